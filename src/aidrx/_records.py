@@ -1,0 +1,42 @@
+"""State for compiled code: NumPy records whose fields are declared by an annotated class.
+
+The class is never instantiated. It gives the fields names and types that mypy checks, and its layout.
+"""
+
+from functools import cache
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+R = TypeVar("R")
+_SCALARS: dict[type, type] = {int: np.int64, float: np.float64, bool: np.bool_}
+
+
+@cache
+def dtype_of(layout: type) -> np.dtype[np.void]:
+    """Fields are `int`, `float`, `bool`, another such class, or `Annotated[NDArray[...], shape]`."""
+    fields: list[Any] = []
+    for name, hint in get_type_hints(layout, include_extras=True).items():
+        if hasattr(np.record, name):
+            raise TypeError(f"{layout.__name__}.{name}: NumPy records already have an attribute of that name")
+        if get_origin(hint) is Annotated:
+            array, shape = get_args(hint)
+            item = get_args(array)[-1]
+            fields.append((name, (get_args(item) or (item,))[0], shape))
+        else:
+            fields.append((name, _SCALARS.get(hint) or dtype_of(hint)))
+    return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
+def records(layout: type, count: int) -> NDArray[np.void]:
+    """An array of `count` zeroed records."""
+    return np.zeros(count, dtype_of(layout))
+
+
+def record(layout: type[R], **values: object) -> R:
+    """One record, zero but for `values`. Compiled code changes it in place."""
+    made = records(layout, 1)[0]
+    for name, value in values.items():
+        made[name] = value
+    return cast(R, made)

@@ -1,0 +1,49 @@
+"""The `aidrx` command. Each subcommand is the function of that name in the module of that name."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from aidrx import __version__
+from aidrx.cli.output import complain
+from aidrx.errors import InputError
+
+# Listed with their summaries, so that `--help` imports none of them.
+_COMMANDS = {
+    "inspect": "Say what a capture holds: the device, the evidence for it, and what is left out.",
+    "generate": "Write generated traffic to a file.",
+}
+
+app = App(
+    name="aidrx",
+    help="Tell how a 5G phone should sleep (DRX), from a packet capture and a delay target.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    help_format="markdown",
+    result_action="return_none",
+    suppress_keyboard_interrupt=False,
+)
+for _order, (_name, _summary) in enumerate(_COMMANDS.items()):
+    app.command(f"aidrx.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_order)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command. Bad input ends in one plain message on standard error and a non-zero exit."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        error.verbose = False
+        complain(f"error: {error}")
+        sys.exit(2)
+    except InputError as error:
+        complain(f"error: {error}")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        complain("interrupted")
+        os._exit(128 + signal.SIGINT)  # outputs are cleaned up by now; do not wait for worker threads
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os._exit(141)

@@ -1,0 +1,61 @@
+"""What commands print. Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from aidrx import progress
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
+Seed = Annotated[int, Parameter(name="--seed", help="Makes a run repeat exactly.")]
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """Users' text with its control characters spelt out, so that it cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def show(*items: "RenderableType") -> None:
+    """Print text and Rich tables, one after another. No string is read as markup."""
+    from rich.console import Console
+
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 140)
+    for item in items:
+        if isinstance(item, str):
+            console.print(plain(item), soft_wrap=True)
+        else:
+            console.print(item)
+
+
+def show_json(result: Mapping[str, object]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def complain(message: str) -> None:
+    print(f"aidrx: {plain(message)}", file=sys.stderr)
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    """Show the progress of the work inside the block, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with progress.shown_on(
+        Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    ):
+        yield

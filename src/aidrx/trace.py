@@ -1,0 +1,190 @@
+"""One device's packets, as arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from aidrx.errors import InputError
+
+NO_REPLY = -1
+MAX_SPAN_DAYS = 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where a trace came from, and what was decided on the way."""
+
+    name: str = "arrays"
+    path: Path | None = None
+    format: str = "arrays"
+    generated: bool = False
+    records: int = 0
+    """All packets in the file, the device's or not."""
+    device: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+    """Why those addresses were taken for the device."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """Records that are not in the trace, by reason."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lanes:
+    """The packets that cross the radio, each direction apart, as the engine takes them."""
+
+    dl_index: NDArray[np.int32]
+    """Position of each downlink packet in the trace."""
+    dl_time_ns: NDArray[np.int64]
+    dl_bytes: NDArray[np.int32]
+    ul_index: NDArray[np.int32]
+    ul_time_ns: NDArray[np.int64]
+    ul_bytes: NDArray[np.int32]
+    ul_answers: NDArray[np.int32]
+    """Position among the downlink packets of the one that is answered, or NO_REPLY."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trace:
+    """One device's packets in time order. Time 0 is the start of SFN 0, slot 0.
+
+    >>> trace = Trace.from_arrays(time_s=[5.0, 5.25, 6.0], size_bytes=[1400, 60, 1400], uplink=[0, 1, 0])
+    >>> len(trace), trace.dl_packets, trace.duration_s
+    (3, 2, 1.0)
+    """
+
+    time_ns: NDArray[np.int64]
+    size_bytes: NDArray[np.int32]
+    uplink: NDArray[np.bool_]
+    answers: NDArray[np.int32]
+    """For an uplink reply, the index of the earlier downlink packet that it answers; else NO_REPLY."""
+    local: NDArray[np.bool_]
+    """ACKs made by a capture app on the phone. They never crossed a radio, so replay leaves them out."""
+    flow: NDArray[np.int32] | None = None
+    """Index into `flow_names`: the app or connection of each packet, where that is known."""
+    flow_names: tuple[str, ...] = ()
+    start_ns: int = 0
+    end_ns: int = 0
+    """The stretch of time that the trace stands for. It is never shorter than its packets span."""
+    origin: Origin = field(default_factory=Origin)
+
+    def __post_init__(self) -> None:
+        if len(self):
+            object.__setattr__(self, "end_ns", max(self.end_ns, int(self.time_ns[-1])))
+        if self.end_ns > MAX_SPAN_DAYS * 86_400 * 10**9:
+            days = self.end_ns / 86_400e9
+            raise InputError(f"{self.origin.name} spans {days:,.0f} days; the limit is {MAX_SPAN_DAYS}")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        *,
+        time_s: ArrayLike,
+        size_bytes: ArrayLike = 1000,
+        uplink: ArrayLike = False,
+        answers: ArrayLike = NO_REPLY,
+        from_first_packet: bool = True,
+        duration_s: float = 0.0,
+    ) -> Self:
+        """A trace from times in order. The other arrays may be scalars; no reply is guessed.
+
+        With `from_first_packet=False` the times are kept, so that a packet can be placed on the DRX grid.
+        """
+        times = np.asarray(time_s, np.float64)
+        if times.ndim != 1 or not np.isfinite(times).all() or (np.diff(times) < 0).any():
+            raise InputError("time_s must be a list of finite times in increasing order")
+        times = times - times[:1] if from_first_packet else times
+        if ((times < 0) | (times > MAX_SPAN_DAYS * 86_400)).any():
+            raise InputError(f"time_s must lie between 0 and {MAX_SPAN_DAYS} days")
+        try:
+            sizes, up, parents = (np.broadcast_to(x, times.shape) for x in (size_bytes, uplink, answers))
+        except ValueError as error:
+            raise InputError(
+                f"size_bytes, uplink and answers must each have 1 or {len(times)} values"
+            ) from error
+        if not ((sizes >= 1) & (sizes < 2**31)).all():
+            raise InputError("size_bytes must lie between 1 and 2**31 - 1")
+        if not np.isin(up, (0, 1)).all():
+            raise InputError("uplink must hold True or False for each packet")
+        up, replies = up.astype(np.bool_), np.flatnonzero(parents != NO_REPLY)
+        answered = parents[replies]
+        if ((answered < 0) | (answered >= replies) | ~up[replies]).any() or up[answered].any():
+            raise InputError("answers must link an uplink packet to an earlier downlink packet, or be -1")
+        return cls(
+            time_ns=np.rint(times * 1e9).astype(np.int64),
+            size_bytes=sizes.astype(np.int32),
+            uplink=up,
+            answers=parents.astype(np.int32),
+            local=np.zeros(len(times), np.bool_),
+            end_ns=round(duration_s * 1e9),
+            origin=Origin(records=len(times)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    def __repr__(self) -> str:
+        return f"<Trace {self.origin.name!r}: {len(self):,} packets in {self.duration_s:,.3f} s>"
+
+    @property
+    def ul_packets(self) -> int:
+        return int(np.count_nonzero(self.uplink))
+
+    @property
+    def dl_packets(self) -> int:
+        return len(self) - self.ul_packets
+
+    @property
+    def duration_s(self) -> float:
+        return (self.end_ns - self.start_ns) / 1e9
+
+    @cached_property
+    def held_share(self) -> float:
+        """The share of uplink packets that are replies, which replay holds until their cause is delivered."""
+        return int(np.count_nonzero(self.lanes.ul_answers != NO_REPLY)) / max(len(self.lanes.ul_answers), 1)
+
+    def between(self, start_ns: int, end_ns: int) -> Self:
+        """The packets from `start_ns` up to `end_ns`, on the same clock. The trace's own end is inclusive."""
+        first, last = (
+            int(i) for i in np.searchsorted(self.time_ns, [start_ns, end_ns + (end_ns >= self.end_ns)])
+        )
+        part = slice(first, last)
+        return replace(
+            self,
+            time_ns=self.time_ns[part],
+            size_bytes=self.size_bytes[part],
+            uplink=self.uplink[part],
+            answers=np.maximum(self.answers[part] - first, NO_REPLY),
+            local=self.local[part],
+            flow=None if self.flow is None else self.flow[part],
+            start_ns=start_ns,
+            end_ns=end_ns,
+        )
+
+    def halves(self) -> tuple[Self, Self]:
+        """The first half of the duration, to learn on, and the second, to score on."""
+        middle = (self.start_ns + self.end_ns) // 2
+        return self.between(self.start_ns, middle), self.between(middle, self.end_ns)
+
+    @cached_property
+    def lanes(self) -> Lanes:
+        on_air = ~self.local
+        is_dl = on_air & ~self.uplink
+        dl, ul = np.flatnonzero(is_dl).astype(np.int32), np.flatnonzero(on_air & self.uplink).astype(np.int32)
+        parents = self.answers[ul]
+        dl_position = np.cumsum(is_dl, dtype=np.int32) - 1
+        return Lanes(
+            dl_index=dl,
+            dl_time_ns=self.time_ns[dl],
+            dl_bytes=self.size_bytes[dl],
+            ul_index=ul,
+            ul_time_ns=self.time_ns[ul],
+            ul_bytes=self.size_bytes[ul],
+            ul_answers=np.where(
+                (parents != NO_REPLY) & is_dl[parents], dl_position[parents], np.int32(NO_REPLY)
+            ),
+        )

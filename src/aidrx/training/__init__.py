@@ -1,0 +1,1 @@
+"""Everything that learns. Only this package imports JAX, and only in the modules that need it."""

@@ -140,7 +140,7 @@ def _reports(rng: Generator, duration_s: float, rtt_ms: float, path_mbps: float)
 def _visits(
     rng: Generator, flow: str, start_s: Floats, counts: Ints, sizes: Floats, rtt_ms: float, path_mbps: float
 ) -> tuple[Stream, Floats]:
-    """Open a connection at each of `start_s` and fetch `counts` objects in turn. Also gives when each ends."""
+    """Open a connection at each of `start_s`, and fetch `counts` objects in turn. Also when each ends."""
     host, step = members(counts + len(OPENING_BYTES))
     opening = step < len(OPENING_BYTES)
     request_bytes, response_bytes = OPENING_BYTES[np.minimum(step, len(OPENING_BYTES) - 1)].T

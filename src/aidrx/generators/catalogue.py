@@ -1,4 +1,4 @@
-"""The traffic models and their options. It imports nothing heavy, since the command's help is made from it."""
+"""The traffic models and their options. It imports nothing heavy: the command makes its help from it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What the traffic models are built from: arrival times, bursts of packets, and their merging into a trace."""
+"""What traffic models are built from: arrival times, bursts of packets, and their merging into a trace."""
 
 import math
 from collections.abc import Sequence

@@ -1,0 +1,74 @@
+"""Predictors that learn nothing, or one number. A network has earned its place only if it beats them."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from aidrx.errors import InputError
+from aidrx.predictors.compiled import CONSTANT, MOVING_AVERAGE, GapModel
+from aidrx.predictors.interface import BuiltInPredictor
+
+MAX_WINDOW = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanGap(BuiltInPredictor):
+    """Always `mean_ms`, the mean gap of the training traffic."""
+
+    name = "mean"
+    mean_ms: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.mean_ms, Real) or not 0 <= float(self.mean_ms) < math.inf:
+            raise InputError(f"mean_ms is {self.mean_ms!r}; it must be a finite time, 0 or more")
+
+    @property
+    def model(self) -> GapModel:
+        return GapModel(CONSTANT, mean_ms=float(self.mean_ms))
+
+
+@dataclass(frozen=True)
+class ZeroGap(BuiltInPredictor):
+    """Always zero. Most gaps lie inside bursts, so on a short window this is hard to beat."""
+
+    name = "zero"
+
+    @property
+    def model(self) -> GapModel:
+        return GapModel(CONSTANT)
+
+
+@dataclass(frozen=True)
+class LastGap(BuiltInPredictor):
+    """The gap that has just ended."""
+
+    name = "last-gap"
+
+    @property
+    def model(self) -> GapModel:
+        return GapModel(MOVING_AVERAGE, window=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MovingAverage(BuiltInPredictor):
+    """The mean of the last `window` gaps, or of as many as there have been. The default is an assumption.
+
+    >>> MovingAverage(window=2).predict([4, 8, 2])
+    array([4., 6., 5.])
+    """
+
+    name = "moving-average"
+    window: int = 32
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.window, Integral) or not 1 <= int(self.window) <= MAX_WINDOW:
+            raise InputError(f"window is {self.window!r}; it must be a whole number from 1 to {MAX_WINDOW}")
+
+    @property
+    def model(self) -> GapModel:
+        return GapModel(MOVING_AVERAGE, window=int(self.window))
+
+
+def naive_predictors(mean_ms: float) -> dict[str, BuiltInPredictor]:
+    """All of them by name, given the mean gap of the training traffic."""
+    return {each.name: each for each in (MeanGap(mean_ms=mean_ms), LastGap(), MovingAverage(), ZeroGap())}

@@ -2,4 +2,4 @@
 
 
 class InputError(ValueError):
-    """A file, flag or setting that cannot be used. The message names the cause and, if there is one, the fix."""
+    """A file, flag or setting that cannot be used. The message names the cause and the fix."""

@@ -47,6 +47,19 @@ class Lanes:
     ul_answers: NDArray[np.int32]
     """Position among the downlink packets of the one that is answered, or NO_REPLY."""
 
+    @cached_property
+    def replies(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Linked lists: each downlink packet's first reply, and each reply's next one to the same packet."""
+        first = np.full(len(self.dl_index), NO_REPLY, np.int32)
+        following = np.full(len(self.ul_index), NO_REPLY, np.int32)
+        replies = np.flatnonzero(self.ul_answers != NO_REPLY)
+        replies = replies[np.argsort(self.ul_answers[replies], kind="stable")]
+        parents = self.ul_answers[replies]
+        opens = np.diff(parents, prepend=NO_REPLY) != 0
+        first[parents[opens]] = replies[opens]
+        following[replies[:-1][~opens[1:]]] = replies[~opens]
+        return first, following
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trace:

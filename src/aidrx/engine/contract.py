@@ -1,0 +1,123 @@
+"""All that passes between the engine and a policy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx._jit import inline
+from aidrx.radio.cell import Cell, HarqTimers
+
+# What the UE does in a plan's window.
+LISTEN = 0  # Active Time: it decodes PDCCH, and data may move
+MONITOR = 1  # it decodes PDCCH only to learn whether data waits: a wake-up signal, paging, the paper's S9
+CONNECT = 2  # it sets up an RRC connection, and no data moves
+
+# Beam upkeep.
+NO_TRAINING, SWEEPING, REPORTING = 0, 1, 2
+
+
+class Plan:
+    """When the UE listens next: from slot `start` up to, but not in, slot `end`.
+
+    Whatever the plan, it also listens while a scheduling request is pending or a retransmission timer runs.
+    """
+
+    start: int
+    end: int
+    activity: int
+    skip_until: int
+    """PDCCH skipping: no listening before this slot, unless the UE sends a request or leaves Active Time."""
+    train: bool
+    """Begin beam training now."""
+    label: int
+    """The policy's own name for this decision. The engine only records it."""
+
+
+class Seen:
+    """What a policy knows when it decides, at the start of slot `now`.
+
+    It decides after each slot with a grant or a request, when its window ends, whenever the UE stops
+    listening, and at each step of beam upkeep.
+    """
+
+    now: int
+    new_dl: bool
+    """The last slot carried a grant for new downlink data."""
+    new_ul: bool
+    granted: bool
+    """The last slot carried any grant, be it for a retransmission."""
+    requested: bool
+    """The UE sent a scheduling request in the last slot."""
+    active: bool
+    """The last slot was in Active Time."""
+    misaligned: bool
+    beam_phase: int
+    dl_failures: int
+    """Downlink blocks that the UE could not decode, so far."""
+    dl_recoveries: int
+    """How many of them it has since decoded, oldest first."""
+    dl_failed: bool
+    """The last slot's block is one of them. The UE knows this; the gNB does not yet."""
+    reachable: bool
+    """The UE has just listened, so the gNB could tell it something. Only then are the fields below renewed."""
+    waiting: bool
+    """The gNB has more to send or to grant."""
+    dl_packets: int
+    """Downlink packets delivered so far."""
+    dl_delay_ns: int
+    """The sum of their delays."""
+
+
+Memory = NDArray[np.float32]
+
+
+@inline
+def set_window(plan: Plan, start: int, end: int, activity: int) -> None:
+    plan.start, plan.end, plan.activity = start, end, activity
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """A policy made ready for one cell: two functions, and the data that they work on.
+
+    `decide(state, model, memory, link, seen, plan)` rewrites `plan`. Before it,
+    `observe(state, model, memory, time_ns, size_bytes, uplink)` is shown each packet that the gNB has come
+    to know of. Neither is given the trace, so neither can see the future.
+    """
+
+    decide: Callable[..., None]
+    observe: Callable[..., None] | None = None
+    state: Any
+    """A record. Each UE changes its own copy."""
+    model: tuple[Any, ...] = ()
+    """Arrays that all UEs share and none changes."""
+    memory: Memory = field(default_factory=lambda: np.zeros(0, np.float32))
+    """Each UE changes its own copy."""
+    compiled: bool = True
+    """Whether both functions are `inline`. If not they run as plain Python."""
+    timers: HarqTimers | None = None
+    """By default those that fit the cell's HARQ."""
+    longest_sleep_ms: float = 0
+    """The longest sleep that it may ever order, if that is known beforehand."""
+
+
+class Policy(Protocol):
+    """A way of sleeping."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def release(self) -> int | None:
+        """The 3GPP release whose signalling it needs, or None if no release has that."""
+
+    def settings(self) -> dict[str, Any]:
+        """Its settings, as JSON values."""
+
+    def describe(self) -> str:
+        """Its settings in a few words."""
+
+    def program(self, cell: Cell) -> Program: ...

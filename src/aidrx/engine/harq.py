@@ -1,0 +1,100 @@
+"""Transport blocks, their retransmission, and the retransmission timers of TS 38.321 5.7."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx._jit import inline
+from aidrx.engine.link import NEVER
+from aidrx.engine.state import RING, Buffer, Lane, Slots
+
+
+@inline
+def ring(count: int) -> np.uint64:
+    return np.uint64(count & (RING - 1))
+
+
+@inline
+def first_slot(queue: Slots) -> int:
+    return int(queue.slot[ring(queue.head)]) if queue.head < queue.tail else NEVER
+
+
+@inline
+def add_slot(queue: Slots, slot: int) -> None:
+    if queue.head == queue.tail or queue.slot[ring(queue.tail - 1)] != slot:
+        queue.slot[ring(queue.tail)] = slot
+        queue.tail += 1
+
+
+@inline
+def has_data(lane: Lane, buffer: Buffer, mask: int, time_ns: int) -> bool:
+    """Whether bytes that were never sent have arrived by `time_ns`."""
+    return lane.head < lane.known and buffer.time_ns[np.uint64(lane.head & mask)] <= time_ns
+
+
+@inline
+def retransmission_due(lane: Lane) -> int:
+    return int(lane.failed_due[ring(lane.regranted)]) if lane.regranted < lane.failures else NEVER
+
+
+@inline
+def fill_block(lane: Lane, buffer: Buffer, mask: int, time_ns: int, room: int) -> int:
+    """Take up to `room` bytes that have arrived by `time_ns`. Return the first packet that gave any."""
+    first = head = lane.head
+    room += lane.head_sent
+    while head < lane.known and buffer.time_ns[np.uint64(head & mask)] <= time_ns:
+        size = buffer.size_bytes[np.uint64(head & mask)]
+        if size > room:
+            lane.head, lane.head_sent = head, room
+            return first
+        room -= size
+        head += 1
+    lane.head, lane.head_sent = head, 0
+    return first
+
+
+@inline
+def fail_block(lane: Lane, first: int, due: int, timer_start: int) -> None:
+    """Keep the block just filled for retransmission."""
+    at = ring(lane.failures)
+    lane.failed_first[at] = first
+    lane.failed_last[at] = lane.head - int(lane.head_sent == 0)
+    lane.failed_due[at] = due
+    lane.failed_timer[at] = timer_start
+    lane.failures += 1
+
+
+@inline
+def completed_by_block(lane: Lane, first: int) -> tuple[int, int]:
+    """The packets that the block just filled completes. Its first may have an earlier part in a failed block."""
+    incomplete = lane.recovered < lane.failures and lane.failed_last[ring(lane.failures - 1)] == first
+    return first + int(incomplete), lane.head
+
+
+@inline
+def retransmit(lane: Lane) -> tuple[int, int]:
+    """Recover the oldest failed block. Return the packets that it completes: its last may lack a later part."""
+    first, last = int(lane.failed_first[ring(lane.recovered)]), int(lane.failed_last[ring(lane.recovered)])
+    lane.recovered += 1
+    fails_later = lane.recovered < lane.failures and lane.failed_first[ring(lane.recovered)] == last
+    return first, last + int(last < lane.head and not fails_later)
+
+
+@inline
+def deliver(lane: Lane, buffer: Buffer, mask: int, first: int, end: int, time_ns: int) -> None:
+    total = 0
+    for packet in range(first, end):
+        delay = time_ns - buffer.time_ns[np.uint64(packet & mask)]
+        buffer.delay_ns[np.uint64(packet & mask)] = delay
+        total += delay
+    lane.delay_ns += total
+    lane.delivered += max(end - first, 0)
+
+
+@inline
+def timers_run(starts: NDArray[np.int64], head: int, tail: int, length: int, now: int) -> tuple[bool, int]:
+    """Whether any of a ring of equal timers runs in slot `now`, and the next slot at which that may change."""
+    for timer in range(head, tail):
+        start = int(starts[ring(timer)])
+        if now < start + length:
+            return (True, start + length) if start <= now else (False, start)
+    return False, NEVER

@@ -1,0 +1,125 @@
+"""A cell's timing in whole slots, as compiled code reads it."""
+
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx._jit import inline
+from aidrx._records import record
+from aidrx.radio.beams import MISALIGNMENT_PERIOD_MS
+from aidrx.radio.cell import MAX_PATTERN_SLOTS, SYMBOLS_PER_SLOT, Cell, HarqTimers
+from aidrx.radio.power import DEEP_TRANSITION_MS, LIGHT_TRANSITION_MS
+
+# A slot that never comes. It is still within int64 in nanoseconds.
+NEVER = 2**42
+DRAWS = 2**32
+
+Pattern = Annotated[NDArray[np.uint8], MAX_PATTERN_SLOTS]
+
+
+class Link:
+    """Never changed by a run. Durations are in slots, and chances are out of DRAWS."""
+
+    slot_ns: int
+    slots_per_ms: int
+    period: int
+    dl_bytes: int
+    ul_bytes: int
+    request_period: int
+    grant_delay: int
+    turnaround: int
+    feedback_delay: int
+    rtt_dl: int
+    rtt_ul: int
+    retx_dl: int
+    retx_ul: int
+    error_chance: int
+    tracking_period: int
+    deep_after: int
+    light_after: int
+    training: int
+    training_failure_chance: int
+    misalignment_period: int
+    misalignment_chance: int
+    to_dl: Pattern
+    since_dl: Pattern
+    to_ul: Pattern
+
+
+@lru_cache(maxsize=256)
+def link_of(cell: Cell, timers: HarqTimers | None = None) -> Link:
+    """The link of `cell`, under the given HARQ timers or the cell's own."""
+    timers = timers or cell.harq_timers
+    link = record(
+        Link,
+        slot_ns=cell.slot_ns,
+        slots_per_ms=cell.slots_per_ms,
+        period=len(cell.pattern),
+        dl_bytes=cell.dl_bytes_per_slot,
+        ul_bytes=cell.ul_bytes_per_slot,
+        request_period=max(cell.slots(cell.request_period_ms), 1),
+        grant_delay=max(cell.slots(cell.grant_delay_ms), 1),
+        turnaround=cell.slots(cell.harq_turnaround_ms),
+        feedback_delay=cell.feedback_slots,
+        rtt_dl=-(-timers.rtt_dl_symbols // SYMBOLS_PER_SLOT),
+        rtt_ul=-(-timers.rtt_ul_symbols // SYMBOLS_PER_SLOT),
+        retx_dl=timers.retx_dl_slots,
+        retx_ul=timers.retx_ul_slots,
+        error_chance=round(cell.error_rate * DRAWS),
+        tracking_period=cell.slots(cell.tracking_period_ms) or NEVER,
+        deep_after=cell.slots(DEEP_TRANSITION_MS),
+        light_after=cell.slots(LIGHT_TRANSITION_MS),
+        misalignment_period=cell.slots(MISALIGNMENT_PERIOD_MS),
+    )
+    if cell.beams:
+        link.training = cell.beams.training_slots
+        link.training_failure_chance = round(cell.beams.training_failure * DRAWS)
+        link.misalignment_chance = round(cell.beams.misalignment * DRAWS)
+    link.to_dl[: link.period] = cell.to_dl
+    link.since_dl[: link.period] = cell.since_dl
+    link.to_ul[: link.period] = cell.to_ul
+    return link
+
+
+@inline
+def whole(dividend: int, divisor: int) -> int:
+    """Floor division of numbers that are not negative, without the cost of minding signs."""
+    return int(np.int64(np.uint64(dividend) // np.uint64(divisor)))
+
+
+@inline
+def phase(link: Link, slot: int) -> np.uint64:
+    return np.uint64(slot) % np.uint64(link.period)
+
+
+@inline
+def next_dl(link: Link, slot: int) -> int:
+    """The first slot from `slot` on that carries PDCCH and downlink data."""
+    return slot + int(np.int64(link.to_dl[phase(link, slot)]))
+
+
+@inline
+def last_dl(link: Link, slot: int) -> int:
+    """The last such slot up to `slot`."""
+    return slot - int(np.int64(link.since_dl[phase(link, slot)]))
+
+
+@inline
+def next_ul(link: Link, slot: int) -> int:
+    return slot + int(np.int64(link.to_ul[phase(link, slot)]))
+
+
+@inline
+def ready_slot(link: Link, time_ns: int) -> int:
+    """The first slot that can carry a packet that arrives at `time_ns`."""
+    return whole(time_ns + link.slot_ns - 1, link.slot_ns)
+
+
+@inline
+def next_request(link: Link, slot: int) -> int:
+    """The first chance from `slot` on to send a scheduling request: the first uplink slot of each period."""
+    period_start = whole(slot, link.request_period) * link.request_period
+    chance = next_ul(link, period_start)
+    return chance if chance >= slot else next_ul(link, period_start + link.request_period)

@@ -1,0 +1,222 @@
+"""What one run cost: energy, time by state, and each packet's delay."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx.engine.contract import Policy
+from aidrx.engine.loop import DECISION_FIELDS
+from aidrx.engine.state import Buffer
+from aidrx.errors import InputError
+from aidrx.radio.cell import Cell
+from aidrx.radio.power import SLEEP_STATES, STATE_NAMES, State
+from aidrx.trace import NO_REPLY, Trace
+
+if TYPE_CHECKING:
+    import polars as pl
+
+SILENCE_MS = 100
+NO_RELEASE = "signalling that no release has"
+
+
+def needs(policy: Policy) -> str:
+    return NO_RELEASE if policy.release is None else f"Rel-{policy.release}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delays:
+    """Delays in milliseconds; all 0 if there was no packet. A percentile is a delay that some packet had."""
+
+    packets: int = 0
+    mean: float = 0
+    p50: float = 0
+    p98: float = 0
+    max: float = 0
+
+    @classmethod
+    def of(cls, delay_ns: NDArray[np.int64]) -> "Delays":
+        count = len(delay_ns)
+        if not count:
+            return cls()
+        median, high = math.ceil(count / 2) - 1, math.ceil(count * 49 / 50) - 1
+        ordered = np.partition(delay_ns, high)
+        p98, worst = int(ordered[high]), int(ordered[high:].max())
+        ordered[: high + 1].partition(median)
+        mean = float(ordered.sum()) / count
+        return cls(
+            packets=count, mean=mean / 1e6, p50=int(ordered[median]) / 1e6, p98=p98 / 1e6, max=worst / 1e6
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result:
+    """One policy on one trace. Power is in `cell.power.unit`, and energy in that unit times milliseconds."""
+
+    policy: Policy
+    trace: Trace
+    cell: Cell
+    seed: int
+    budget_ms: float
+    start_slot: int
+    slots: NDArray[np.int64]
+    """Slots spent in each `State`."""
+    entries: NDArray[np.int64]
+    longest_sleep_ms: float
+    """The longest time between listening that happened, or that the policy's settings allow."""
+    dl: Buffer
+    ul: Buffer
+    """In the order of sending, with held replies at their times of release."""
+    ul_order: NDArray[np.int32]
+    changes: NDArray[np.int64] | None = None
+    decision_log: NDArray[np.int64] | None = None
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result {self.policy.name}: mean power {self.mean_power:.2f}, asleep {self.sleep_fraction:.1%}, "
+            f"mean downlink delay {self.dl_delay_ms.mean:.1f} ms>"
+        )
+
+    @cached_property
+    def duration_s(self) -> float:
+        return int(self.slots.sum()) * self.cell.slot_ms / 1000
+
+    @cached_property
+    def energy_by_state(self) -> NDArray[np.float64]:
+        """Each sleep's includes its transitions."""
+        power = self.cell.power
+        return self.slots * power.by_state * self.cell.slot_ms + self.entries * power.by_entry
+
+    @cached_property
+    def energy(self) -> float:
+        return float(self.energy_by_state.sum())
+
+    @property
+    def mean_power(self) -> float:
+        return self.energy / (self.duration_s * 1000)
+
+    @property
+    def sleep_fraction(self) -> float:
+        """The share of time in any sleep: what the paper calls energy efficiency."""
+        return float(self.slots[SLEEP_STATES].sum() / self.slots.sum())
+
+    @property
+    def time_share(self) -> dict[str, float]:
+        return dict(zip(STATE_NAMES, (self.slots / self.slots.sum()).tolist(), strict=True))
+
+    @cached_property
+    def dl_delay_ms(self) -> Delays:
+        return Delays.of(self.dl.delay_ns)
+
+    @cached_property
+    def ul_delay_ms(self) -> Delays:
+        return Delays.of(self.ul.delay_ns)
+
+    @cached_property
+    def first_packet_delay_ms(self) -> Delays:
+        """Of each downlink packet that ends 100 ms of downlink silence: what people feel."""
+        after_silence = np.diff(self.dl.time_ns, prepend=self.trace.start_ns) >= SILENCE_MS * 1_000_000
+        return Delays.of(self.dl.delay_ns[after_silence])
+
+    def _within_budget(self, buffer: Buffer) -> float:
+        late = int(np.count_nonzero(buffer.delay_ns > round(self.budget_ms * 1e6)))
+        return 1 - late / max(len(buffer.delay_ns), 1)
+
+    @cached_property
+    def dl_within_budget(self) -> float:
+        return self._within_budget(self.dl)
+
+    @cached_property
+    def ul_within_budget(self) -> float:
+        return self._within_budget(self.ul)
+
+    @property
+    def within_budget(self) -> float:
+        """The share of packets within the budget, in the worse direction."""
+        return min(self.dl_within_budget, self.ul_within_budget)
+
+    def to_dict(self) -> dict[str, Any]:
+        in_mw = self.cell.power.unit == "mW"
+        return {
+            "policy": self.policy.name,
+            "settings": self.policy.settings(),
+            "needs": needs(self.policy),
+            "trace": self.trace.origin.name,
+            "cell": self.cell.name,
+            "seed": self.seed,
+            "start_s": self.trace.start_ns / 1e9,
+            "duration_s": self.duration_s,
+            "power_unit": self.cell.power.unit,
+            "mean_power": self.mean_power,
+            "energy_mwh": self.energy / 3.6e6 if in_mw else None,
+            "sleep_fraction": self.sleep_fraction,
+            "time_share": self.time_share,
+            "power_by_state": dict(
+                zip(STATE_NAMES, (self.energy_by_state / (self.duration_s * 1000)).tolist(), strict=True)
+            ),
+            "wake_ups_per_s": int(self.entries[: State.MICRO_SLEEP].sum()) / self.duration_s,
+            "dl_delay_ms": asdict(self.dl_delay_ms),
+            "ul_delay_ms": asdict(self.ul_delay_ms),
+            "first_packet_delay_ms": asdict(self.first_packet_delay_ms),
+            "budget_ms": self.budget_ms,
+            "within_budget": self.within_budget,
+            "dl_within_budget": self.dl_within_budget,
+            "ul_within_budget": self.ul_within_budget,
+            "longest_sleep_ms": self.longest_sleep_ms,
+            "held_share": self.trace.held_share,
+        }
+
+    def packets(self) -> "pl.DataFrame":
+        """One row for each packet that crossed the radio. Delay counts from `released_s`."""
+        import polars as pl
+
+        trace, lanes = self.trace, self.trace.lanes
+        index = np.concatenate([lanes.dl_index, lanes.ul_index[self.ul_order]])
+        order = np.argsort(index, kind="stable")
+        index = index[order]
+        columns = {
+            "packet": index,
+            "time_s": trace.time_ns[index] / 1e9,
+            "bytes": trace.size_bytes[index],
+            "direction": pl.Series(["dl", "ul"]).gather(trace.uplink[index].astype(np.uint32)),
+            "reply": trace.answers[index] != NO_REPLY,
+            "released_s": np.concatenate([self.dl.time_ns, self.ul.time_ns])[order] / 1e9,
+            "delay_ms": np.concatenate([self.dl.delay_ns, self.ul.delay_ns])[order] / 1e6,
+        }
+        if trace.flow is not None:
+            columns["flow"] = pl.Series(trace.flow_names, dtype=pl.String).gather(trace.flow[index])
+        return pl.DataFrame(columns)
+
+    def stretches(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+        """The timeline as arrays: each stretch's first slot, the slot after its last, and its `State`."""
+        starts, states = np.divmod(_recorded(self.changes), len(State))
+        return starts, np.append(starts[1:], self.start_slot + self.slots.sum()), states
+
+    def timeline(self) -> "pl.DataFrame":
+        """One row for each stretch of time in one state."""
+        import polars as pl
+
+        starts, ends, states = self.stretches()
+        slot_ms = self.cell.slot_ms
+        return pl.DataFrame(
+            {
+                "start_ms": starts * slot_ms,
+                "end_ms": ends * slot_ms,
+                "state": pl.Series(STATE_NAMES).gather(states),
+            }
+        )
+
+    def decisions(self) -> "pl.DataFrame":
+        """One row for each plan that the policy made, in slots."""
+        import polars as pl
+
+        return pl.DataFrame(_recorded(self.decision_log), schema=DECISION_FIELDS, orient="row")
+
+
+def _recorded(log: NDArray[np.int64] | None) -> NDArray[np.int64]:
+    if log is None:
+        raise InputError("this run kept no timeline: simulate with timeline=True")
+    return log

@@ -1,0 +1,144 @@
+"""Replaying a trace under a policy."""
+
+import copy
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx import progress
+from aidrx.engine.contract import Policy
+from aidrx.engine.link import link_of
+from aidrx.engine.loop import DECISION_FIELDS, loop_of, new_ue, settle
+from aidrx.engine.result import Result
+from aidrx.engine.state import Arrays, Buffer, Replay
+from aidrx.engine.step import FINISHED, STOPPED
+from aidrx.errors import InputError
+from aidrx.radio.cell import Cell
+from aidrx.radio.qos import Target
+from aidrx.trace import Trace
+
+_LOG_ROWS = 2**16
+_FIRST_QUOTA, _MAX_QUOTA = 2**13, 2**20
+_CALL_S = 0.025  # compiled code holds up Ctrl-C, so each call is sized to take about this long
+_PATIENCE_MS = 3_600_000
+_NO_TIMELINE = np.zeros(0, np.int64)
+_NO_DECISIONS = np.zeros((0, len(DECISION_FIELDS)), np.int64)
+_DEFAULT_BUDGET_MS = Target().radio_budget_ms
+
+
+class Run:
+    """A simulation that can be stopped at any slot and carried on, with no effect on its result.
+
+    It covers the trace's stretch of time, and longer if packets are still on their way.
+    """
+
+    def __init__(
+        self, policy: Policy, trace: Trace, cell: Cell, *, seed: int = 0, timeline: bool = False
+    ) -> None:
+        self.policy, self.trace, self.cell, self.seed = policy, trace, cell, seed
+        self.program = policy.program(cell)
+        self.link = link_of(cell, self.program.timers)
+        self.start_slot = trace.start_ns // cell.slot_ns
+        lanes = trace.lanes
+        dl, ul = len(lanes.dl_index), len(lanes.ul_index)
+        self.ue = new_ue(self.link, self.start_slot, seed)
+        self.ue.end = max(-(-trace.end_ns // cell.slot_ns), self.start_slot + 1)
+        self.ue.total, self.ue.dl.known = dl + ul, dl
+        self.arrays = Arrays(
+            Buffer(lanes.dl_time_ns, lanes.dl_bytes, np.zeros(dl, np.int64)),
+            Buffer(np.empty(ul, np.int64), np.empty(ul, np.int32), np.zeros(ul, np.int64)),
+            Replay(
+                lanes.ul_time_ns, lanes.ul_bytes, lanes.ul_answers, *lanes.replies, np.empty(ul, np.int32)
+            ),
+            np.empty(_LOG_ROWS, np.int64) if timeline else _NO_TIMELINE,
+        )
+        self.state: Any = copy.deepcopy(self.program.state)
+        self.memory = self.program.memory.copy()
+        self.finished = False
+        self._drive = loop_of(self.program)
+        self._decisions = np.empty((_LOG_ROWS, len(DECISION_FIELDS)), np.int64) if timeline else _NO_DECISIONS
+        self._timeline_parts: list[NDArray[np.int64]] = []
+        self._decision_parts: list[NDArray[np.int64]] = []
+        self._quota = _FIRST_QUOTA
+
+    def advance(self, until_slot: int) -> None:
+        """Run the slots before `until_slot`."""
+        while not self._work(until_slot):
+            pass
+
+    def _work(self, until_slot: int) -> bool:
+        """Run a little way. Return whether that reached `until_slot` or the end."""
+        began, logs = time.perf_counter(), len(self._decisions)
+        status, decisions = self._drive(
+            self.ue,
+            self.link,
+            self.arrays,
+            self.state,
+            self.program.model,
+            self.memory,
+            until_slot,
+            min(self._quota, logs) if logs else self._quota,
+            self._decisions,
+        )
+        if logs:
+            self._decision_parts.append(self._decisions[:decisions].copy())
+            self._timeline_parts.append(self.arrays.timeline[: self.ue.meter.logged].copy())
+            self.ue.meter.logged = 0
+        self.finished = status == FINISHED
+        if status in (STOPPED, FINISHED):
+            return True
+        growth = min(_CALL_S / (time.perf_counter() - began + 1e-9), 16)
+        self._quota = min(int(self._quota * growth) + 1, _MAX_QUOTA)
+        return False
+
+    @property
+    def energy(self) -> float:
+        """The energy counted so far. A sleep is counted when it ends."""
+        meter, power = self.ue.meter, self.cell.power
+        return float(meter.slots @ power.by_state * self.cell.slot_ms + meter.entries @ power.by_entry)
+
+    def finish(self, budget_ms: float = _DEFAULT_BUDGET_MS) -> Result:
+        """Run to the end. `budget_ms` is what the result's `within_budget` counts against."""
+        ue = self.ue
+        if not self._work(ue.end):
+            with progress.task(f"Simulating {self.policy.name}", ue.end - ue.now) as report:
+                while (before := int(ue.now)) < ue.end and not self._work(ue.end):
+                    report(ue.now - before)
+        while not self.finished:
+            sent = self._sent()
+            self.advance(ue.now + self.cell.slots(_PATIENCE_MS))
+            if not self.finished and sent == self._sent():
+                raise InputError(
+                    f"under {self.policy.name} the UE does not listen in a downlink slot for an hour"
+                )
+        settle(ue, self.link, self.arrays.timeline)
+        logs = len(self._decisions) > 0
+        return Result(
+            policy=self.policy,
+            trace=self.trace,
+            cell=self.cell,
+            seed=self.seed,
+            budget_ms=budget_ms,
+            start_slot=self.start_slot,
+            slots=ue.meter.slots.copy(),
+            entries=ue.meter.entries.copy(),
+            longest_sleep_ms=max(
+                int(ue.meter.longest_sleep) * self.cell.slot_ms, self.program.longest_sleep_ms
+            ),
+            dl=self.arrays.dl,
+            ul=self.arrays.ul,
+            ul_order=self.arrays.replay.order,
+            changes=np.concatenate([*self._timeline_parts, self.arrays.timeline[: ue.meter.logged]])
+            if logs
+            else None,
+            decision_log=np.concatenate(self._decision_parts) if logs else None,
+        )
+
+    def _sent(self) -> tuple[int, ...]:
+        return tuple(
+            count
+            for lane in (self.ue.dl, self.ue.ul)
+            for count in (lane.head, lane.head_sent, lane.delivered)
+        )

@@ -1,0 +1,168 @@
+"""The engine's step: advance to the policy's next decision.
+
+Time moves in stretches over which nothing changes, so cost follows packets and wake-ups, not slots.
+"""
+
+import numpy as np
+
+from aidrx._jit import inline
+from aidrx.engine.beams import begin_training, end_phase
+from aidrx.engine.contract import CONNECT, LISTEN, NO_TRAINING, SWEEPING
+from aidrx.engine.harq import first_slot, has_data, retransmission_due, ring, timers_run
+from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_request, next_ul, ready_slot
+from aidrx.engine.meter import attend, spend
+from aidrx.engine.replies import admit
+from aidrx.engine.slot import ASLEEP, run_slot
+from aidrx.engine.state import Arrays, Ue
+from aidrx.radio.power import State
+
+# Why `advance` returned.
+DECIDE, STOPPED, FINISHED, TIMELINE_FULL = range(4)
+
+_PDCCH_ONLY, _CONNECTING = int(State.PDCCH_ONLY), int(State.CONNECTING)
+_BEAM_TRAINING, _BEAM_FEEDBACK = int(State.BEAM_TRAINING), int(State.BEAM_FEEDBACK)
+_TIMELINE_MARGIN = 8  # more changes of state than one stretch and one slot can make
+
+
+@inline
+def _link_active_time(ue: Ue, link: Link) -> tuple[bool, int]:
+    """The Active Time that the link causes (TS 38.321 5.7), and the next slot at which that may change."""
+    now, timers = ue.now, ue.ul_timers
+    while timers.head < timers.tail:  # forget the timers that have expired, or that a later one outlasts
+        outlasted = timers.head + 1 < timers.tail and timers.slot[ring(timers.head + 1)] <= now
+        if not outlasted and first_slot(timers) + link.retx_ul > now:
+            break
+        timers.head += 1
+    dl, dl_change = timers_run(ue.dl.failed_timer, ue.dl.regranted, ue.dl.failures, link.retx_dl, now)
+    ul, ul_change = timers_run(ue.ul.failed_timer, ue.ul.regranted, ue.ul.failures, link.retx_ul, now)
+    idle, idle_change = timers_run(timers.slot, timers.head, timers.tail, link.retx_ul, now)
+    change = min(dl_change, ul_change, idle_change)
+    if now < ue.confirm_until:
+        return True, min(change, ue.confirm_until)
+    return dl or ul or idle or ue.request_pending, change
+
+
+@inline
+def _posture(ue: Ue, link: Link) -> tuple[int, bool, int]:
+    """The UE's state if nothing is sent, whether it is in Active Time, and the slot up to which both hold."""
+    now, plan = ue.now, ue.plan
+    planned = plan.start <= now < plan.end
+    active, change = _link_active_time(ue, link)
+    active = active or (planned and plan.activity == LISTEN)
+    change = min(change, plan.end if plan.start <= now else plan.start)
+    if ue.seen.beam_phase != NO_TRAINING:
+        if now < ue.beam_start:
+            return ASLEEP, active, min(change, ue.beam_start)
+        return (
+            _BEAM_TRAINING if ue.seen.beam_phase == SWEEPING else _BEAM_FEEDBACK,
+            active,
+            min(change, ue.beam_end),
+        )
+    if planned and plan.activity == CONNECT:
+        return _CONNECTING, False, change
+    if active and now < plan.skip_until:
+        return ASLEEP, True, min(change, plan.skip_until)
+    if active or planned:
+        return _PDCCH_ONLY, active, min(change, ue.misaligned_from)
+    return ASLEEP, False, change
+
+
+@inline
+def _next_transmission(ue: Ue, link: Link, arrays: Arrays, schedulable: bool, limit: int) -> int:
+    """The first slot in which something is sent. Only a slot before `limit` is exact."""
+    now = ue.now
+    slot = first_slot(ue.feedback)
+    if schedulable:
+        due = min(ue.grant_due, retransmission_due(ue.dl), retransmission_due(ue.ul))
+        if has_data(ue.dl, arrays.dl, ue.mask, min(due, limit) * link.slot_ns):
+            due = ready_slot(link, arrays.dl.time_ns[np.uint64(ue.dl.head & ue.mask)])
+        if due < limit:
+            slot = min(slot, next_dl(link, max(due, now)))
+    if ue.granted or ue.ul.recovered < ue.ul.regranted:
+        slot = min(slot, next_ul(link, now))
+    if not ue.granted and min(ue.request_at, ue.grant_due) == NEVER:  # the gNB knows of no uplink data
+        if ue.ul.head == ue.ul.known:
+            admit(ue, arrays, min(slot, limit) * link.slot_ns, True)
+        if ue.ul.head < ue.ul.known:
+            ready = ready_slot(link, arrays.ul.time_ns[np.uint64(ue.ul.head & ue.mask)])
+            ue.request_at = next_request(link, max(ready, now))
+    return min(slot, ue.request_at)
+
+
+@inline
+def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
+    """Fill in `ue.seen`. The gNB's knowledge is that of the last slot in which it could reach the UE."""
+    seen = ue.seen
+    seen.now, seen.misaligned = ue.now, ue.now >= ue.misaligned_from
+    seen.dl_failures, seen.dl_recoveries = ue.dl.failures, ue.dl.recovered
+    seen.reachable = False
+    if ue.listening_since < ue.now:
+        heard = last_dl(link, ue.now - 1)
+        if heard >= ue.listening_since:
+            seen.reachable, ue.heard_ns = True, heard * link.slot_ns
+            due = min(ue.grant_due, retransmission_due(ue.dl), retransmission_due(ue.ul))
+            seen.waiting = due <= heard + 1 or has_data(ue.dl, arrays.dl, ue.mask, ue.heard_ns)
+            seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns
+
+
+@inline
+def accept_plan(ue: Ue, link: Link) -> None:
+    """Take the plan that the policy has just written."""
+    seen, plan = ue.seen, ue.plan
+    plan.end = min(max(plan.end, ue.now + 1), NEVER)
+    plan.start = min(plan.start, plan.end)
+    if plan.train and link.training and seen.beam_phase == NO_TRAINING:
+        begin_training(ue, link, False)
+    ue.decided_at = ue.now
+    ue.must_decide = plan.train = seen.new_dl = seen.new_ul = seen.granted = seen.requested = (
+        seen.dl_failed
+    ) = False
+
+
+@inline
+def advance(ue: Ue, link: Link, arrays: Arrays, stop: int) -> int:
+    """Run slots before `stop` until the policy must decide. The result does not depend on where it stops.
+
+    After DECIDE, let the policy rewrite `ue.plan` from `ue.seen`, then call `accept_plan`.
+    """
+    while True:
+        now = ue.now
+        if ue.dl.delivered + ue.ul.delivered == ue.total:
+            if now >= ue.end:
+                return FINISHED
+            stop = min(stop, ue.end)
+        if now >= ue.beam_end:
+            end_phase(ue, link)
+        undecided = ue.decided_at != now
+        if undecided and (ue.must_decide or now >= ue.plan.end):
+            break
+        state, active, change = _posture(ue, link)
+        listening = state == _PDCCH_ONLY
+        lost = listening and now >= ue.misaligned_from
+        if undecided and (lost or (ue.listening_since < now and not listening)):
+            break
+        if now >= stop:
+            return STOPPED
+        if 0 < len(arrays.timeline) < ue.meter.logged + _TIMELINE_MARGIN:
+            return TIMELINE_FULL
+        if lost:
+            begin_training(ue, link, True)
+            continue
+        ue.listening_since = min(ue.listening_since, now) if listening else NEVER
+        ue.seen.active = active
+        if not active:
+            ue.plan.skip_until = 0  # TS 38.213 10.4
+
+        limit = min(change, stop)
+        sending = _next_transmission(ue, link, arrays, listening and active, limit)
+        ue.now = min(sending, limit)
+        if state != ASLEEP and ue.now > now:
+            spend(ue.meter, link, arrays.timeline, state, now, ue.now)
+        if sending < limit:
+            busy = run_slot(ue, link, arrays, state, listening and active)
+            spend(ue.meter, link, arrays.timeline, busy, sending, sending + 1)
+            ue.now += 1
+        if state != ASLEEP:
+            attend(ue.meter, now, ue.now)
+    _brief_policy(ue, link, arrays)
+    return DECIDE

@@ -1,0 +1,1 @@
+"""Ways of sleeping, one to a file."""

@@ -1,0 +1,202 @@
+"""The settings of connected-mode DRX (TS 38.331 6.3.2 DRX-Config), checked against the legal values."""
+
+import math
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any, Literal
+
+from aidrx._checks import check_choice, check_range
+from aidrx._records import record
+from aidrx.engine.contract import Program
+from aidrx.errors import InputError
+from aidrx.policies import cdrx_machine
+from aidrx.policies.cdrx_machine import DRX_COMMAND, LONG_DRX_COMMAND, NO_COMMAND, Cycle, Drx
+from aidrx.radio.cell import Cell, HarqTimers
+from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
+
+Duration = float | Fraction
+WAKE_UP_SIGNAL_LEAD_MS = 2  # ps-Offset, as in the Rel-17 studies (RAN1 #102)
+_COMMANDS = {"none": NO_COMMAND, "drx": DRX_COMMAND, "long-drx": LONG_DRX_COMMAND}
+_LONG_CYCLES = sorted(NR.long_cycle_ms + NR.non_integer_long_cycle_ms)
+_ON_DURATIONS = NR.sub_ms_on_duration_ms + NR.on_duration_ms
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cdrx:
+    """Standard DRX with fixed settings.
+
+    >>> Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8).describe()
+    'cycle 160, inactivity 100, on 8 ms'
+    """
+
+    long_cycle_ms: Duration
+    """Rel-18's non-integer cycles are fractions, such as `Fraction(50, 3)`."""
+    inactivity_ms: int
+    on_duration_ms: Duration
+    start_offset_ms: int = 0
+    slot_offset_ms: Duration = 0
+    short_cycle_ms: Duration | None = None
+    short_cycle_timer: int | None = None
+    """In short cycles."""
+    rtt_dl_symbols: int | None = None
+    rtt_ul_symbols: int | None = None
+    retx_dl_slots: int | None = None
+    retx_ul_slots: int | None = None
+    """The four HARQ timers default to the least that catch every retransmission in the cell."""
+    command: Literal["none", "drx", "long-drx"] = "none"
+    """The DRX command MAC CE that the gNB adds to each block that empties its buffer."""
+    wake_up_signal: bool = False
+    """Rel-16: an on-duration of the long cycle starts only if the gNB has data."""
+    skip_ms: Duration = 0
+    """Rel-17: the PDCCH skipping that the gNB orders in each grant that empties its buffer."""
+    release_after_s: float | None = None
+    """Release to RRC_IDLE after this long without data."""
+    paging_cycle_ms: int = 1280
+    reconnect_ms: float = 80
+    """From paging or a request to the first data: an assumption, spent at the power of listening."""
+    name: str = "cdrx"
+
+    def __post_init__(self) -> None:
+        long = Fraction(self._make_legal("long_cycle_ms", _LONG_CYCLES))
+        on = self._make_legal("on_duration_ms", _ON_DURATIONS)
+        self._make_legal("inactivity_ms", NR.inactivity_ms)
+        self._make_legal("slot_offset_ms", NR.slot_offset_ms)
+        check_range("start_offset_ms", self.start_offset_ms, 0, math.floor(long) - 1, whole=True)
+        if on >= long:
+            raise InputError(
+                f"on_duration_ms = {spell(on)} must be shorter than long_cycle_ms = {spell(long)}, "
+                "or the UE never sleeps"
+            )
+        if (self.short_cycle_ms is None) != (self.short_cycle_timer is None):
+            raise InputError("short_cycle_ms and short_cycle_timer come together, or not at all")
+        if self.short_cycle_ms is not None:
+            where = f"with a long cycle of {spell(long)} ms, which must be a multiple of it"
+            self._make_legal("short_cycle_ms", short_cycles_ms(long), where)
+            self._make_legal("short_cycle_timer", NR.short_cycle_timer)
+        for name in HarqTimers._fields:
+            if getattr(self, name) is not None:
+                self._make_legal(
+                    name, NR.harq_rtt_symbols if name.startswith("rtt") else NR.retransmission_slots
+                )
+        check_choice("command", self.command, tuple(_COMMANDS))
+        check_range("skip_ms", self.skip_ms, 0)
+        if self.release_after_s is not None:
+            check_range("release_after_s", self.release_after_s, 1, 86_400)
+        check_choice("paging_cycle_ms", self.paging_cycle_ms, (320, 640, 1280, 2560))  # TS 38.331 PagingCycle
+        check_range("reconnect_ms", self.reconnect_ms, 1, 10_000)
+
+    def _make_legal(self, name: str, allowed: Any, where: str = "in NR") -> Milliseconds:
+        value = legal(name, getattr(self, name), allowed, where)
+        object.__setattr__(self, name, value)
+        return value
+
+    @property
+    def release(self) -> int:
+        if isinstance(self.long_cycle_ms, Fraction):
+            return 18
+        return 17 if self.skip_ms else 16 if self.wake_up_signal else 15
+
+    def settings(self) -> dict[str, Any]:
+        """Those that are set. A value that JSON cannot hold exactly is text, such as "50/3"."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        values.pop("name", None)
+        for name, value in values.items():
+            if isinstance(value, Fraction):
+                values[name] = float(value) if float(value) == value else spell(value)
+        return values
+
+    def describe(self) -> str:
+        parts = [
+            f"cycle {spell(self.long_cycle_ms)}, inactivity {self.inactivity_ms}, on {spell(self.on_duration_ms)} ms"
+        ]
+        if self.short_cycle_ms is not None:
+            parts.append(f"short {spell(self.short_cycle_ms)} x {self.short_cycle_timer}")
+        if self.command != "none":
+            parts.append("DRX command" if self.command == "drx" else "long DRX command")
+        if self.wake_up_signal:
+            parts.append("wake-up signal")
+        if self.skip_ms:
+            parts.append(f"skip {spell(self.skip_ms)} ms")
+        if self.release_after_s:
+            parts.append(f"idle after {self.release_after_s:g} s")
+        return ", ".join(parts)
+
+    def timers(self, cell: Cell) -> HarqTimers:
+        given = {name: getattr(self, name) for name in HarqTimers._fields if getattr(self, name) is not None}
+        return cell.harq_timers._replace(**given)
+
+    def longest_sleep_ms(self, cell: Cell) -> float:
+        """While connected. A wake-up signal is a single slot, but the data then waits for its on-duration."""
+        listening = (
+            0 if self.wake_up_signal or self.command != "none" or self.skip_ms else self.on_duration_ms
+        )
+        sleep = max(math.ceil(self.long_cycle_ms) - float(listening), float(self.skip_ms))
+        return max(sleep, self.paging_cycle_ms) if self.release_after_s else sleep
+
+    def reaches_ue(self, cell: Cell, start_offset_ms: int | None = None) -> bool:
+        """Whether each on-duration of the long cycle holds a downlink slot, at the given offset or its own."""
+        offset = self.start_offset_ms if start_offset_ms is None else start_offset_ms
+        length, shift = cell.slots(self.on_duration_ms), cell.slots(self.slot_offset_ms)
+        if length > max(cell.to_dl):
+            return True
+        cycles = range(len(cell.pattern) * Fraction(self.long_cycle_ms).denominator)
+        starts = ((math.ceil(n * self.long_cycle_ms) + offset) * cell.slots_per_ms + shift for n in cycles)
+        return all(cell.next_dl(start) < start + length for start in starts)
+
+    def check(self, cell: Cell) -> None:
+        """Refuse what is not legal in `cell`."""
+        if cell.technology == "lte":
+            self._check_lte(cell)
+        if self.skip_ms:
+            legal("skip_ms", self.skip_ms, skip_durations_ms(cell.slots_per_ms), f"at {cell.scs_khz} kHz")
+
+    def _check_lte(self, cell: Cell) -> None:
+        for name in ("long_cycle_ms", "on_duration_ms", "slot_offset_ms", "short_cycle_ms"):
+            if getattr(self, name) is not None:
+                legal(name, getattr(self, name), getattr(cell.legal, name), "in LTE")
+        if self.retx_dl_slots is not None:
+            legal("retx_dl_slots", self.retx_dl_slots, cell.legal.retransmission_slots, "in LTE")
+        for name in ("wake_up_signal", "skip_ms", "rtt_dl_symbols", "rtt_ul_symbols", "retx_ul_slots"):
+            if getattr(self, name):
+                raise InputError(f"LTE has no {name}")
+
+    def machine(self, cell: Cell) -> Drx:
+        """These settings in the slots of `cell`, with no timer running."""
+        self.check(cell)
+        drx = record(
+            Drx,
+            slot_offset=cell.slots(self.slot_offset_ms),
+            on_duration=cell.slots(self.on_duration_ms),
+            inactivity=cell.slots(self.inactivity_ms),
+            short_cycle_timer=cell.slots((self.short_cycle_ms or 0) * (self.short_cycle_timer or 0)),
+            signal_lead=cell.slots(WAKE_UP_SIGNAL_LEAD_MS * self.wake_up_signal),
+            command=_COMMANDS[self.command],
+            skip=cell.slots(self.skip_ms),
+            release_after=cell.slots((self.release_after_s or 0) * 1000),
+            paging_cycle=cell.slots(self.paging_cycle_ms),
+            reconnection=cell.slots(self.reconnect_ms),
+            next_on=-1,
+        )
+        self._set_cycle(drx.long_cycle, self.long_cycle_ms)
+        if self.short_cycle_ms is not None:
+            self._set_cycle(drx.short_cycle, self.short_cycle_ms)
+        return drx
+
+    def _set_cycle(self, cycle: Cycle, length_ms: Duration) -> None:
+        cycle.numerator, cycle.denominator = length_ms.as_integer_ratio()
+        whole = isinstance(length_ms, int)
+        cycle.offset_ms = int(self.start_offset_ms % length_ms if whole else self.start_offset_ms)
+
+    def program(self, cell: Cell) -> Program:
+        return Program(
+            decide=cdrx_machine.decide,
+            state=self.machine(cell),
+            timers=self.timers(cell),
+            longest_sleep_ms=self.longest_sleep_ms(cell),
+        )
+
+
+def short_cycles_ms(long_cycle_ms: Milliseconds) -> list[Milliseconds]:
+    """The short cycles that NR allows with a long one: those of its kind that it is a multiple of."""
+    kind = NR.short_cycle_ms if long_cycle_ms.denominator == 1 else NR.non_integer_short_cycle_ms
+    return [short for short in kind if long_cycle_ms % short == 0]

@@ -1,0 +1,200 @@
+"""The DRX timers of TS 38.321 5.7 (v18.6.0), in slots.
+
+The engine adds the Active Time that the link causes: pending requests and retransmission timers.
+"""
+
+from typing import Any
+
+from aidrx._jit import inline
+from aidrx._records import record
+from aidrx.engine.contract import CONNECT, LISTEN, MONITOR, Memory, Plan, Program, Seen, set_window
+from aidrx.engine.link import NEVER, Link, last_dl, next_dl, whole
+
+SUBFRAMES_PER_WRAP = 10_240  # 1,024 frames
+STOPPED = NEVER
+
+NO_COMMAND, DRX_COMMAND, LONG_DRX_COMMAND = range(3)
+CONNECTED, IDLE, CONNECTING = range(3)
+
+
+class Cycle:
+    """A cycle of `numerator / denominator` ms; 0 if it is not configured."""
+
+    numerator: int
+    denominator: int
+    offset_ms: int
+
+
+class Drx:
+    # Settings.
+    long_cycle: Cycle
+    short_cycle: Cycle
+    slot_offset: int
+    on_duration: int
+    inactivity: int
+    short_cycle_timer: int
+    signal_lead: int
+    """How long the wake-up signal comes before an on-duration; 0 without one."""
+    command: int
+    skip: int
+    """What the gNB signals whenever it has nothing more to send."""
+    release_after: int
+    paging_cycle: int
+    reconnection: int
+    # Timers, as the slots at which they expire.
+    on_until: int
+    inactivity_until: int
+    short_until: int
+    next_on: int
+    """The next slot at which the grid starts an on-duration; -1 before the first decision."""
+    signalled_on: int
+    cancelled_on: int
+    """The on-durations that the wake-up signal was last monitored for, and last cancelled."""
+    sent_command: int
+    sent_in_failure: int
+    """A MAC CE on its way, and which failed block holds it."""
+    rrc: int
+    release_at: int
+
+
+@inline
+def _grid(drx: Drx, cycle: Cycle, link: Link, slot: int) -> int:
+    """The first slot from `slot` on at which `cycle` starts an on-duration."""
+    subframe = whole(max(slot - drx.slot_offset, 0) + link.slots_per_ms - 1, link.slots_per_ms)
+    if cycle.denominator == 1:
+        # [(SFN x 10) + subframe] modulo cycle = offset. SFN wraps, which cuts the cycle that it falls in.
+        wrapped = whole(subframe, SUBFRAMES_PER_WRAP) * SUBFRAMES_PER_WRAP
+        cycles = whole(subframe - wrapped - cycle.offset_ms + cycle.numerator - 1, cycle.numerator)
+        start = wrapped + min(
+            cycles * cycle.numerator + cycle.offset_ms, SUBFRAMES_PER_WRAP + cycle.offset_ms
+        )
+    else:
+        # Rel-18: floor(subframes modulo cycle) = offset, where DRX_SFN_COUNTER counts across the wrap.
+        cycles = (subframe - cycle.offset_ms - 1) * cycle.denominator // cycle.numerator + 1
+        start = -(-cycles * cycle.numerator // cycle.denominator) + cycle.offset_ms
+    return start * link.slots_per_ms + drx.slot_offset
+
+
+@inline
+def next_on_duration(drx: Drx, link: Link, slot: int, short_until: int) -> int:
+    """The first on-duration from `slot` on, if the short cycle is in use up to `short_until`."""
+    if slot < short_until:
+        start = _grid(drx, drx.short_cycle, link, slot)
+        if start < short_until:
+            return start
+    return _grid(drx, drx.long_cycle, link, max(slot, short_until))
+
+
+@inline
+def _use_cycle(drx: Drx, link: Link, slot: int, short: bool) -> None:
+    """Stop the inactivity timer. Then (re)start the short-cycle timer, if one is configured, or stop it."""
+    drx.inactivity_until = STOPPED
+    drx.short_until = slot + drx.short_cycle_timer if short else 0
+    if drx.short_cycle_timer:
+        drx.next_on = next_on_duration(drx, link, slot, drx.short_until)
+
+
+@inline
+def _is_cancelled(drx: Drx, start: int) -> bool:
+    return start == drx.cancelled_on and start >= drx.short_until
+
+
+@inline
+def _run_timers(drx: Drx, link: Link, slot: int) -> None:
+    """Let all happen that is due by the start of `slot`, in order."""
+    while min(drx.inactivity_until, drx.next_on) <= slot:
+        if drx.inactivity_until <= drx.next_on:
+            _use_cycle(drx, link, drx.inactivity_until, True)
+        else:
+            if not _is_cancelled(drx, drx.next_on):
+                drx.on_until = drx.next_on + drx.on_duration
+            drx.next_on = next_on_duration(drx, link, drx.next_on + 1, drx.short_until)
+
+
+@inline
+def take_grant(drx: Drx, link: Link, seen: Seen) -> None:
+    """Bring the timers up to the slot that has just ended, and apply its PDCCH."""
+    if drx.next_on < 0:
+        drx.inactivity_until, drx.cancelled_on, drx.release_at = STOPPED, -1, seen.now + drx.release_after
+        drx.next_on = next_on_duration(drx, link, max(seen.now - drx.on_duration + 1, 0), 0)
+    _run_timers(drx, link, seen.now - 1)
+    if seen.new_dl or seen.new_ul:  # a new transmission; a retransmission leaves the timer alone
+        drx.inactivity_until = seen.now + drx.inactivity
+        drx.release_at = seen.now + drx.release_after
+
+
+@inline
+def send_command(drx: Drx, seen: Seen, command: int) -> None:
+    """Put a MAC CE in the new downlink block of the last slot. The UE obeys once it has decoded that block."""
+    drx.sent_command, drx.sent_in_failure = command, seen.dl_failures if seen.dl_failed else 0
+
+
+@inline
+def plan_active_time(drx: Drx, link: Link, seen: Seen, plan: Plan) -> None:
+    """Plan the Active Time that runs now, or else the next on-duration or its wake-up signal."""
+    now = seen.now
+    if drx.sent_command != NO_COMMAND and seen.dl_recoveries >= drx.sent_in_failure:
+        drx.on_until = 0
+        _use_cycle(drx, link, now, drx.sent_command == DRX_COMMAND)
+        drx.sent_command = NO_COMMAND
+    # TS 38.213 10.3: the signal cancels an on-duration only if it was monitored outside Active Time.
+    if plan.activity == MONITOR and now == plan.end and seen.reachable and not (seen.active or seen.waiting):
+        drx.cancelled_on = drx.signalled_on
+    _run_timers(drx, link, now)
+
+    until = drx.on_until if drx.inactivity_until == STOPPED else max(drx.on_until, drx.inactivity_until)
+    if until > now:
+        set_window(plan, now, until, LISTEN)
+        return
+    start = drx.next_on
+    if _is_cancelled(drx, start):
+        start = next_on_duration(drx, link, start + 1, drx.short_until)
+    if drx.signal_lead and start >= max(drx.short_until, drx.signal_lead):  # the long cycle only
+        occasion = last_dl(link, start - drx.signal_lead)
+        if occasion >= now:
+            drx.signalled_on = start
+            set_window(plan, occasion, occasion + 1, MONITOR)
+            return
+    set_window(plan, start, start + drx.on_duration, LISTEN)
+
+
+@inline
+def _stay_idle(drx: Drx, link: Link, seen: Seen, plan: Plan) -> bool:
+    """RRC release, paging and reconnection. Return whether the UE is still out of RRC_CONNECTED."""
+    now = seen.now
+    if drx.rrc == CONNECTED:
+        if now < drx.release_at or not seen.reachable or seen.waiting or seen.requested:
+            return False
+        drx.rrc = IDLE
+    if drx.rrc == IDLE:
+        if seen.requested or seen.granted or (seen.reachable and seen.waiting):
+            drx.rrc = CONNECTING
+            set_window(plan, now, now + drx.reconnection, CONNECT)
+        else:
+            occasion = next_dl(link, whole(now + drx.paging_cycle - 1, drx.paging_cycle) * drx.paging_cycle)
+            if plan.activity != MONITOR or now >= plan.end or plan.start > occasion:
+                set_window(plan, occasion, occasion + 1, MONITOR)
+    elif now >= plan.end:  # the new connection stays awake until the data can be scheduled
+        drx.rrc, drx.release_at = CONNECTED, now + drx.release_after
+        drx.inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
+    return drx.rrc != CONNECTED
+
+
+@inline
+def decide(drx: Drx, model: Any, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
+    if drx.long_cycle.numerator == 0:  # DRX is not configured
+        set_window(plan, seen.now, NEVER, LISTEN)
+        return
+    take_grant(drx, link, seen)
+    if drx.release_after and _stay_idle(drx, link, seen, plan):
+        return
+    if seen.granted and not seen.waiting:
+        if drx.command != NO_COMMAND and seen.new_dl:
+            send_command(drx, seen, drx.command)
+        if drx.skip and not seen.requested:  # TS 38.213 10.4: in a scheduling DCI, from the next slot
+            plan.skip_until = seen.now + drx.skip
+    plan_active_time(drx, link, seen, plan)
+
+
+def awake_program() -> Program:
+    return Program(decide=decide, state=record(Drx))

@@ -1,0 +1,1 @@
+"""Cells, power, beams, QoS classes and the legal values of DRX settings."""

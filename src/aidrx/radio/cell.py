@@ -1,0 +1,189 @@
+"""A cell: its slots, its link and its power model."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from aidrx._checks import check_choice, check_range
+from aidrx.errors import InputError
+from aidrx.radio.beams import Beams
+from aidrx.radio.legal import LTE, NR, LegalValues
+from aidrx.radio.power import FR2_POWER, PowerModel
+
+SYMBOLS_PER_SLOT = 14
+MAX_PATTERN_SLOTS = 160  # TS 38.213 11.1: 20 ms, at 120 kHz
+MAX_TURNAROUND_SLOTS = 60
+_LTE_FEEDBACK_SLOTS = 4  # TS 36.213 10.2
+
+
+class HarqTimers(NamedTuple):
+    """drx-HARQ-RTT-Timer and drx-RetransmissionTimer, for each direction."""
+
+    rtt_dl_symbols: int
+    rtt_ul_symbols: int
+    retx_dl_slots: int
+    retx_ul_slots: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """The link that one UE has to itself. The defaults are the `fr1` preset, and are assumptions.
+
+    >>> Cell().slot_ms, Cell().dl_bytes_per_slot
+    (0.5, 15625)
+    """
+
+    name: str = "fr1"
+    technology: Literal["nr", "lte"] = "nr"
+    scs_khz: int = 30
+    pattern: str = "DDDSU"
+    """One letter a slot: D and S carry downlink, U uplink, and F (as in FDD) both."""
+    dl_mbps: float = 200
+    ul_mbps: float = 40
+    """Both rates are averages over the pattern."""
+    request_period_ms: float = 10
+    """Between chances to send a scheduling request. 0 is every uplink slot."""
+    grant_delay_ms: float = 3
+    error_rate: float = 0.1
+    """Of first transmissions. A retransmission always succeeds."""
+    harq_turnaround_ms: float = 4
+    """From a transmission to the first chance of its retransmission. 0 is no HARQ: no feedback, no timers."""
+    harq_rtt_symbols: int | None = None
+    """For a gNB that fixes both HARQ RTT timers."""
+    tracking_period_ms: float = 160
+    """A wake-up this long after the last tracking slot pays for one (TR 38.840 8.1). 0 is never."""
+    beams: Beams | None = None
+    power: PowerModel = field(default_factory=PowerModel)
+
+    def __post_init__(self) -> None:
+        check_choice("technology", self.technology, ("nr", "lte"))
+        check_choice("scs_khz", self.scs_khz, (15,) if self.technology == "lte" else (15, 30, 60, 120))
+        shape = rf"(?=.*[DSF])(?=.*[UF])[DSUF]{{1,{MAX_PATTERN_SLOTS}}}"
+        if not isinstance(self.pattern, str) or not re.fullmatch(shape, self.pattern):
+            raise InputError(
+                f"pattern must be up to {MAX_PATTERN_SLOTS} of the letters D, S, U and F, "
+                f"with a slot for each direction, not {self.pattern!r}"
+            )
+        if self.technology == "lte" and self.pattern != "F":
+            raise InputError(f"an LTE cell must be FDD: pattern must be 'F', not {self.pattern!r}")
+        for name in ("dl_mbps", "ul_mbps"):
+            check_range(name, getattr(self, name), 0.1, 100_000)
+        for name in ("request_period_ms", "grant_delay_ms", "tracking_period_ms"):
+            check_range(name, getattr(self, name), 0, 10_240)
+        check_range("error_rate", self.error_rate, 0, 1)
+        check_range("harq_turnaround_ms", self.harq_turnaround_ms, 0, MAX_TURNAROUND_SLOTS * self.slot_ms)
+        if self.harq_rtt_symbols is not None:
+            check_range("harq_rtt_symbols", self.harq_rtt_symbols, 0, NR.harq_rtt_symbols[-1], whole=True)
+        if self.error_rate and not self.harq_turnaround_ms:
+            raise InputError("a cell with errors needs HARQ: set harq_turnaround_ms, or set error_rate to 0")
+
+    @property
+    def slots_per_ms(self) -> int:
+        return int(self.scs_khz) // 15
+
+    @property
+    def slot_ms(self) -> float:
+        return 1 / self.slots_per_ms
+
+    @property
+    def slot_ns(self) -> int:
+        return 1_000_000 // self.slots_per_ms
+
+    def slots(self, duration_ms: float | Fraction) -> int:
+        """The slots that a duration covers, rounded up."""
+        return math.ceil(duration_ms * self.slots_per_ms)
+
+    @property
+    def legal(self) -> LegalValues:
+        return LTE if self.technology == "lte" else NR
+
+    @property
+    def feedback_slots(self) -> int:
+        """From a downlink block to the first chance of its HARQ feedback."""
+        return _LTE_FEEDBACK_SLOTS if self.technology == "lte" else 1
+
+    @cached_property
+    def to_dl(self) -> tuple[int, ...]:
+        """From each slot of the pattern, how many more until one carries downlink."""
+        return _distances(self.pattern, "DSF")
+
+    @cached_property
+    def since_dl(self) -> tuple[int, ...]:
+        return _distances(self.pattern[::-1], "DSF")[::-1]
+
+    @cached_property
+    def to_ul(self) -> tuple[int, ...]:
+        return _distances(self.pattern, "UF")
+
+    def next_dl(self, slot: int) -> int:
+        return slot + self.to_dl[slot % len(self.pattern)]
+
+    def next_ul(self, slot: int) -> int:
+        return slot + self.to_ul[slot % len(self.pattern)]
+
+    @property
+    def dl_bytes_per_slot(self) -> int:
+        return round(self.dl_mbps * 125 * self.slot_ms * len(self.pattern) / self.to_dl.count(0))
+
+    @property
+    def ul_bytes_per_slot(self) -> int:
+        return round(self.ul_mbps * 125 * self.slot_ms * len(self.pattern) / self.to_ul.count(0))
+
+    @cached_property
+    def harq_timers(self) -> HarqTimers:
+        """The legal timers that listen least, yet catch every retransmission as soon as it is due."""
+        if not self.harq_turnaround_ms:
+            return HarqTimers(0, 0, 0, 0)
+        turnaround = self.slots(self.harq_turnaround_ms)
+        # For each block: the slot at which its RTT timer starts, and that of its retransmission's PDCCH.
+        dl: list[tuple[int, int]] = []
+        ul: list[tuple[int, int]] = []
+        taken = -1
+        for slot in range(2 * len(self.pattern) + turnaround):
+            if self.next_dl(slot) == slot:  # if all fail, their retransmissions queue for slots
+                start = self.next_ul(slot + self.feedback_slots) + 1
+                taken = self.next_dl(max(slot + turnaround, start, taken + 1))
+                dl.append((start, taken))
+            if self.next_ul(slot) == slot:
+                ul.append((slot + 1, self.next_dl(slot + turnaround)))
+        (rtt_dl, retx_dl), (rtt_ul, retx_ul) = self._covering(dl), self._covering(ul)
+        return HarqTimers(rtt_dl, rtt_ul, retx_dl, retx_ul)
+
+    def _covering(self, blocks: list[tuple[int, int]]) -> tuple[int, int]:
+        waits = [due - start for start, due in blocks]
+        rtt = min(waits) * SYMBOLS_PER_SLOT
+        if self.technology == "nr":  # LTE's RTT is not a setting: it is the turnaround (TS 36.321 7.7)
+            fixed = self.harq_rtt_symbols
+            rtt = min(rtt, NR.harq_rtt_symbols[-1]) if fixed is None else int(fixed)
+        needed = max(max(waits) - math.ceil(rtt / SYMBOLS_PER_SLOT) + 1, 1)
+        return rtt, min(value for value in self.legal.retransmission_slots if value >= needed)
+
+
+def _distances(pattern: str, letters: str) -> tuple[int, ...]:
+    twice = pattern * 2
+    return tuple(
+        next(n for n, letter in enumerate(twice[i:]) if letter in letters) for i in range(len(pattern))
+    )
+
+
+_CALIBRATION_MBPS = 868_584 / 500  # TR 38.840's calibration: 868,584 bits in a slot of 0.5 ms
+
+PRESETS = {
+    "fr1": Cell(),
+    "fr2": Cell(name="fr2", scs_khz=120, beams=Beams(), power=FR2_POWER),
+    "lte": Cell(name="lte", technology="lte", scs_khz=15, pattern="F", harq_turnaround_ms=8),
+    "ideal": Cell(
+        name="ideal",
+        pattern="F",
+        dl_mbps=_CALIBRATION_MBPS,
+        ul_mbps=_CALIBRATION_MBPS,
+        request_period_ms=0,
+        grant_delay_ms=0,
+        error_rate=0,
+        harq_turnaround_ms=0,
+        tracking_period_ms=0,
+    ),
+}

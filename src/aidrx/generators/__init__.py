@@ -1,10 +1,9 @@
 """Seeded traffic: 3GPP's evaluation models, and apps with requests, round trips and ACKs."""
 
 from importlib import import_module
-from numbers import Integral
 from typing import TYPE_CHECKING
 
-from aidrx.errors import InputError
+from aidrx._checks import check_range
 from aidrx.generators.catalogue import MODELS, OPTIONS, find_model
 
 if TYPE_CHECKING:
@@ -27,14 +26,13 @@ def generate(name: str, *, duration_s: float | None = None, seed: int = 0, **opt
 
     model = find_model(name)
     settings = model.settings(options if duration_s is None else {"duration_s": duration_s, **options})
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed is {seed!r}; it must be a whole number, 0 or more")
+    check_range("seed", seed, 0, whole=True)
     build = getattr(import_module(f"aidrx.generators.{model.module}"), model.name)
     recipe = ", ".join(f"{option} {value}" for option, value in {**settings, "seed": seed}.items())
     origin = Origin(
         name=f"generated {model.name}",
         format="generated",
         generated=True,
-        notes=(f"Generated, not captured. {model.summary}: {recipe}.",),
+        notes=(f"Generated, not captured. {model.summary}; {recipe}.",),
     )
-    return merged(build(np.random.default_rng(seed), **settings), settings["duration_s"], origin)
+    return merged(build(np.random.default_rng(int(seed)), **settings), settings["duration_s"], origin)

@@ -49,7 +49,9 @@ def video(
         ("video", rate_mbps, chunk_s, 0.3),
         ("sound", SOUND_MBPS, SOUND_CHUNK_S, 0.03),
     ):
-        count = bounded((duration_s + BUFFER_S) / length_s)
+        count = bounded(
+            (duration_s + BUFFER_S) / length_s, 2 + 1.5 * mbps * 1e6 / 8 * length_s / SEGMENT_BYTES
+        )
         sizes = mbps * 1e6 / 8 * length_s * scatter(rng, sigma, count)
         chunks = _fetches(rng, sizes, rtt_ms, path_mbps)
         due_s = np.maximum(np.arange(count) * length_s - BUFFER_S, 0) + rng.exponential(0.04, count)
@@ -66,7 +68,10 @@ def web(
     rng: Generator, *, duration_s: float, page_gap_s: float, rtt_ms: float, path_mbps: float
 ) -> list[Stream]:
     """A page is a document from one host, and then objects from several others at once."""
-    gaps_s = page_gap_s * scatter(rng, 0.7, bounded(1.2 * duration_s / page_gap_s + 50))
+    pages = bounded(
+        duration_s / page_gap_s, 1.5 * OTHER_HOSTS * OBJECTS_PER_HOST * MEAN_OBJECT_BYTES / SEGMENT_BYTES
+    )
+    gaps_s = page_gap_s * scatter(rng, 0.7, 2 * pages + 50)  # ample to outlast the trace
     page_s = np.cumsum(gaps_s) - gaps_s
     page_s = page_s[page_s < duration_s]
     sizes = MEAN_DOCUMENT_BYTES * scatter(rng, 0.8, len(page_s))
@@ -86,6 +91,9 @@ def call(
     rng: Generator, *, duration_s: float, fps: float, rate_mbps: float, ul_rate_mbps: float, jitter_ms: float
 ) -> list[Stream]:
     """RTP both ways. Each sender keeps its own clock, so no packet is a reply."""
+    bounded(
+        duration_s, 2 * (1 / AUDIO_FRAME_S + fps) + (rate_mbps + ul_rate_mbps) * 1e6 / 8 / RTP_PAYLOAD_BYTES
+    )
     streams = []
     for uplink, mbps, jitter_s in ((False, rate_mbps, jitter_ms / 1000), (True, ul_rate_mbps, 0.0)):
         audio_s, frame_s, feedback_s = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
 
+from aidrx._checks import check_choice, check_range
 from aidrx.errors import InputError
 
 
@@ -16,14 +16,12 @@ class Option:
     low: float = 0
     high: float = 1
 
-    def checked(self, name: str, value: object) -> float:
-        if isinstance(value, Real) and self.low <= float(value) <= self.high:
-            number = float(value)
-            if self.kind(number) == number:
-                return self.kind(number)
-        number_kind = "a whole number" if self.kind is int else "a number"
-        legal = "true or false" if self.kind is bool else f"{number_kind} from {self.low:,} to {self.high:,}"
-        raise InputError(f"{name} is {value!r}; it must be {legal}")
+    def checked(self, name: str, value: float) -> float:
+        if self.kind is bool:
+            check_choice(name, value, (True, False))
+        else:
+            check_range(name, value, self.low, self.high, whole=self.kind is int)
+        return self.kind(value)
 
 
 OPTIONS = {
@@ -57,7 +55,7 @@ class Model:
     defaults: Mapping[str, float]
     aliases: tuple[str, ...] = ()
 
-    def settings(self, options: Mapping[str, object]) -> dict[str, float]:
+    def settings(self, options: Mapping[str, float]) -> dict[str, float]:
         """The defaults with `options` laid over them, each checked."""
         if unknown := [name for name in options if name not in self.defaults]:
             raise InputError(f"{self.name} has no option {unknown[0]}; it takes {', '.join(self.defaults)}")

@@ -30,11 +30,11 @@ class Stream:
     """Position in this stream of the earlier packet that each one answers, or NO_REPLY."""
 
 
-def bounded(count: float) -> int:
-    """`count` rounded up, unless it is more than can be made."""
-    if count > MAX_PACKETS:
+def bounded(count: float, packets_each: float = 1) -> int:
+    """`count` rounded up, unless so many things of about `packets_each` packets are more than can be made."""
+    if count * packets_each > MAX_PACKETS:
         raise InputError(
-            f"that would be {count:,.0f} packets or more; the limit is {MAX_PACKETS:,}. "
+            f"that would be some {count * packets_each:,.0f} packets or more; the limit is {MAX_PACKETS:,}. "
             "Shorten duration_s or lower the rate"
         )
     return math.ceil(count)

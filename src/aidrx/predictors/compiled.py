@@ -1,6 +1,5 @@
 """The step of every built-in gap predictor, for compiled code to call."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,6 @@ from aidrx._jit import inline, kernel
 from aidrx.predictors.lstm import GATES, Array, dense, lstm_step
 
 CONSTANT, MOVING_AVERAGE, LSTM = range(3)
-LOG_FLOOR_MS = 0.05
-"""Added to a gap before its logarithm is taken. An assumption: finer differences say nothing about sleep."""
 _NO_LAYER = np.zeros((0, 0), np.float32)
 
 
@@ -21,8 +18,6 @@ class GapModel(NamedTuple):
     kind: int
     mean_ms: float = 0.0
     std_ms: float = 1.0
-    log_mean: float = 0.0
-    log_std: float = 1.0
     window: int = 0
     cell: Array = _NO_LAYER
     readout: Array = _NO_LAYER
@@ -30,7 +25,7 @@ class GapModel(NamedTuple):
     def new_memory(self) -> Array:
         """The memory of a predictor that has seen nothing. It is all zeros."""
         if self.kind == LSTM:
-            return np.zeros(len(self.cell) - 1 + (GATES + 1) * (len(self.readout) - 1), np.float32)
+            return np.zeros(1 + (2 + GATES) * (len(self.readout) - 1), np.float32)
         return np.zeros(2 + self.window, np.float32)
 
 
@@ -47,14 +42,10 @@ def predict_next_gap(model: GapModel, memory: Array, gap_ms: float) -> float:
 @inline
 def _lstm(model: GapModel, memory: Array, gap_ms: float) -> float:
     """Memory is the LSTM's state and then its scratch."""
-    units = len(model.readout) - 1
-    inputs = len(model.cell) - 1 - units
+    scratch = memory[1 + 2 * (len(model.readout) - 1) :]
     memory[0] = (gap_ms - model.mean_ms) / model.std_ms
-    if inputs == 2:
-        memory[1] = (math.log(gap_ms + LOG_FLOOR_MS) - model.log_mean) / model.log_std
-    scratch = memory[inputs + 2 * units :]
     lstm_step(model.cell, memory, scratch)
-    dense(model.readout, memory[inputs:], scratch)
+    dense(model.readout, memory[1:], scratch)
     return max(model.mean_ms + model.std_ms * float(scratch[0]), 0.0)
 
 

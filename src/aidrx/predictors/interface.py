@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from aidrx.errors import InputError
 from aidrx.predictors.compiled import GapModel, predict_each
 from aidrx.predictors.lstm import Array
-from aidrx.trace import Trace
+from aidrx.trace import MAX_SPAN_DAYS, Trace
 
 Gaps = NDArray[np.float64]
 
@@ -27,12 +27,12 @@ def gaps_ms(source: Trace | ArrayLike) -> Gaps:
     """
     if isinstance(source, Trace):
         return np.diff(source.lanes.dl_time_ns) / 1e6
-    rule = "gaps must be a list of finite times in ms, none of them negative"
+    rule = f"gaps must be a list of times in ms, each from 0 to {MAX_SPAN_DAYS} days"
     try:
         gaps = np.require(np.atleast_1d(source), np.float64, ["C", "W"])
     except (TypeError, ValueError) as error:
         raise InputError(rule) from error
-    if gaps.ndim != 1 or not (np.isfinite(gaps) & (gaps >= 0)).all():
+    if gaps.ndim != 1 or not ((gaps >= 0) & (gaps <= MAX_SPAN_DAYS * 86_400e3)).all():
         raise InputError(rule)
     return gaps
 

@@ -39,7 +39,7 @@ def tanh(x: np.float32) -> np.float32:
     square = x * x
     odd = _P7 + square * (_P9 + square * (_P11 + square * _P13))
     odd = x * (_P1 + square * (_P3 + square * (_P5 + square * odd)))
-    return odd / (_Q0 + square * (_Q2 + square * (_Q4 + square * _Q6)))
+    return np.float32(odd / (_Q0 + square * (_Q2 + square * (_Q4 + square * _Q6))))
 
 
 @vectorised

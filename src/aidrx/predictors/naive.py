@@ -1,10 +1,8 @@
 """Predictors that learn nothing, or one number. A network has earned its place only if it beats them."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
 
-from aidrx.errors import InputError
+from aidrx._checks import check_range
 from aidrx.predictors.compiled import CONSTANT, MOVING_AVERAGE, GapModel
 from aidrx.predictors.interface import BuiltInPredictor
 
@@ -19,8 +17,7 @@ class MeanGap(BuiltInPredictor):
     mean_ms: float
 
     def __post_init__(self) -> None:
-        if not isinstance(self.mean_ms, Real) or not 0 <= float(self.mean_ms) < math.inf:
-            raise InputError(f"mean_ms is {self.mean_ms!r}; it must be a finite time, 0 or more")
+        check_range("mean_ms", self.mean_ms, 0)
 
     @property
     def model(self) -> GapModel:
@@ -61,8 +58,7 @@ class MovingAverage(BuiltInPredictor):
     window: int = 32
 
     def __post_init__(self) -> None:
-        if not isinstance(self.window, Integral) or not 1 <= int(self.window) <= MAX_WINDOW:
-            raise InputError(f"window is {self.window!r}; it must be a whole number from 1 to {MAX_WINDOW}")
+        check_range("window", self.window, 1, MAX_WINDOW, whole=True)
 
     @property
     def model(self) -> GapModel:

@@ -52,7 +52,8 @@ def score_predictor(
             f"too few downlink packets to score a predictor: {len(earlier)} gaps to learn from and "
             f"{len(later)} to score on, where 1 and 2 are needed. Use a longer capture"
         )
-    if np.shares_memory(*(x.time_ns if isinstance(x, Trace) else x for x in (unseen, trained_on))):
+    one, other = (each.time_ns if isinstance(each, Trace) else each for each in (unseen, trained_on))
+    if np.shares_memory(one, other):
         raise InputError("unseen overlaps trained_on. Train on one of trace.halves() and score on the other")
     naive = naive_predictors(float(earlier.mean()))
     return PredictorScore(

@@ -2,10 +2,10 @@
 
 import hashlib
 import math
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aidrx import progress
+from aidrx._checks import check_range
 from aidrx._files import PathLike, check_output
 from aidrx.errors import InputError
-from aidrx.predictors.compiled import LOG_FLOOR_MS
-from aidrx.predictors.gap_lstm import LstmPredictor
+from aidrx.predictors.gap_lstm import MIN_STD_MS, LstmPredictor
 from aidrx.predictors.interface import Gaps, gaps_ms
 from aidrx.predictors.lstm import Array
 from aidrx.predictors.store import Arrays, load_model, save_model
@@ -29,13 +29,12 @@ MIN_GAPS = 24
 CHECKPOINT_KIND = "gap-lstm-checkpoint"
 CHECKPOINT_PERIOD_S = 2.0
 
-# Assumptions. An update reads STREAMS windows of WINDOW values. A stream carries its state from window to window,
-# as the predictor will in use, and moves to a new place in the sequence after each RUN windows.
-STREAMS, WINDOW, RUN = 32, 32, 8
+# Assumptions. An update reads STREAMS windows of WINDOW values. A stream carries its state from one window to
+# the next, as the predictor will in use, and moves to a new place in the sequence after every LAP windows.
+STREAMS, WINDOW, LAP = 32, 32, 8
 _FRESH_SHARE = 0.25  # of those moves, the share that also clears the state
-_CHECKS, _CHECKED_STRETCHES, _STRETCH = 25, 16, 2048  # how often, and on how much, held-out error is measured
-_MIN_STD = 1e-3  # so that a constant sequence can be standardised
-_LOG_SAMPLE = 1_000_000
+_CHECKS = 25  # how often held-out error is measured
+_CHECKED_STRETCHES, _STRETCH = 16, 2048  # and on how much
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,28 +49,23 @@ class Recipe:
     """The share of the run between drops of the learning rate. An assumption: the paper gives no period."""
     max_updates: int = 10**9
     """Ends the run early, so that work is bounded however long the sequence."""
-    log_input: bool = False
-    """Also feed each value's logarithm, without which all the gaps inside a burst look alike."""
     held_out: float = 0.0
     """The share of values never used as targets. The weights that predict them best are the ones kept."""
     seed: int = 0
 
     def __post_init__(self) -> None:
         for name, kind, low, high in (
-            ("units", Integral, 1, 512),
-            ("epochs", Integral, 1, 10**9),
-            ("learning_rate", Real, 1e-9, 1),
-            ("drop_factor", Real, 0, 1),
-            ("drop_every", Real, 1e-9, 1),
-            ("max_updates", Integral, 1, 10**9),
-            ("held_out", Real, 0, 0.5),
-            ("seed", Integral, 0, 2**64 - 1),
+            ("units", int, 1, 512),
+            ("epochs", int, 1, math.inf),
+            ("learning_rate", float, 1e-9, 1),
+            ("drop_factor", float, 0, 1),
+            ("drop_every", float, 1e-9, 1),
+            ("max_updates", int, 1, math.inf),
+            ("held_out", float, 0, 0.5),
+            ("seed", int, 0, math.inf),
         ):
-            value = getattr(self, name)
-            if not isinstance(value, kind) or not low <= value <= high:  # type: ignore[operator]
-                number = "a whole number" if kind is Integral else "a number"
-                raise InputError(f"{name} is {value!r}; it must be {number} from {low:,} to {high:,}")
-            object.__setattr__(self, name, int(value) if kind is Integral else float(value))
+            check_range(name, getattr(self, name), low, high, whole=kind is int)
+            object.__setattr__(self, name, kind(getattr(self, name)))  # JSON takes no NumPy numbers
 
 
 def train_predictor(
@@ -81,14 +75,16 @@ def train_predictor(
 
     It learns from all that it is given, so score it on other traffic, such as the later of `trace.halves()`.
     """
-    recipe = Recipe(units=units, epochs=200, max_updates=max_updates, log_input=True, held_out=0.2, seed=seed)
+    recipe = Recipe(units=units, epochs=400, max_updates=max_updates, held_out=0.2, seed=seed)
     sources = [traces] if isinstance(traces, Trace) else list(traces)
+    if not all(isinstance(source, Trace) for source in sources):
+        raise InputError("traces must be one Trace or several; read_trace makes one from a file")
     gaps = np.concatenate([np.empty(0), *map(gaps_ms, sources)])
     if len(gaps) < MIN_GAPS:
         where = sources[0].origin.name if len(sources) == 1 else f"{len(sources)} traces"
         raise InputError(
-            f"too few packets to train on: the training part of {where} has {len(gaps)} gaps between downlink "
-            f"packets, and {MIN_GAPS} are needed. Use a longer capture"
+            f"too few packets to train on: the training part of {where} has {len(gaps)} downlink gaps, "
+            f"and {MIN_GAPS} are needed. Use a longer capture"
         )
     return fit(gaps, recipe)
 
@@ -96,8 +92,8 @@ def train_predictor(
 def fit(values_ms: ArrayLike, recipe: Recipe, *, checkpoint: PathLike | None = None) -> LstmPredictor:
     """Train on any sequence of times: gaps, or absolute arrival times as in the paper's literal recipe.
 
-    With a `checkpoint`, progress is saved there every few seconds, and the same call made again goes on from it
-    to the very weights that an unbroken run gives. The file is left in place.
+    With a `checkpoint`, progress is saved there every few seconds, and the same call made again goes on from
+    it to the very weights that an unbroken run gives. The file is left in place.
     """
     sequence = _Sequence(gaps_ms(values_ms), recipe)
     updates = min(recipe.epochs * math.ceil(len(sequence.values) / (STREAMS * WINDOW)), recipe.max_updates)
@@ -179,12 +175,8 @@ class _Sequence:
                 f"too few values to train on: there are {len(values)}, and {MIN_GAPS} are needed"
             )
         self.values, self.recipe = values, recipe
-        self.mean, self.std = float(values.mean()), max(float(values.std()), _MIN_STD)
+        self.mean_ms, self.std_ms = float(values.mean()), max(float(values.std()), MIN_STD_MS)
         rng = np.random.default_rng([recipe.seed, 0])
-        logs = np.log(
-            (values if len(values) <= _LOG_SAMPLE else rng.choice(values, _LOG_SAMPLE)) + LOG_FLOOR_MS
-        )
-        self.log_mean, self.log_std = float(logs.mean()), max(float(logs.std()), _MIN_STD)
         pattern = min(len(values) - 1, _CHECKED_STRETCHES * _STRETCH)
         self._held_pattern = rng.permutation(pattern) < recipe.held_out * pattern
 
@@ -193,41 +185,32 @@ class _Sequence:
         return self._held_pattern[places % len(self._held_pattern)]
 
     def first_run(self) -> _Run:
-        """With a readout of zeros the network predicts the mean, and what is kept must do better than that."""
+        """With a readout of zeros, the network begins by predicting the mean."""
         units, rng = self.recipe.units, np.random.default_rng([self.recipe.seed, 1])
-        weights = _Weights(
-            init_lstm(rng, 1 + self.recipe.log_input, units), np.zeros((units + 1, 1), np.float32)
-        )
+        weights = _Weights(init_lstm(rng, 1, units), np.zeros((units + 1, 1), np.float32))
         learner = _Learner(weights, adam_init(weights), zero_state(STREAMS, units))
-        return _Run(learner, weights, 0, 0, self.held_out_error(weights))
+        return _Run(learner, weights, 0, 0, sys.float_info.max)
 
     def batch(self, update: int) -> _Batch:
-        lap, window = divmod(update, RUN)
+        lap, window = divmod(update, LAP)
         rng, pairs = np.random.default_rng([self.recipe.seed, 2, lap]), len(self.values) - 1
         starts = ((np.arange(STREAMS) + rng.random(STREAMS)) * pairs / STREAMS).astype(np.int64)
         places = (starts + window * WINDOW + np.arange(WINDOW)[:, None]) % pairs
-        seen = self.values[places]
-        features = [(seen - self.mean) / self.std]
-        if self.recipe.log_input:
-            features.append((np.log(seen + LOG_FLOOR_MS) - self.log_mean) / self.log_std)
+        standardised = ((self.values.take([places, places + 1]) - self.mean_ms) / self.std_ms).astype(
+            np.float32
+        )
         return _Batch(
-            inputs=np.stack(features, axis=-1, dtype=np.float32),
-            targets=((self.values[places + 1] - self.mean) / self.std).astype(np.float32),
+            inputs=standardised[0, ..., None],
+            targets=standardised[1],
             counted=(~self._held(places)).astype(np.float32),
             carried=((rng.random((STREAMS, 1)) >= _FRESH_SHARE) | (window > 0)).astype(np.float32),
         )
 
     def predictor(self, weights: _Weights) -> LstmPredictor:
-        scales = {
-            "mean_ms": self.mean,
-            "std_ms": self.std,
-            "log_mean": self.log_mean,
-            "log_std": self.log_std,
-        }
-        return LstmPredictor(**weights._asdict(), **scales)
+        return LstmPredictor(**weights._asdict(), mean_ms=self.mean_ms, std_ms=self.std_ms)
 
     def held_out_error(self, weights: _Weights) -> float:
-        """Squared error as the compiled predictor has it. With nothing held out it is 0, so the last weights win."""
+        """The compiled predictor's squared error. With nothing held out it is 0, so the last weights win."""
         if not self.recipe.held_out:
             return 0.0
         places = np.arange(len(self._held_pattern))
@@ -269,6 +252,6 @@ class _Checkpoint:
 
         if (run := load_model(self._path, CHECKPOINT_KIND, build)) is None:
             raise InputError(
-                f"the checkpoint {self._path} is of a run with other data or settings. Delete it, or use another"
+                f"the checkpoint {self._path} is for other data or settings. Delete it to start anew"
             )
         return run

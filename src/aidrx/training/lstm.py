@@ -1,4 +1,4 @@
-"""The LSTM of `aidrx.predictors.lstm` in JAX, with the same weights, and what any training loop round it needs.
+"""The LSTM of `aidrx.predictors.lstm` in JAX, with the same weights, and what a training loop needs.
 
 Arrays are made with NumPy, because JAX compiles a program for each operation that runs outside `compiled`.
 """
@@ -24,8 +24,8 @@ MAX_GRADIENT_NORM = 1.0  # an assumption; the paper gives no limit
 _ADAM = optax.chain(optax.clip_by_global_norm(MAX_GRADIENT_NORM), optax.scale_by_adam())
 
 # Left to look for itself, a JAX without plug-ins warns on every machine that has a GPU.
-if not jax.config.jax_platforms and find_spec("jax_plugins") is None:
-    jax.config.update("jax_platforms", "cpu")
+if not jax.config.values["jax_platforms"] and find_spec("jax_plugins") is None:
+    jax.config.update("jax_platforms", "cpu")  # type: ignore[no-untyped-call]
 
 
 def init_dense(rng: Generator, inputs: int, outputs: int) -> Array:

@@ -1,0 +1,201 @@
+"""From a file's packets and a device to that device's trace."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx._jit import kernel
+from aidrx._records import records
+from aidrx.errors import InputError
+from aidrx.readers.devices import Device
+from aidrx.readers.evidence import group_rows
+from aidrx.readers.options import ReadOptions
+from aidrx.readers.packets import Packets, counted
+from aidrx.readers.replies import Conversations, find_local_acks, find_replies
+from aidrx.trace import MAX_SPAN_DAYS, Origin, Trace
+
+_DAY_NS = 86_400 * 10**9
+_SAME_PACKET_NS = 10**9  # an assumption: the longest that a packet takes from one hop to the next
+_PROBES = 16
+_PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp", 50: "esp", 58: "icmp", 132: "sctp"}
+
+
+class _Sighting:
+    key: int
+    vantage: int
+    until_ns: int
+
+
+def assemble(packets: Packets, devices: list[Device], options: ReadOptions) -> Iterator[Trace]:
+    """Each device's trace. It uses `packets` up."""
+    owner = np.full(len(packets.flows), len(devices), np.int32)
+    position = np.zeros(len(packets.flows), np.int32)
+    for number, device in enumerate(devices):
+        owner[device.flows], position[device.flows] = number, np.arange(len(device.flows))
+    total = len(packets)
+    if len(devices) == 1:
+        if owner.any():
+            packets.keep((owner == 0)[packets.flow])
+            packets.flow = position[packets.flow]
+        elif (np.diff(position) != 1).any():
+            packets.flow = position[packets.flow]
+        yield _trace(packets, devices[0], total, options)
+        return
+    owners = owner[packets.flow]
+    order = np.argsort(owners, kind="stable")
+    for device, rows in zip(devices, np.split(order, np.cumsum(np.bincount(owners))), strict=False):
+        part = copy.copy(packets)
+        part.keep(rows)
+        part.flow = position[part.flow]
+        yield _trace(part, device, total, options)
+
+
+def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -> Trace:
+    """`packets` are now the device's alone, and their flows count among its flows."""
+    flows, up = packets.flows[device.flows], device.uplink
+    left_out, notes = packets.left_out.copy(), [*packets.notes, *device.notes]
+    others = "of other UEs, outside the tunnels, or later fragments" if device.tunnelled else "of other hosts"
+    left_out[others] += total - len(packets)
+    notes += _sort(packets)
+    _start_clock(packets, notes)
+
+    peer, own = (
+        np.where(up, flows[a], flows[b]) for a, b in (("destination", "source"), ("source", "destination"))
+    )
+    peer_port = np.where(up, flows["destination_port"], flows["source_port"])
+    own_port = np.where(up, flows["source_port"], flows["destination_port"])
+    _, conversation = group_rows(peer, own, peer_port, own_port, flows["protocol"], flows["app"])
+    first, way = group_rows(conversation, up.astype(np.int64))
+    if len(packets.digest) and len(first) < len(flows):
+        left_out["seen again on another hop or interface"] += _drop_repeats(packets, way, flows["vantage"])
+
+    talks = Conversations(packets=packets, uplink=up[packets.flow], of_flow=conversation.astype(np.int32))
+    if packets.local is not None and not options.keep_local_acks:
+        local = packets.local
+    elif options.keep_local_acks or device.tunnelled or packets.answers is not None:
+        local = np.zeros(len(packets), np.bool_)
+    else:
+        local = find_local_acks(talks)
+    answers = find_replies(talks, local, options) if packets.answers is None else packets.answers
+    names, name_of_flow = _flow_names(packets, flows, peer, peer_port)
+    return Trace(
+        time_ns=packets.time_ns,
+        size_bytes=packets.size_bytes,
+        uplink=talks.uplink,
+        answers=answers,
+        local=local,
+        flow=name_of_flow[packets.flow] if names else None,
+        flow_names=names,
+        start_ns=int(packets.time_ns[0]),
+        origin=Origin(
+            name=packets.name,
+            path=packets.path,
+            format=packets.format,
+            records=packets.records,
+            device=device.addresses,
+            evidence=device.evidence,
+            left_out=dict(+left_out),
+            notes=tuple(notes),
+        ),
+    )
+
+
+def _sort(packets: Packets) -> list[str]:
+    times = packets.time_ns
+    if not (times[1:] < times[:-1]).any():
+        return []
+    if packets.answers is not None:
+        raise InputError(f"{packets.name} states its replies by row, so its rows must be in time order")
+    lateness = np.maximum.accumulate(times)
+    lateness -= times
+    moved, worst_s = int(np.count_nonzero(lateness)), lateness.max() / 1e9
+    del lateness, times
+    packets.keep(np.argsort(packets.time_ns, kind="stable"))
+    return [
+        f"Sorted by time: moved {counted(moved, 'packet')} that came out of order, by up to {worst_s:,.6g} s"
+    ]
+
+
+def _start_clock(packets: Packets, notes: list[str]) -> None:
+    """Count time from the file's first packet, and refuse a clock that jumps."""
+    times, limit_ns = packets.time_ns, MAX_SPAN_DAYS * _DAY_NS
+    span_ns = int(times[-1]) - int(times[0])
+    if span_ns > _DAY_NS:
+        row = int(np.argmax(np.diff(times))) + 1
+        gap_ns = int(times[row]) - int(times[row - 1])
+        days = gap_ns / _DAY_NS
+        gap = f"{days / 365.25:,.0f} years" if days > 730 else f"{days:,.1f} days"
+        where = f"between the device's packets {row:,} and {row + 1:,}"
+        if gap_ns > limit_ns:
+            raise InputError(
+                f"{packets.name}: the clock jumps {gap} {where}, from {times[row - 1] / 1e9:.6f} s to "
+                f"{times[row] / 1e9:.6f} s. Keep the part before or after the jump"
+            )
+        if gap_ns > 0.99 * span_ns:
+            notes.append(
+                f"One gap of {gap}, {where}, is nearly all of the trace. Check that the clock did not jump"
+            )
+    # Other hosts' packets may be from another time altogether, as in a merged file.
+    times -= packets.first_ns if int(times[-1]) - packets.first_ns <= limit_ns else times[0]
+
+
+def _drop_repeats(packets: Packets, way: NDArray[np.int64], vantage: NDArray[np.int64]) -> int:
+    repeat = np.zeros(len(packets), np.bool_)
+    seen = records(_Sighting, min(2 ** (4 * len(packets)).bit_length(), 2**20))
+    vantage = np.ascontiguousarray(vantage)
+    for first in range(0, len(packets), 2**19):
+        part = slice(first, first + 2**19)
+        _mark_repeats(
+            packets.time_ns[part], packets.digest[part], packets.flow[part], way, vantage, seen, repeat[part]
+        )
+    packets.keep(~repeat)
+    return int(np.count_nonzero(repeat))
+
+
+@kernel
+def _mark_repeats(
+    time_ns: NDArray[np.int64],
+    digest: NDArray[np.uint32],
+    flow: NDArray[np.int32],
+    way: NDArray[np.int64],
+    vantage: NDArray[np.int64],
+    seen: NDArray[Any],
+    repeat: NDArray[np.bool_],
+) -> None:
+    """A packet with the headers of a recent one is that one, if seen elsewhere; in one place it was resent."""
+    for row in range(len(time_ns)):
+        key = way[flow[row]] << 32 | np.int64(digest[row])
+        home = key + (key >> 32) * 40503
+        entry = seen[home & (len(seen) - 1)]
+        for probe in range(_PROBES):
+            other = seen[home + probe & (len(seen) - 1)]
+            if other.key == key or other.until_ns < entry.until_ns:
+                entry = other
+            if other.key == key or other.until_ns == 0:
+                break
+        if entry.key == key and time_ns[row] < entry.until_ns and entry.vantage != vantage[flow[row]]:
+            repeat[row] = True
+        else:
+            entry.key, entry.vantage, entry.until_ns = key, vantage[flow[row]], time_ns[row] + _SAME_PACKET_NS
+
+
+def _flow_names(
+    packets: Packets, flows: NDArray[Any], peer: NDArray[np.int64], port: NDArray[np.int64]
+) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+    """Apps' names if the file has them; else the peer, protocol and port."""
+    if packets.apps:
+        first, group = group_rows(flows["app"])
+        return tuple(packets.apps[app] or "unknown" for app in flows["app"][first]), group.astype(np.int32)
+    if packets.directed:
+        return (), np.zeros(0, np.int32)
+    first, group = group_rows(port, flows["protocol"], flows["label"], peer)
+    names = []
+    for host, number, label, service in zip(
+        *(column[first].tolist() for column in (peer, flows["protocol"], flows["label"], port)), strict=True
+    ):
+        protocol = packets.labels[label] if packets.labels else _PROTOCOLS.get(number, f"ip-{number}")
+        names.append(f"{packets.hosts[host]} {protocol}{f'/{service}' if service else ''}".strip())
+    return tuple(names), group.astype(np.int32)

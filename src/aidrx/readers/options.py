@@ -1,0 +1,43 @@
+"""What a user can tell the readers, and the limits on what they take."""
+
+import math
+from dataclasses import dataclass
+
+from aidrx.errors import InputError
+
+# Assumptions, each set well above real use.
+MAX_PACKETS = 200_000_000
+MAX_FLOWS = 2**22
+MAX_RECORD_BYTES = 2**24
+MAX_UNPACKED_BYTES = 256 * 10**9
+MAX_EXPANSION = 200
+EXPANSION_FREE_BYTES = 128 * 10**6
+
+NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The keyword arguments of `read_trace`, `read_devices` and `inspect`. Each is also a flag."""
+
+    device: str | None = None
+    reply_bytes: int = 45
+    reply_window_ms: float = 50.0
+    keep_local_acks: bool = False
+    time_column: str | None = None
+    size_column: str | None = None
+    direction_column: str | None = None
+    source_column: str | None = None
+    destination_column: str | None = None
+    time_unit: str | None = None
+    times: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("reply_bytes", "reply_window_ms"):
+            value = getattr(self, name)
+            if not (math.isfinite(value) and 0 <= value <= 10**6):
+                raise InputError(f"{name} is {value}; give a number from 0 to 1,000,000")
+        for name, legal in (("time_unit", tuple(NS_PER_UNIT)), ("times", ("clock", "gaps"))):
+            if getattr(self, name) not in (None, *legal):
+                raise InputError(f"{name} is {getattr(self, name)!r}; give one of {', '.join(legal)}")

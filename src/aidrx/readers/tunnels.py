@@ -1,0 +1,128 @@
+"""Finding the UEs inside GTP-U tunnels.
+
+All packets from one node to the next go the same way, up or down, so signs are pooled over each hop.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx.readers.evidence import FLAG, GROUP, Hosts, Ints, Pairs, Sign, flow_votes, group_rows, verdict
+
+_CONTAINER = Sign("the PDU session container gives the direction", 100)
+_NAMED = Sign("named with --device", 1000)
+_OWN_TUNNEL = Sign("its tunnel carries it to several peers", 9)
+_NOT_A_NODE = Sign("its peer is a node of the network", 9)
+_SHARED_PEER = Sign("its peer serves other tunnels too", 5)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ue:
+    hosts: list[int]
+    evidence: tuple[str, ...]
+    flows: Ints
+    uplink: NDArray[np.bool_]
+
+
+def find_ues(all_flows: NDArray[Any], hosts: Hosts, named: list[int]) -> tuple[list[Ue], bool]:
+    """The UEs (only the `named` one, if any), and whether they are certain or mere candidates."""
+    index = np.flatnonzero(all_flows["tunnel"])
+    flows = all_flows[index]
+    hops = Pairs(flows["hop_from"], flows["hop_to"])
+    counts = _flow_votes(flows, hosts)
+    votes = {sign: hops.vote(np.sign(count)) for sign, count in counts.items()}
+    way = verdict(votes)[hops.of_flow] * hops.forward
+    # Where both nodes have one address, as on a loopback, the hop tells nothing, but each tunnel does.
+    lone = flows["hop_from"] == flows["hop_to"]
+    if lone.any():
+        inner = Pairs(flows["source"], flows["destination"])
+        own = verdict({sign: inner.vote(np.sign(count)) for sign, count in counts.items()})
+        way = np.where(lone, own[inner.of_flow] * inner.forward, way)
+    evidence = tuple(sign.text for sign, count in counts.items() if (np.sign(count) * way).sum() > 0)
+    if named:
+        sends, gets = np.isin(flows["source"], named), np.isin(flows["destination"], named)
+        if not ((sends & (way > 0)) | (gets & (way < 0))).any():  # the user knows better
+            way[:] = 0
+        way = np.where(way == 0, sends.astype(np.int64) - gets, way)
+        evidence = (_NAMED.text,)
+    certain = bool(way.any())
+    if not certain:
+        index, flows, way = np.tile(index, 2), np.tile(flows, 2), np.repeat([1, -1], len(flows))
+    owner = np.where(way > 0, flows["source"], flows["destination"])
+    known = (way != 0) & ((hosts.scope[owner] != GROUP) | np.isin(owner, named))
+    if not known.any():
+        known = way != 0
+    index, owner, uplink = index[known], owner[known], way[known] > 0
+    groups = _one_per_ue(owner, flows["tunnel"][known], hosts)
+    if named:
+        groups = [sorted({host for group in groups if not set(named).isdisjoint(group) for host in group})]
+    ue_of = np.full(len(hosts), len(groups))
+    for number, group in enumerate(groups):
+        ue_of[group] = number
+    order = np.argsort(ue_of[owner], kind="stable")
+    parts = np.split(order, np.searchsorted(ue_of[owner][order], np.arange(len(groups)), side="right"))
+    evidence = ("it is the UE of a GTP-U tunnel", *evidence)
+    ues = [
+        Ue(hosts=sorted(group, key=hosts.version), evidence=evidence, flows=index[part], uplink=uplink[part])
+        for group, part in zip(groups, parts, strict=False)
+    ]
+    return ues, certain
+
+
+def _flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
+    counts = flow_votes(flows, hosts)
+    source, destination = flows["source"], flows["destination"]
+    _, tunnel = group_rows(flows["tunnel"])
+    versions = np.array([hosts.version(host) for host in range(len(hosts))])
+    _, family = group_rows(tunnel, versions[source])
+    sources, destinations = (_distinct(family, end)[family] for end in (source, destination))
+    own_tunnel = (sources == 1).astype(np.int64) - (destinations == 1)
+    # A host that many tunnels lead to, each with another peer, is a server. A UE's many peers share a tunnel.
+    fan_out, fan_in = _distinct(source, destination)[source], _distinct(destination, source)[destination]
+    shared_peer = ((fan_in > 1).astype(np.int64) - (fan_out > 1)) * (sources == 1) * (destinations == 1)
+    nodes = {*flows["hop_from"].tolist(), *flows["hop_to"].tolist()}
+    is_node = np.array(
+        [bool(a and a.version == 4 and (0xFFFF << 32 | int(a)) in nodes) for a in hosts.addresses]
+    )
+    return {
+        _CONTAINER: counts.pop(FLAG),
+        _OWN_TUNNEL: own_tunnel,
+        _NOT_A_NODE: is_node[destination].astype(np.int64) - is_node[source],
+        **counts,
+        _SHARED_PEER: shared_peer,
+    }
+
+
+def _distinct(group: Ints, value: Ints) -> Ints:
+    """How many distinct values each group has."""
+    first, _ = group_rows(group, value)
+    return np.bincount(group[first])
+
+
+def _one_per_ue(owner: Ints, tunnel: Ints, hosts: Hosts) -> list[list[int]]:
+    """Join the addresses in one IPv6 prefix, and those that share a tunnel with at most one IPv4 address."""
+    leader: dict[int, int] = {}
+
+    def root(host: int) -> int:
+        while leader.setdefault(host, host) != host:
+            host = leader[host]
+        return host
+
+    together: dict[object, set[int]] = defaultdict(set)
+    for row in group_rows(owner, tunnel)[0]:
+        host = int(owner[row])
+        together["tunnel", tunnel[row]].add(host)
+        address = hosts.addresses[host]
+        together["prefix", host if address and address.is_link_local else hosts.prefix(host)].add(host)
+    for members in together.values():
+        if sum(hosts.version(host) == 4 for host in members) <= 1:
+            first = root(min(members))
+            for host in members:
+                leader[root(host)] = first
+    groups = defaultdict(list)
+    for host in np.unique(owner).tolist():
+        groups[root(host)].append(host)
+    return list(groups.values())

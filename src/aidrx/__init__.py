@@ -9,14 +9,58 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _PUBLIC = {
+    "AiDrx": "policies.ai_drx",
+    "AlwaysOn": "policies.always_on",
+    "Beams": "radio.beams",
+    "Cdrx": "policies.cdrx",
+    "Cell": "radio.cell",
+    "Comparison": "jobs.comparison",
     "InputError": "errors",
+    "LstmPredictor": "predictors",
+    "LteDrx": "policies.lte_drx",
+    "PowerModel": "radio.power",
+    "Predictor": "predictors",
+    "Result": "engine.result",
+    "Target": "radio.qos",
     "Trace": "trace",
+    "compare": "jobs.compare",
+    "generate": "generators",
+    "inspect": "readers",
+    "load_cell": "radio.cell_file",
+    "read_devices": "readers",
+    "read_trace": "readers",
+    "score_predictor": "predictors",
+    "simulate": "jobs.simulate",
+    "train_predictor": "training.gaps",
+    "write_trace": "readers",
 }
 __all__ = sorted(_PUBLIC)
 
 if TYPE_CHECKING:
+    from aidrx.engine.result import Result as Result
     from aidrx.errors import InputError as InputError
+    from aidrx.generators import generate as generate
+    from aidrx.jobs.compare import compare as compare
+    from aidrx.jobs.comparison import Comparison as Comparison
+    from aidrx.jobs.simulate import simulate as simulate
+    from aidrx.policies.ai_drx import AiDrx as AiDrx
+    from aidrx.policies.always_on import AlwaysOn as AlwaysOn
+    from aidrx.policies.cdrx import Cdrx as Cdrx
+    from aidrx.policies.lte_drx import LteDrx as LteDrx
+    from aidrx.predictors import LstmPredictor as LstmPredictor
+    from aidrx.predictors import Predictor as Predictor
+    from aidrx.predictors import score_predictor as score_predictor
+    from aidrx.radio.beams import Beams as Beams
+    from aidrx.radio.cell import Cell as Cell
+    from aidrx.radio.cell_file import load_cell as load_cell
+    from aidrx.radio.power import PowerModel as PowerModel
+    from aidrx.radio.qos import Target as Target
+    from aidrx.readers import inspect as inspect
+    from aidrx.readers import read_devices as read_devices
+    from aidrx.readers import read_trace as read_trace
+    from aidrx.readers import write_trace as write_trace
     from aidrx.trace import Trace as Trace
+    from aidrx.training.gaps import train_predictor as train_predictor
 else:
 
     def __getattr__(name: str) -> object:

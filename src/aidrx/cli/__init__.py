@@ -13,8 +13,15 @@ from aidrx.errors import InputError
 
 # Listed with their summaries, so that `--help` imports none of them.
 _COMMANDS = {
+    "compare": "Run every policy on a capture, and say which to use. The main job.",
     "inspect": "Say what a capture holds: the device, the evidence for it, and what is left out.",
+    "simulate": "Run one policy on a capture, and give its power and delays.",
+    "tune": "Find the best legal DRX setting for captures, and write it for a gNB.",
+    "train": "Train a model on captures, and save it.",
     "generate": "Write generated traffic to a file.",
+    "reproduce": "Run the experiments of the AI-DRX paper.",
+    "emulate": "Send real traffic between two commands through a policy (Linux).",
+    "fleet": "Find the few settings that best serve many devices.",
 }
 
 app = App(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,3 +121,14 @@ class Policy(Protocol):
         """Its settings in a few words."""
 
     def program(self, cell: Cell) -> Program: ...
+
+
+@runtime_checkable
+class OnGrid(Protocol):
+    """A policy that follows the DRX grid, and so depends on the start offset that the gNB gives the UE."""
+
+    @property
+    def offsets(self) -> int:
+        """How many there are."""
+
+    def at_offset(self, start_offset_ms: int) -> Policy: ...

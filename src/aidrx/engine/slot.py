@@ -91,7 +91,6 @@ def _uplink(ue: Ue, link: Link, arrays: Arrays) -> None:
 def _request(ue: Ue, link: Link) -> None:
     ue.request_at, ue.request_pending, ue.grant_due = NEVER, True, ue.now + link.grant_delay
     ue.seen.requested = ue.must_decide = True
-    ue.plan.skip_until = 0  # TS 38.213 10.4
 
 
 @inline

@@ -100,8 +100,10 @@ def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
         heard = last_dl(link, ue.now - 1)
         if heard >= ue.listening_since:
             seen.reachable, ue.heard_ns = True, heard * link.slot_ns
-            due = min(ue.grant_due, retransmission_due(ue.dl), retransmission_due(ue.ul))
-            seen.waiting = due <= heard + 1 or has_data(ue.dl, arrays.dl, ue.mask, ue.heard_ns)
+            to_grant = (
+                ue.grant_due < NEVER or min(retransmission_due(ue.dl), retransmission_due(ue.ul)) <= heard + 1
+            )
+            seen.waiting = to_grant or has_data(ue.dl, arrays.dl, ue.mask, ue.heard_ns)
             seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns
 
 
@@ -111,6 +113,8 @@ def accept_plan(ue: Ue, link: Link) -> None:
     seen, plan = ue.seen, ue.plan
     plan.end = min(max(plan.end, ue.now + 1), NEVER)
     plan.start = min(plan.start, plan.end)
+    if ue.request_pending:  # TS 38.213 10.4
+        plan.skip_until = 0
     if plan.train and link.training and seen.beam_phase == NO_TRAINING:
         begin_training(ue, link, False)
     ue.decided_at = ue.now

@@ -1,9 +1,10 @@
 """The settings of connected-mode DRX (TS 38.331 6.3.2 DRX-Config), checked against the legal values."""
 
+import copy
 import math
 from dataclasses import dataclass, fields
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from aidrx._checks import check_choice, check_range
 from aidrx._records import record
@@ -61,7 +62,7 @@ class Cdrx:
         on = self._make_legal("on_duration_ms", _ON_DURATIONS)
         self._make_legal("inactivity_ms", NR.inactivity_ms)
         self._make_legal("slot_offset_ms", NR.slot_offset_ms)
-        check_range("start_offset_ms", self.start_offset_ms, 0, math.floor(long) - 1, whole=True)
+        check_range("start_offset_ms", self.start_offset_ms, 0, self.offsets - 1, whole=True)
         if on >= long:
             raise InputError(
                 f"on_duration_ms = {spell(on)} must be shorter than long_cycle_ms = {spell(long)}, "
@@ -95,6 +96,16 @@ class Cdrx:
         if isinstance(self.long_cycle_ms, Fraction):
             return 18
         return 17 if self.skip_ms else 16 if self.wake_up_signal else 15
+
+    @property
+    def offsets(self) -> int:
+        return math.floor(self.long_cycle_ms)
+
+    def at_offset(self, start_offset_ms: int) -> Self:
+        check_range("start_offset_ms", start_offset_ms, 0, self.offsets - 1, whole=True)
+        moved = copy.copy(self)  # a search does this often, and the other settings need no second check
+        object.__setattr__(moved, "start_offset_ms", start_offset_ms)
+        return moved
 
     def settings(self) -> dict[str, Any]:
         """Those that are set. A value that JSON cannot hold exactly is text, such as "50/3"."""

@@ -65,9 +65,8 @@ def _grid(drx: Drx, cycle: Cycle, link: Link, slot: int) -> int:
         # [(SFN x 10) + subframe] modulo cycle = offset. SFN wraps, which cuts the cycle that it falls in.
         wrapped = whole(subframe, SUBFRAMES_PER_WRAP) * SUBFRAMES_PER_WRAP
         cycles = whole(subframe - wrapped - cycle.offset_ms + cycle.numerator - 1, cycle.numerator)
-        start = wrapped + min(
-            cycles * cycle.numerator + cycle.offset_ms, SUBFRAMES_PER_WRAP + cycle.offset_ms
-        )
+        start = cycles * cycle.numerator + cycle.offset_ms
+        start = wrapped + (start if start < SUBFRAMES_PER_WRAP else SUBFRAMES_PER_WRAP + cycle.offset_ms)
     else:
         # Rel-18: floor(subframes modulo cycle) = offset, where DRX_SFN_COUNTER counts across the wrap.
         cycles = (subframe - cycle.offset_ms - 1) * cycle.denominator // cycle.numerator + 1
@@ -159,41 +158,52 @@ def plan_active_time(drx: Drx, link: Link, seen: Seen, plan: Plan) -> None:
 
 
 @inline
-def _stay_idle(drx: Drx, link: Link, seen: Seen, plan: Plan) -> bool:
-    """RRC release, paging and reconnection. Return whether the UE is still out of RRC_CONNECTED."""
+def _await_paging(drx: Drx, link: Link, now: int, plan: Plan) -> None:
+    cycle_start = whole(now, drx.paging_cycle) * drx.paging_cycle
+    occasion = next_dl(link, cycle_start)
+    if occasion < now:
+        occasion = next_dl(link, cycle_start + drx.paging_cycle)
+    drx.rrc = IDLE
+    set_window(plan, occasion, occasion + 1, MONITOR)
+
+
+@inline
+def _reconnect(drx: Drx, link: Link, seen: Seen, plan: Plan) -> None:
+    """Leave RRC_IDLE when paged, or when the UE has data (TS 38.331 5.3.2, 5.3.3)."""
     now = seen.now
-    if drx.rrc == CONNECTED:
-        if now < drx.release_at or not seen.reachable or seen.waiting or seen.requested:
-            return False
-        drx.rrc = IDLE
     if drx.rrc == IDLE:
-        if seen.requested or seen.granted or (seen.reachable and seen.waiting):
+        if seen.requested or (now == plan.end and seen.reachable and seen.waiting):
             drx.rrc = CONNECTING
             set_window(plan, now, now + drx.reconnection, CONNECT)
         else:
-            occasion = next_dl(link, whole(now + drx.paging_cycle - 1, drx.paging_cycle) * drx.paging_cycle)
-            if plan.activity != MONITOR or now >= plan.end or plan.start > occasion:
-                set_window(plan, occasion, occasion + 1, MONITOR)
+            _await_paging(drx, link, now, plan)
     elif now >= plan.end:  # the new connection stays awake until the data can be scheduled
         drx.rrc, drx.release_at = CONNECTED, now + drx.release_after
         drx.inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
-    return drx.rrc != CONNECTED
 
 
 @inline
 def decide(drx: Drx, model: Any, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
+    now = seen.now
     if drx.long_cycle.numerator == 0:  # DRX is not configured
-        set_window(plan, seen.now, NEVER, LISTEN)
+        set_window(plan, now, NEVER, LISTEN)
         return
     take_grant(drx, link, seen)
-    if drx.release_after and _stay_idle(drx, link, seen, plan):
-        return
+    if drx.rrc != CONNECTED:
+        _reconnect(drx, link, seen, plan)
+        if drx.rrc != CONNECTED:
+            return
     if seen.granted and not seen.waiting:
         if drx.command != NO_COMMAND and seen.new_dl:
             send_command(drx, seen, drx.command)
-        if drx.skip and not seen.requested:  # TS 38.213 10.4: in a scheduling DCI, from the next slot
-            plan.skip_until = seen.now + drx.skip
+        if drx.skip:  # TS 38.213 10.4: in a scheduling DCI, from the next slot
+            plan.skip_until = now + drx.skip
+    was_awake = plan.start < now
     plan_active_time(drx, link, seen, plan)
+    # The gNB releases a UE as it goes back to sleep, since only a listening UE can be told.
+    releases = drx.release_after > 0 and now >= drx.release_at and was_awake and plan.start > now
+    if releases and seen.reachable and not seen.waiting:
+        _await_paging(drx, link, now, plan)
 
 
 def awake_program() -> Program:

@@ -1,0 +1,59 @@
+"""`aidrx compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.output import Json, progress_bars, show, show_json
+from aidrx.cli.reading import Reading
+from aidrx.cli.settings import PredictorFlag
+from aidrx.cli.views import comparison_view
+
+
+def compare(
+    trace: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    policies: str | None = None,
+    predictor: PredictorFlag = "lstm",
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    json: Json = False,
+    conditions: ConditionFlags = ConditionFlags(),
+    reading: Reading = Reading(),
+) -> None:
+    """Run every policy on a capture, and say which to use.
+
+    Policies learn on the first half of the capture, and all are scored on the second. For example:
+
+    `aidrx compare call.pcap --5qi 2`
+
+    Parameters
+    ----------
+    trace
+        A capture or a table; - is standard input. With none, generated video traffic is used.
+    policies
+        Only these, such as `tuned,ai-drx`, and the baseline.
+    output
+        Write the table here, as .csv, .parquet or .json.
+    """
+    from aidrx.exporters.tables import check_table_path, write_table
+    from aidrx.jobs.compare import LINEUP
+    from aidrx.jobs.compare import compare as run
+
+    if output:
+        check_table_path(output, [trace or "", predictor, conditions.cell])
+    with progress_bars():
+        comparison = run(
+            None if trace is None else reading.read(trace),
+            policies=[name.strip() for name in policies.split(",")] if policies else LINEUP,
+            predictor=predictor,
+            **conditions.keywords(),
+        )
+    if output:
+        write_table(comparison.table(), output)
+    if json:
+        show_json(comparison.to_dict())
+    else:
+        show(*comparison_view(comparison))

@@ -1,0 +1,73 @@
+"""`aidrx simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.output import Json, progress_bars, show, show_json
+from aidrx.cli.reading import Reading
+from aidrx.cli.settings import PredictorFlag, SettingFlags
+from aidrx.cli.views import result_view
+
+_OUTPUTS = Parameter(group="Outputs (.csv, .parquet or .json)")
+
+
+def simulate(
+    policy: str,
+    trace: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    predictor: PredictorFlag = "lstm",
+    output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
+    packets: Annotated[Path | None, _OUTPUTS] = None,
+    timeline: Annotated[Path | None, _OUTPUTS] = None,
+    json: Json = False,
+    settings: SettingFlags = SettingFlags(),
+    conditions: ConditionFlags = ConditionFlags(),
+    reading: Reading = Reading(),
+) -> None:
+    """Run one policy on a capture, and give its power and delays.
+
+    It runs on the whole capture, or for a policy that must learn, on its second half. For example:
+
+    `aidrx simulate cdrx phone.pcap --long-cycle-ms 160 --inactivity-ms 100 --on-duration-ms 8`
+
+    Parameters
+    ----------
+    policy
+        always-on, baseline, cdrx, lte-drx or ai-drx.
+    trace
+        A capture or a table; - is standard input.
+    output
+        Write the figures here.
+    packets
+        Write each packet's delay here.
+    timeline
+        Write the modem's states over time here.
+    """
+    from aidrx.exporters.tables import check_table_path, flat_table, write_table
+    from aidrx.jobs.simulate import simulate as run
+
+    for path in filter(None, (output, packets, timeline)):
+        check_table_path(path, [trace, predictor, conditions.cell])
+    with progress_bars():
+        result = run(
+            policy,
+            reading.read(trace),
+            settings=settings.given(),
+            predictor=predictor,
+            timeline=timeline is not None,
+            **conditions.keywords(),
+        )
+    if output:
+        write_table(flat_table([result.to_dict()]), output)
+    if packets:
+        write_table(result.packets(), packets)
+    if timeline:
+        write_table(result.timeline(), timeline)
+    if json:
+        show_json(result.to_dict())
+    else:
+        show(*result_view(result))

@@ -1,0 +1,1 @@
+"""Writing results and settings in the forms that other tools read."""

@@ -1,0 +1,1 @@
+"""Scoring policies against a target, and choosing their settings."""

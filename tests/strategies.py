@@ -1,0 +1,92 @@
+"""Random traces, cells and settings, for Hypothesis."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+from hypothesis import strategies as st
+
+from aidrx import Beams, Cdrx, Trace
+from aidrx.policies.cdrx import short_cycles_ms
+from aidrx.radio.cell import PRESETS
+
+
+def random_trace(seed, *, packets=60, start_s=0.0, pause_s=0.3):
+    """Bursts and pauses, both directions, small and huge packets, replies, and times on and off slot edges."""
+    rng = np.random.default_rng(seed)
+    gaps = rng.exponential(rng.choice([0.0003, 0.004, 0.03, pause_s], packets, p=[0.45, 0.3, 0.2, 0.05]))
+    times = start_s + np.cumsum(gaps)
+    times = np.sort(np.where(rng.random(packets) < 0.3, np.round(times, 3), times))
+    uplink = rng.random(packets) < rng.choice([0, 0.3, 0.6])
+    answers = np.full(packets, -1)
+    for index in np.flatnonzero(uplink):
+        causes = np.flatnonzero(~uplink[:index])[-3:]
+        if len(causes) and rng.random() < 0.6:
+            answers[index] = rng.choice(causes)
+    sizes = rng.choice([60, 1400, 12_500, 15_625, 70_000], packets, p=[0.3, 0.45, 0.05, 0.05, 0.15])
+    trace = Trace.from_arrays(
+        time_s=times, size_bytes=sizes, uplink=uplink, answers=answers, from_first_packet=False
+    )
+    trace = replace(trace, local=~uplink & (rng.random(packets) < 0.05))
+    return trace.between(
+        int(start_s * 1e9), max(trace.end_ns, int(start_s * 1e9)) + int(rng.integers(50_000_000))
+    )
+
+
+@st.composite
+def traces(draw, pause_s=0.3):
+    start_s = draw(st.sampled_from([0, 0.1234, 10.1]))  # the last crosses the SFN wrap
+    return random_trace(
+        draw(st.integers(0, 2**32)), packets=draw(st.integers(0, 60)), start_s=start_s, pause_s=pause_s
+    )
+
+
+@st.composite
+def cells(draw):
+    cell = PRESETS[draw(st.sampled_from(["fr1", "fr1", "fr2", "lte", "ideal"]))]
+    if cell.name == "fr1":
+        cell = replace(
+            cell,
+            pattern=draw(st.sampled_from(["DDDSU", "DDDDDDSUUU", "UD", "F"])),
+            harq_rtt_symbols=draw(st.sampled_from([None, 0])),
+            request_period_ms=draw(st.sampled_from([0, 4, 10, 20])),
+            beams=draw(
+                st.sampled_from([None, None, Beams(gnb_beams=3, speed_kmh=120, training_failure=0.4)])
+            ),
+        )
+    if cell.error_rate:
+        cell = replace(cell, error_rate=draw(st.sampled_from([0.1, 0.5])))
+    return cell
+
+
+@st.composite
+def cdrx_settings(draw, cell, releases=False):
+    def pick(*values):
+        return draw(st.sampled_from(values))
+
+    nr = cell.technology == "nr"
+    long = pick(10, 20, 40, 160, *([70, Fraction(50, 3), Fraction(1001, 30)] if nr else []))
+    allowed = [each for each in short_cycles_ms(Fraction(long)) if nr or each in cell.legal.short_cycle_ms]
+    short = pick(None, *allowed)
+    policy = Cdrx(
+        long_cycle_ms=long,
+        on_duration_ms=pick(1, 2, 8, *([Fraction(1, 2)] if nr else [])),
+        inactivity_ms=pick(0, 1, 4, 10, 100),
+        start_offset_ms=draw(st.integers(0, int(long) - 1)),
+        slot_offset_ms=pick(0, Fraction(1, 2)) if nr else 0,
+        short_cycle_ms=short,
+        short_cycle_timer=short and pick(1, 3, 16),
+        command=pick("none", "none", "drx", "long-drx"),
+        release_after_s=1 if releases else None,
+        paging_cycle_ms=320,
+    )
+    if nr:
+        policy = replace(
+            policy,
+            wake_up_signal=pick(False, False, True),
+            skip_ms=pick(0, 0, 3, 30),
+            retx_dl_slots=pick(None, None, 0, 2, 40),
+            retx_ul_slots=pick(None, None, 0, 2, 40),
+            rtt_dl_symbols=pick(None, 0, 20),
+        )
+    return policy if policy.reaches_ue(cell) else replace(policy, on_duration_ms=2)

@@ -152,3 +152,19 @@ def test_a_fresh_process_trains_in_silence_to_the_same_bytes(tmp_path):
     fit(range(50), Recipe(units=16, epochs=9)).save(tmp_path / "b")
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_ctrl_c_during_a_garbage_collection_is_not_lost():
+    program = """
+import gc, signal, time
+import aidrx.training.gaps
+gc.callbacks.append(lambda phase, info: (gc.callbacks.pop(), signal.raise_signal(signal.SIGINT)))
+try:
+    gc.collect()
+    for _ in range(500):
+        time.sleep(0.01)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("interrupted\n", "")

@@ -63,22 +63,20 @@ class Predictor(ABC):
     def step(self, gap_ms: float) -> float:
         """Take in the gap that has just ended, and give the next one, in ms."""
 
-    def predict(self, gaps: Trace | ArrayLike) -> Gaps:
-        """A run from a fresh start: entry i is what was predicted after gap i, for gap i + 1.
+    def checked_step(self, gap_ms: float) -> float:
+        """`step`, refusing an answer that is not a finite number. A negative one counts as zero."""
+        value = self.step(gap_ms)
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(
+                f"{self.name}.step gave {value!r} for {gap_ms:g} ms; it must give a finite number"
+            )
+        return max(float(value), 0.0)
 
-        A negative prediction counts as zero.
-        """
+    def predict(self, gaps: Trace | ArrayLike) -> Gaps:
+        """A run from a fresh start: entry i is what was predicted after gap i, for gap i + 1."""
         seen = gaps_ms(gaps)
-        predicted = np.empty_like(seen)
         self.reset()
-        for i, gap_ms in enumerate(map(float, seen)):
-            value = self.step(gap_ms)
-            if not isinstance(value, Real) or not math.isfinite(value):
-                raise InputError(
-                    f"{self.name}.step gave {value!r} after gap {i}; it must give a finite number"
-                )
-            predicted[i] = max(float(value), 0.0)
-        return predicted
+        return np.fromiter(map(self.checked_step, map(float, seen)), np.float64, len(seen))
 
 
 class BuiltInPredictor(Predictor):

@@ -20,6 +20,7 @@ from aidrx.trace import MAX_SPAN_DAYS, Origin, Trace
 _DAY_NS = 86_400 * 10**9
 _SAME_PACKET_NS = 10**9  # an assumption: the longest that a packet takes from one hop to the next
 _PROBES = 16
+_RESTART_NS, _RESTART_PACKETS = 10**9, 10  # assumptions: less than either is mere disorder
 _PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp", 50: "esp", 58: "icmp", 132: "sctp"}
 
 
@@ -59,7 +60,7 @@ def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -
     left_out, notes = packets.left_out.copy(), [*packets.notes, *device.notes]
     others = "of other UEs, outside the tunnels, or later fragments" if device.tunnelled else "of other hosts"
     left_out[others] += total - len(packets)
-    notes += _sort(packets)
+    notes += _sort(packets, options)
     _start_clock(packets, notes)
 
     peer, own = (
@@ -103,12 +104,14 @@ def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -
     )
 
 
-def _sort(packets: Packets) -> list[str]:
+def _sort(packets: Packets, options: ReadOptions) -> list[str]:
     times = packets.time_ns
     if not (times[1:] < times[:-1]).any():
         return []
     if packets.answers is not None:
         raise InputError(f"{packets.name} states its replies by row, so its rows must be in time order")
+    if options.times != "clock":
+        _refuse_restart(packets)
     lateness = np.maximum.accumulate(times)
     lateness -= times
     moved, worst_s = int(np.count_nonzero(lateness)), lateness.max() / 1e9
@@ -117,6 +120,27 @@ def _sort(packets: Packets) -> list[str]:
     return [
         f"Sorted by time: moved {counted(moved, 'packet')} that came out of order, by up to {worst_s:,.6g} s"
     ]
+
+
+def _refuse_restart(packets: Packets) -> None:
+    """Refuse a clock that is set back, as where captures are joined: sorting would mix two stretches of a flow."""
+    times = packets.time_ns
+    back = np.flatnonzero(times[1:] < times[:-1]) + 1
+    row = int(back[np.argmax(times[back - 1] - times[back])])
+    step_ns = int(times[row - 1]) - int(times[row])
+    if step_ns < _RESTART_NS or len(back) > len(times) // _RESTART_PACKETS:
+        return
+    after = (times[row:] < times[row - 1]) & (times[row:] >= times[:row].min())
+    before = (times[:row] >= times[row]) & (times[:row] <= times[row:].max())
+    sides = packets.flow[:row][before], packets.flow[row:][after]
+    if (
+        np.minimum(*(np.bincount(side, minlength=len(packets.flows)) for side in sides)).sum()
+        >= _RESTART_PACKETS
+    ):
+        raise InputError(
+            f"{packets.name}: the clock goes back by {step_ns / 1e9:,.3f} s after the device's packet {row:,} and "
+            "runs on from there, as when captures are joined. Split the file there, or sort it with --times clock"
+        )
 
 
 def _start_clock(packets: Packets, notes: list[str]) -> None:

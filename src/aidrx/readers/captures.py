@@ -174,7 +174,7 @@ class _CaptureReader:
         while len(frames):
             columns = (getattr(packets, name) for name in COLUMNS)
             frames = frames[headers.decode(data, frames, totals, self.flows, self.slots, *columns) :]
-            packets.check_limits(totals.flows + bool(len(frames)))
+            packets.check_limits(records=packets.records, flows=totals.flows + bool(len(frames)))
             if len(frames):
                 self.flows.resize(2 * len(self.flows), refcheck=False)
                 self.slots = np.zeros(4 * len(self.flows), np.int32)
@@ -205,7 +205,7 @@ class _CaptureReader:
         self._name_hosts(self.flows[: totals.flows])
 
     def _name_hosts(self, keyed: NDArray[Any]) -> None:
-        words = np.stack([keyed["ends"][name] for name in keyed["ends"].dtype.names], axis=1)
+        words = np.stack([keyed["ends"][name] for name in headers.Addresses.__annotations__], axis=1)
         addresses, index = np.unique(words.astype(">i8").view("V16").ravel(), return_inverse=True)
         mapped = bytes(10) + b"\xff\xff"
         self.packets.hosts = [

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aidrx.errors import InputError
+from aidrx.readers.evidence import parse_address
 from aidrx.readers.options import ReadOptions
 
 _UNITS = {
@@ -26,9 +27,10 @@ _NAMES = {
     "size": "bytes sizebytes length framelen wscollength wscolpacketlength size len packetsize packetlength "
     "pktsize pktlen lengthbytes packetbytes packetsizebytes packetlengthbytes sizeb framelength iplen",
     "direction": "direction dir link uplink isuplink downlink isdownlink",
-    "source": "source src ipsrc ipv6src wscolsource wscoldefsrc srcip sourceip srcaddr sourceaddress ipsource from",
-    "destination": "destination dst ipdst ipv6dst wscoldestination wscoldefdst dstip destinationip dstaddr dest "
-    "destip destinationaddress ipdestination to",
+    "source": "source src ipsrc ipv6src wscolsource wscoldefsrc srcip sourceip srcaddr sourceaddress "
+    "ipsource from",
+    "destination": "destination dst ipdst ipv6dst wscoldestination wscoldefdst dstip destinationip dstaddr "
+    "dest destip destinationaddress ipdestination to",
     "source_port": "sourceport srcport sport tcpsrcport udpsrcport",
     "destination_port": "destinationport dstport dport destport tcpdstport udpdstport",
     "protocol": "protocol wscolprotocol proto ipproto",
@@ -40,6 +42,20 @@ _NAMES = {
 }
 # tshark fills one of these columns and leaves the other empty.
 _ALTERNATIVES = re.compile(r"ip(v6)?(src|dst)|(tcp|udp)(src|dst)port")
+UP = ("ul", "up", "uplink", "upload", "upstream", "u", "out", "outbound", "outgoing", "sent", "tx")
+DOWN = (
+    "dl",
+    "down",
+    "downlink",
+    "download",
+    "downstream",
+    "d",
+    "in",
+    "inbound",
+    "incoming",
+    "received",
+    "rx",
+)
 _FLAGGED = ("time", "size", "direction", "source", "destination")
 
 
@@ -53,6 +69,24 @@ class Layout:
 
     def name(self, role: str) -> str:
         return self.names[self.roles[role][0]].strip()
+
+    def check_unused(self, sample: Sequence[Sequence[object]], table: str) -> None:
+        """Refuse to take every packet for downlink if a column of unknown name seems to say otherwise."""
+        if "direction" in self.roles or {"source", "destination"} <= self.roles.keys():
+            return
+        for index, name in enumerate(self.names):
+            cells = [row[index] for row in sample if index < len(row)]
+            if cells and all(map(is_end, cells)):
+                raise InputError(
+                    f"{table}: column {name or index + 1!r} seems to hold directions or addresses. Name it with "
+                    "--direction-column, or name --source-column and --destination-column"
+                )
+
+
+def is_end(cell: object) -> bool:
+    """Whether a cell holds a direction or an address."""
+    text = str(cell).strip().lower()
+    return text in (*UP, *DOWN) or parse_address(text) is not None
 
 
 def plain_name(name: str) -> str:

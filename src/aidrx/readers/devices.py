@@ -14,7 +14,9 @@ from aidrx.readers.evidence import (
     FLAG,
     GROUP,
     LOOPBACK,
+    NAMED_BY_USER,
     PEERS,
+    PUBLIC,
     Hosts,
     Ints,
     Pairs,
@@ -26,6 +28,7 @@ from aidrx.readers.evidence import (
 from aidrx.readers.packets import Packets, counted
 from aidrx.readers.tunnels import find_ues
 
+SEVERAL_UES = "is a core capture with several UEs"
 _LISTED = 10
 # An assumption: a host is taken over its rivals if it talks to this many times as many peers.
 _CLEAR_LEAD = 3
@@ -53,7 +56,7 @@ class Finding:
 
     def question(self, name: str) -> str:
         listed = [
-            f"{','.join(each.addresses)} ({counted(each.packets, 'packet')})"
+            f"{','.join(each.addresses)} ({counted(each.packets, 'record')})"
             for each in self.devices[:_LISTED]
         ]
         more = f" and {len(self.devices) - _LISTED:,} more" if len(self.devices) > _LISTED else ""
@@ -99,9 +102,12 @@ def find_devices(packets: Packets, wanted: str | None) -> Finding:
         found = find_devices(packets, None)
         doubt = f"has no packet to or from {wanted}. It has"
         raise InputError(Finding(devices=found.devices, doubt=doubt).question(packets.name))
-    if len(named) == 1:  # bring in the device's other addresses
-        named = next((each.hosts for each in search.candidates if named[0] in each.hosts), named)
-    return Finding(devices=[search.device(search.with_same_mac(named), ("named with --device",))])
+    if len(named) == 1:  # bring in the device's addresses of the other IP version
+        joined = next((each.hosts for each in search.candidates if named[0] in each.hosts), [])
+        named = search.with_same_mac(
+            named + [h for h in joined if hosts.version(h) != hosts.version(named[0])]
+        )
+    return Finding(devices=[search.device(named, (NAMED_BY_USER,))])
 
 
 def _named_hosts(hosts: Hosts, wanted: str) -> list[int]:
@@ -132,9 +138,6 @@ def _among_ues(flows: NDArray[Any], hosts: Hosts, named: list[int]) -> Finding:
     if not certain:
         return Finding(devices=devices, doubt="does not show which end of its GTP-U tunnels is the UE")
     return Finding(devices=devices, doubt=SEVERAL_UES if len(devices) > 1 else "")
-
-
-SEVERAL_UES = "is a core capture with several UEs"
 
 
 class _Search:
@@ -199,13 +202,13 @@ class _Search:
         return sorted(candidates, key=lambda each: (FLAG not in each.signs, -each.peers))
 
     def with_same_mac(self, members: list[int]) -> list[int]:
-        """Add the IPv6 addresses, and the lone IPv4 one, behind the same MAC address, unless it is a router's."""
-        macs = [mac for mac in self.mac[members] if mac]
-        sharing = np.flatnonzero(np.isin(self.mac, macs) & (self.hosts.scope != GROUP)).tolist()
-        ends = np.isin(self.pairs.low, sharing) & np.isin(self.pairs.high, sharing)
-        if sum(self.hosts.version(host) == 4 for host in sharing) > 1 or ends.any():
-            return members
-        return sorted({*members, *sharing})
+        """Add the other addresses behind the same MAC address, unless they are so many that it is a router's."""
+        hosts, macs = self.hosts, [mac for mac in self.mac[members] if mac]
+        sharing = np.flatnonzero(np.isin(self.mac, macs) & (hosts.scope != GROUP)).tolist()
+        four = [host for host in sharing if hosts.version(host) == 4]
+        prefixes = {hosts.prefix(h) for h in sharing if hosts.version(h) == 6 and hosts.scope[h] == PUBLIC}
+        talk = np.isin(self.pairs.low, sharing) & np.isin(self.pairs.high, sharing)
+        return members if len(four) > 1 or len(prefixes) > 1 or talk.any() else sorted({*members, *sharing})
 
     def choose(self) -> Finding:
         if not self.candidates:
@@ -223,7 +226,9 @@ class _Search:
         notes = []
         if leader.against:
             against = " and ".join(_texts(leader.against))
-            notes.append(f"Check the device: of its peer it holds that {against}. --device chooses another")
+            notes.append(
+                f"Check the device: some signs point to its peer ({against}). --device chooses another"
+            )
         if rivals:
             others = ", ".join(self.hosts.names[rival.hosts[0]] for rival in rivals[:3])
             notes.append(f"Other hosts act like devices too, such as {others}. --device chooses another")

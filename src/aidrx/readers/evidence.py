@@ -30,15 +30,16 @@ _DHCP_SERVER_PORTS, _DHCP_CLIENT_PORTS = (67, 547), (68, 546)
 class Sign:
     text: str
     weight: int
-    """An assumption: any stronger sign beats one weaker, and two weaker beat one stronger."""
+    """An assumption. The weights are close, so that two signs beat any one."""
 
 
 FLAG = Sign("the link's direction flag marks its packets", 8)
 ASKS = Sign("it sends the DNS queries", 7)
 DHCP = Sign("it is a DHCP client", 7)
 OPENS = Sign("it opens the connections", 6)
-PEERS = Sign("it talks to more peers", 5)
-SCOPE = Sign("its address is private and its peers' are public", 4)
+SCOPE = Sign("its address is private and its peers' are public", 5)
+PEERS = Sign("it talks to more peers", 4)
+NAMED_BY_USER = "named with --device"
 
 
 def parse_address(host: str) -> Address | None:
@@ -72,6 +73,10 @@ class Hosts:
     def version(self, host: int) -> int:
         address = self.addresses[host]
         return address.version if address else 0
+
+    def is_link_local(self, host: int) -> bool:
+        address = self.addresses[host]
+        return bool(address and address.is_link_local)
 
     def prefix(self, host: int) -> bytes | int:
         """What the addresses of one device share. A UE is given a whole IPv6 /64 (TS 23.501 5.8.2.2.3)."""
@@ -128,4 +133,5 @@ def flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
 
 def verdict(votes: dict[Sign, Ints]) -> Ints:
     """For each pair, the end that the signs favour on balance."""
-    return np.sign(np.sum([sign.weight * vote for sign, vote in votes.items()], axis=0))  # type: ignore[no-any-return]
+    balance: Ints = np.sum([sign.weight * vote for sign, vote in votes.items()], axis=0)
+    return np.sign(balance)

@@ -114,10 +114,10 @@ def walk_pcapng(data: Bytes, cursor: Cursor, interfaces: NDArray[Any], frames: N
             break
         if u32(data, end, big) != length:
             return DAMAGED
-        if block == SECTION_BLOCK or block == INTERFACE_BLOCK:
+        if block in (SECTION_BLOCK, INTERFACE_BLOCK):
             cursor.big_endian = big
             return AT_DESCRIPTION
-        if block == _PACKET_BLOCK or block == _OLD_PACKET_BLOCK or block == _SIMPLE_PACKET_BLOCK:
+        if block in (_PACKET_BLOCK, _OLD_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK):
             if cursor.frames == len(frames):
                 return FRAMES_FULL
             frame, simple = frames[cursor.frames], block == _SIMPLE_PACKET_BLOCK

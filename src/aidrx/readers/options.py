@@ -1,9 +1,8 @@
 """What a user can tell the readers, and the limits on what they take."""
 
-import math
 from dataclasses import dataclass
 
-from aidrx.errors import InputError
+from aidrx._checks import check_choice, check_range
 
 # Assumptions, each set well above real use.
 MAX_PACKETS = 200_000_000
@@ -34,10 +33,8 @@ class ReadOptions:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("reply_bytes", "reply_window_ms"):
-            value = getattr(self, name)
-            if not (math.isfinite(value) and 0 <= value <= 10**6):
-                raise InputError(f"{name} is {value}; give a number from 0 to 1,000,000")
+        check_range("reply_bytes", self.reply_bytes, 0, 10**6, whole=True)
+        check_range("reply_window_ms", self.reply_window_ms, 0, 10**6)
         for name, legal in (("time_unit", tuple(NS_PER_UNIT)), ("times", ("clock", "gaps"))):
-            if getattr(self, name) not in (None, *legal):
-                raise InputError(f"{name} is {getattr(self, name)!r}; give one of {', '.join(legal)}")
+            if getattr(self, name) is not None:
+                check_choice(name, getattr(self, name), legal)

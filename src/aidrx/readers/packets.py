@@ -19,6 +19,7 @@ ACCEPTS = 8  # SYN-ACK
 ACKS = 16
 BARE_ACK = 32
 BARE_IF_SMALL = 64  # a table's row that may be TCP without data
+CALLED_TCP = 128  # a table's row whose protocol is TCP
 
 # A link's direction flag, as pcapng's epb_flags has it.
 INBOUND, OUTBOUND = 1, 2
@@ -107,11 +108,11 @@ class Packets:
             if column is not None and len(column):
                 setattr(self, name, column[rows])
 
-    def check_limits(self, flows: int) -> None:
-        for count, limit, what in ((self.records, MAX_PACKETS, "packets"), (flows, MAX_FLOWS, "flows")):
+    def check_limits(self, *, records: int = 0, flows: int = 0) -> None:
+        for count, limit, what in ((records, MAX_PACKETS, "packets"), (flows, MAX_FLOWS, "flows")):
             if count > limit:
                 raise InputError(
-                    f"{self.name} holds more than {limit:,} {what}, which is the limit. Split it or filter it first"
+                    f"{self.name} holds over {limit:,} {what}, the limit. Split or filter it first"
                 )
 
 

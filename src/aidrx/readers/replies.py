@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 from aidrx._jit import inline, kernel
 from aidrx._records import records
 from aidrx.readers.options import ReadOptions
-from aidrx.readers.packets import ACCEPTS, ACKS, BARE_ACK, BARE_IF_SMALL, DATA, NUMBERED, OPENS, Packets
+from aidrx.readers.packets import (
+    ACCEPTS,
+    ACKS,
+    BARE_ACK,
+    BARE_IF_SMALL,
+    CALLED_TCP,
+    DATA,
+    NUMBERED,
+    OPENS,
+    Packets,
+)
 from aidrx.trace import NO_REPLY
 
 _MS = 10**6
@@ -26,9 +36,10 @@ _FAR_NS = 5 * _MS  # no round trip over a radio and the internet is quicker
 _QUIET_NS = 20 * _MS
 _MIN_PROMPT_ACKS = 3
 
-_MEDIA_PERIODS_NS = 5 * _MS, 200 * _MS  # from fast games to the 160 ms of a voice codec's silence frames
+_MEDIA_GAPS_NS = 2 * _MS, 200 * _MS  # from XR's 4 ms poses to the 160 ms of a voice codec's silence frames
 _MEDIA_JITTER = 0.3
-_STEADY_ENOUGH, _STEADY_MOST = 4, 8
+_STEADY_ENOUGH, _STEADY_MOST = 12, 24
+_CALL_NS, _CALL_PACKETS = 500 * _MS, 12
 _TRIGGERED_NS = _MS
 _MEDIA = -2  # a passing mark in `answers`
 
@@ -55,6 +66,13 @@ class _Rhythm:
     last_ns: int
     period_ns: float
     steady: int
+    """It rises with each gap that is near the period, and falls twice as fast with each other."""
+    run_began_ns: int
+    run_packets: int
+    """Uplink packets since the last pause."""
+    ul_bytes: float
+    """A moving mean of the size above the smallest, like `dl_bytes`."""
+    dl_bytes: float
 
 
 class _Pending:
@@ -106,11 +124,12 @@ def find_replies(talks: Conversations, local: NDArray[np.bool_], options: ReadOp
     """For each uplink reply, the row that it answers: by TCP's numbers where they are known, else by a guess."""
     packets = talks.packets
     answers = np.full(len(packets), NO_REPLY, np.int32)
-    small_bytes = int(packets.size_bytes.min() + options.reply_bytes)
+    smallest = int(packets.size_bytes.min())
+    small_bytes = smallest + int(options.reply_bytes)
     window_ns = round(options.reply_window_ms * _MS)
     if not np.bitwise_and.reduce(packets.kind) & NUMBERED:
         for backward in (False, True):  # so that a stream's first packets are marked as well as its last
-            talks.run(_mark_media, _Rhythm, answers, backward=backward)
+            talks.run(_mark_media, _Rhythm, smallest, answers, backward=backward)
         talks.run(_guess, _Pending, local, small_bytes, window_ns, answers)
     if np.bitwise_or.reduce(packets.kind) & NUMBERED:
         numbers = packets.sequence_end, packets.acknowledged, packets.data_bytes
@@ -168,21 +187,33 @@ def _mark_media(
     stop: int,
     step: int,
     time_ns: NDArray[np.int64],
-    _size_bytes: NDArray[np.int32],
+    size_bytes: NDArray[np.int32],
     kinds: NDArray[np.uint8],
     uplink: NDArray[np.bool_],
     flow: NDArray[np.int32],
     of_flow: NDArray[np.int32],
     states: NDArray[Any],
+    smallest: int,
     answers: NDArray[np.int32],
 ) -> None:
-    """Mark the uplink packets that keep a beat of their own."""
+    """Mark the uplink packets that keep a beat of their own, or that are one side of a call.
+
+    In a call the beat may be ragged, but the stream never pauses and its packets are about as large as the
+    peer's, which ACKs are not.
+    """
     for row in range(start, stop, step):
-        if not uplink[row] or kinds[row] & NUMBERED:
+        if kinds[row] & (NUMBERED | CALLED_TCP):
             continue
-        beat = states[of_flow[flow[row]]]
-        gap_ns, beat.last_ns = abs(time_ns[row] - beat.last_ns), time_ns[row]
-        in_range = _MEDIA_PERIODS_NS[0] <= gap_ns <= _MEDIA_PERIODS_NS[1]
+        beat, now, extra_bytes = states[of_flow[flow[row]]], time_ns[row], size_bytes[row] - smallest
+        if not uplink[row]:
+            beat.dl_bytes += (extra_bytes - beat.dl_bytes) / 16
+            continue
+        beat.ul_bytes += (extra_bytes - beat.ul_bytes) / 16
+        gap_ns, beat.last_ns = abs(now - beat.last_ns), now
+        if gap_ns > _MEDIA_GAPS_NS[1]:
+            beat.run_began_ns, beat.run_packets = now, 0
+        beat.run_packets += 1
+        in_range = _MEDIA_GAPS_NS[0] <= gap_ns <= _MEDIA_GAPS_NS[1]
         if in_range and abs(gap_ns - beat.period_ns) <= _MEDIA_JITTER * beat.period_ns:
             beat.steady = min(beat.steady + 1, _STEADY_MOST)
             beat.period_ns += (gap_ns - beat.period_ns) / 4
@@ -190,7 +221,8 @@ def _mark_media(
             beat.steady = max(beat.steady - 2, 0)
             if beat.steady == 0:
                 beat.period_ns = gap_ns
-        if beat.steady >= _STEADY_ENOUGH:
+        lasts = beat.run_packets >= _CALL_PACKETS and abs(now - beat.run_began_ns) >= _CALL_NS
+        if beat.steady >= _STEADY_ENOUGH or (lasts and 3 * beat.ul_bytes >= beat.dl_bytes):
             answers[row] = _MEDIA
 
 

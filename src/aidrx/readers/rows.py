@@ -9,28 +9,14 @@ from numpy.typing import NDArray
 
 from aidrx._records import records
 from aidrx.errors import InputError
-from aidrx.readers.columns import Layout, listed, plain_name
+from aidrx.readers.columns import DOWN, UP, Layout, is_end, listed, plain_name
 from aidrx.readers.evidence import parse_address
 from aidrx.readers.options import ReadOptions
-from aidrx.readers.packets import ACCEPTS, BARE_IF_SMALL, DNS_PORT, OPENS, Flow, Packets, counted
+from aidrx.readers.packets import ACCEPTS, BARE_IF_SMALL, CALLED_TCP, DNS_PORT, OPENS, Flow, Packets, counted
 from aidrx.readers.times import TimeColumn, is_time_like
 from aidrx.trace import NO_REPLY
 
 ASSUMED_BYTES = 1000
-_UP = ("ul", "up", "uplink", "upload", "upstream", "u", "out", "outbound", "outgoing", "sent", "tx")
-_DOWN = (
-    "dl",
-    "down",
-    "downlink",
-    "download",
-    "downstream",
-    "d",
-    "in",
-    "inbound",
-    "incoming",
-    "received",
-    "rx",
-)
 _YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
 # How Wireshark shows the ends of a frame that is not IP.
 _LINK_ADDRESS = (
@@ -40,6 +26,7 @@ _LINK_ADDRESS = (
 _KEYS = ("source", "destination", "source_port", "destination_port", "protocol", "app")
 _SYN_EXTRA_BYTES = 4, 24  # the options that a SYN carries and a bare ACK does not
 _EXCHANGE_NS = 10**9
+_MAX_OTHER_ROWS = 1000
 
 
 class RowReader:
@@ -98,7 +85,7 @@ class RowReader:
         self.packets.wire_bytes += int(rows["size"].cast(pl.Int64).sum())
         rows = self._with_ends(rows)
         self._store(_with_signs(rows.with_columns(flow=self._flow_of(rows))))
-        self.packets.check_limits(len(self.flows))
+        self.packets.check_limits(records=self.packets.records, flows=len(self.flows))
 
     def _refusal(self, rows: pl.DataFrame, role: str, index: int, cause: str) -> InputError:
         value = rows[role][index]
@@ -109,37 +96,33 @@ class RowReader:
         )
 
     def _timed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The rows that are packets. Blank rows, comments, totals and repeated headers go; a bad time is refused."""
+        """The rows that are packets. Blank rows, comments, totals and repeated headers are passed over."""
         dates = rows.get_column("date", default=None)
-        times = self.times.convert(
-            rows["time"], dates, lambda at, cause: self._refusal(rows, "time", at, cause)
-        )
+        times = self.times.convert(rows["time"], dates, lambda at, why: self._refusal(rows, "time", at, why))
         rows = rows.with_columns(time_ns=times)
-        ends = [role for role in ("direction", "source", "destination") if role in rows.columns]
+        ends: list[str] = [role for role in ("direction", "source", "destination") if role in rows.columns]
         if times.null_count():
-            filled = pl.any_horizontal(pl.exclude("row").is_not_null())
-            others = rows.filter(pl.col("time_ns").is_null(), filled)
-            if others.height > max(rows.height // 2, 1000):
-                raise self._refusal(others, "time", 0, "that is not a time")
+            others = rows.filter(
+                pl.col("time_ns").is_null(), pl.any_horizontal(pl.exclude("row").is_not_null())
+            )
             for index, row in enumerate(others.iter_rows(named=True)):
                 if str(row["time"]) == self.layout.name("time") or str(row["time"]).startswith("# "):
                     continue
                 if (
                     is_time_like(row["time"])
-                    and row["time"] is not None
-                    or any(_is_end(row[role]) for role in ends)
+                    or any(is_end(row[role]) for role in ends)
+                    or index >= _MAX_OTHER_ROWS
                 ):
                     raise self._refusal(others, "time", index, "that is not a time. Mend or delete the row")
             self.skipped += others.height
             rows = rows.drop_nulls("time_ns")
-        if "number" in rows.columns and rows["number"].dtype == pl.String:
-            ends = ends or ["size"] * ("size" in rows.columns)
-            labelled = pl.col("number").str.contains(r"^\D+$") & pl.all_horizontal(
-                True, *(pl.col(e).is_null() for e in ends)
+        if "number" in rows.columns and rows["number"].dtype == pl.String:  # a total may have a sum of times
+            total = pl.all_horizontal(
+                pl.col("number").str.contains(r"^\D+$"), *(pl.col(e).is_null() for e in ends)
             )
-            totals = rows.select(labelled.fill_null(False)).to_series()
-            self.skipped += int(totals.sum())
-            rows = rows.filter(~totals)
+            kept = rows.filter(~total.fill_null(False))
+            self.skipped += rows.height - kept.height
+            rows = kept
         return rows
 
     def _sizes(self, rows: pl.DataFrame) -> pl.Series | pl.Expr:
@@ -178,9 +161,10 @@ class RowReader:
         return rows.with_columns(source=uplink, destination=peer)
 
     def _uplink(self, rows: pl.DataFrame) -> pl.Series:
-        up, down, name = _UP, _DOWN, plain_name(self.layout.name("direction"))
+        up, down, name = [*UP], [*DOWN], plain_name(self.layout.name("direction"))
         if name.endswith(("uplink", "downlink")):
-            up, down = (up + _YES, down + _NO) if name.endswith("uplink") else (up + _NO, down + _YES)
+            up += _YES if name.endswith("uplink") else _NO
+            down += _NO if name.endswith("uplink") else _YES
         cells = rows["direction"].cast(pl.String)
         words = cells.unique().to_list()
         unknown = [word for word in words if str(word).lower() not in (*up, *down)]
@@ -308,10 +292,6 @@ def _tidy(column: pl.Series, role: str) -> pl.Expr:
     return pl.when(text != "").then(text)
 
 
-def _is_end(cell: object) -> bool:
-    return str(cell).lower() in (*_UP, *_DOWN) or parse_address(str(cell)) is not None
-
-
 def _with_signs(rows: pl.DataFrame) -> pl.DataFrame:
     """Add `kind` and `asks`: from Wireshark's Info column, or else from the pattern of sizes."""
     if "protocol" not in rows.columns:
@@ -325,7 +305,15 @@ def _with_signs(rows: pl.DataFrame) -> pl.DataFrame:
         asks = dns & info.str.contains("^Standard query 0x")
     else:
         opens, accepts, asks = _patterns(rows)
-    kind = pl.when(opens).then(OPENS).when(accepts).then(ACCEPTS).when(tcp).then(BARE_IF_SMALL).otherwise(0)
+    kind = (
+        pl.when(opens)
+        .then(OPENS)
+        .when(accepts)
+        .then(ACCEPTS)
+        .when(tcp)
+        .then(CALLED_TCP | BARE_IF_SMALL)
+        .otherwise(0)
+    )
     return rows.with_columns(kind=kind.cast(pl.UInt8), asks=asks.fill_null(False))
 
 
@@ -359,7 +347,7 @@ def _patterns(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
     ).filter("found")
     starts = (time.diff() > _EXCHANGE_NS).fill_null(True) & (size <= size.median()) & (pl.len() > 1)
     queries = indexed.filter("dns").filter(starts.over("talk"))
-    marks = np.zeros((3, rows.height), np.bool_)
+    marks = [np.zeros(rows.height, np.bool_) for _ in range(3)]
     for mark, at in zip(marks, (handshakes["at"], handshakes["answer"], queries["at"]), strict=True):
         mark[at.to_numpy()] = True
     return pl.lit(pl.Series(marks[0])), pl.lit(pl.Series(marks[1])), pl.lit(pl.Series(marks[2]))

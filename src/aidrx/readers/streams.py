@@ -39,7 +39,7 @@ class Stream(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer)
-        count = self._unread.readinto(view)
+        count: int = self._unread.readinto(view)
         count += self._source.readinto(view[count:])
         self._advance(count)
         return count

@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ from aidrx.readers.rows import RowReader
 from aidrx.readers.streams import Stream
 
 _BLOCK_CHARACTERS, _BATCH_ROWS = MAX_RECORD_BYTES // 2, 2**19
-_HEADER_WITHIN_ROWS = 200
+_HEADER_WITHIN_ROWS, _SAMPLE_ROWS = 200, 5
 _SEPARATORS = ",;\t| "
 _MAX_SHEET_BYTES = 2 * 10**9
 _NUMBER = re.compile(r"\s*[-+]?[\d.,:]+(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -77,7 +79,13 @@ def _from_pandas(column: Any) -> Any:
     return column.astype(object).where(column.notna(), None).tolist()
 
 
+def _not_text(name: str) -> InputError:
+    return InputError(f"{name} is not a pcap or pcapng capture, nor a table in CSV, xlsx or Parquet")
+
+
 def _no_header(name: str, first_row: Sequence[str], options: ReadOptions) -> InputError:
+    if any("\0" in cell or "\ufffd" in cell for cell in first_row):
+        return _not_text(name)
     wanted = f"column {options.time_column!r}" if options.time_column else "time column"
     return InputError(
         f"{name} is not a pcap or pcapng capture, nor a table with a {wanted}. It starts with "
@@ -90,12 +98,11 @@ def _read_typed(frame: pl.LazyFrame, packets: Packets, options: ReadOptions) -> 
     names = frame.collect_schema().names()
     if not (layout := find_layout(names, options, packets.name)):
         raise _no_header(packets.name, names, options)
+    layout.check_unused(frame.head(_SAMPLE_ROWS).collect().rows(), packets.name)
     reader = RowReader(layout, packets, options, first_row=1, unit="row")
     frame = frame.select(pl.nth(index).alias(str(index)) for index in _used(layout))
     rows = frame.select(pl.len()).collect().item()
-    packets.records = rows
-    packets.check_limits(0)
-    packets.records = 0
+    packets.check_limits(records=rows)
     for first in range(0, rows, _BATCH_ROWS):
         reader.add(frame.slice(first, _BATCH_ROWS).collect())
     reader.finish()
@@ -152,6 +159,7 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
 
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
     content = stream.readall()
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -166,7 +174,8 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
             raise InputError(
                 f"{packets.name} has no sheet {options.sheet!r}, only {listed(book.sheet_names)}"
             )
-        found, first_row = {}, []
+        found = {}
+        first_row: list[str] = []
         for sheet in book.sheet_names if options.sheet is None else [options.sheet]:
             top = book.load_sheet(
                 sheet, header_row=None, skip_rows=0, n_rows=_HEADER_WITHIN_ROWS, dtypes="string"
@@ -190,6 +199,7 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
     except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
         raise InputError(f"{packets.name} is a damaged workbook: {str(error).splitlines()[0]}") from error
     reader = RowReader(layout, packets, options, first_row=skipped + 1, unit="row")
+    layout.check_unused(frame.head(_SAMPLE_ROWS).rows(), packets.name)
     if frame.height:
         reader.add(frame.select(pl.nth(index).alias(str(index)) for index in _used(layout)))
     reader.finish()
@@ -198,19 +208,21 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
 def _blocks(stream: Stream, packets: Packets) -> Iterator[str]:
     """The text, in blocks of whole rows."""
     text = io.TextIOWrapper(io.BufferedReader(stream), json.detect_encoding(stream.head), errors="replace")
+    cut_off = False
     while block := text.read(_BLOCK_CHARACTERS):
         block += text.readline(_BLOCK_CHARACTERS)
-        if len(block) == 2 * _BLOCK_CHARACTERS or "\0" in block:
-            raise InputError(f"{packets.name} is neither a pcap or pcapng capture nor a table of text")
-        if '"' in block and block.count('"') % 2:  # a quoted cell may go on in the next lines
+        if len(block) == 2 * _BLOCK_CHARACTERS:
+            raise _not_text(packets.name)
+        if block.count('"') % 2:  # a quoted cell may go on in the next lines
             for _ in range(_HEADER_WITHIN_ROWS):
                 block += (line := text.readline(2**16))
                 if line.count('"') % 2:
                     break
-        if not block.endswith("\n") and stream.cut_off:
-            block = block[: block.rfind("\n") + 1]
+        last = block.rfind("\n") + 1
+        if 0 < last < len(block) and (stream.cut_off or block.count('"') % 2):
+            block, cut_off = block[:last], True
         yield block
-    if stream.cut_off:
+    if cut_off or stream.cut_off:
         packets.notes.append("The file is cut off; it was read up to the last whole row")
 
 
@@ -218,23 +230,15 @@ def _single_spaced(text: str) -> str:
     return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    line = _single_spaced(line) if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
 def _read_text(stream: Stream, packets: Packets, options: ReadOptions) -> None:
     blocks = _blocks(stream, packets)
-    block = next(blocks, "")
-    lines = [line[: 2**14] for line in block.split("\n", _HEADER_WITHIN_ROWS)[:_HEADER_WITHIN_ROWS]]
-    separators = [each for each in _SEPARATORS if any(each in line for line in lines)] or [","]
-    readings = [
-        [
-            next(
-                csv.reader(
-                    [_single_spaced(line) if each == " " else line], delimiter=each, skipinitialspace=True
-                ),
-                [],
-            )
-            for line in lines
-        ]
-        for each in separators
-    ]
+    first = next(blocks, "")
+    lines = [line[: 2**14] for line in first.split("\n", _HEADER_WITHIN_ROWS)[:_HEADER_WITHIN_ROWS]]
     filled = [line for line in lines if line.strip()]
     if (
         filled
@@ -242,31 +246,28 @@ def _read_text(stream: Stream, packets: Packets, options: ReadOptions) -> None:
         and all(_NUMBER.fullmatch(line) and "," not in line for line in filled)
     ):
         options = replace(options, time_column="1")  # a bare list of times
+    separators = [each for each in _SEPARATORS if any(each in line for line in lines)] or [","]
+    readings = [[_cells(line, separator) for line in lines] for separator in separators]
     if not (header := _find_header(readings, options, packets.name)):
         raise _no_header(packets.name, filled[:1], options)
     layout, way, skipped = header
+    layout.check_unused(readings[way][skipped : skipped + _SAMPLE_ROWS], packets.name)
     # A lone column has no separator, whatever its numbers hold.
     separator = separators[way] if len(layout.names) > 1 else "\x1f"
-    block = "".join(block.split("\n", skipped)[skipped:])
     reader = RowReader(layout, packets, options, first_row=skipped + 1, unit="line")
     width = len(layout.names)
-    schema = dict.fromkeys(map(str, range(width + 1)), pl.String)
-    while True:
+    # One column more than the header has, to catch cells that spill over.
+    positions = separator.join(map(str, range(width + 1)))
+    for block in chain(["".join(first.split("\n", skipped)[skipped:])], blocks):
         if separator == " ":
             block = _single_spaced(block)
-        elif f'{separator} "' in block[: 2**12]:
-            block = re.sub(rf'(?m)(^|{re.escape(separator)}) +"', r'\1"', block)
-        # The first row sets the width: one more than the header's, to catch cells that spill over.
+        elif f'{separator} "' in block[: 2**12] and not block.startswith('"'):
+            block = re.sub(rf'{re.escape(separator)} +"(?=[^"])', f'{separator}"', block)
+        content = f"{positions}\n{block}".encode()
+        wanted = [*_used(layout), width]
         reader.add(
             pl.read_csv(
-                (separator.join(schema) + "\n" + block).encode(),
-                separator=separator,
-                infer_schema=False,
-                columns=[*_used(layout), width],
-                truncate_ragged_lines=True,
+                content, separator=separator, infer_schema=False, columns=wanted, truncate_ragged_lines=True
             )
         )
-        if (following := next(blocks, None)) is None:
-            break
-        block = following
     reader.finish()

@@ -80,13 +80,18 @@ class TimeColumn:
 
     def _with_points(self, cells: pl.Series, refuse: Refuse) -> pl.Series:
         """Numbers as a locale writes them, with a decimal point and nothing between the thousands."""
-        cells = cells.str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-", literal=True)
-        # Wireshark shows the packet that is its time reference like this.
-        cells = cells.replace("*REF*", "0")
+        cells = cells.str.normalize("NFKC").str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-")
+        cells = cells.str.replace(rf"(\d){self.unit or 's'}$", "$1")
+        if (references := (cells == "*REF*").arg_true()).len():
+            if references[-1] > 0:
+                raise refuse(
+                    references[-1],
+                    "Wireshark restarts its times here. Unset the time reference and export again",
+                )
+            cells = cells.replace("*REF*", "0")
         for mark, other in (".,", ",."):
-            if cells.str.contains(
-                rf"^-?\d+(\{other}\d{{3}})*\{mark}(\d{{1,2}}|\d{{4,}})([eE].*)?$|^-?0\{mark}|\d\{other}\d{{3}}\{mark}\d"
-            ).any():
+            fraction = rf"^-?\d+\{mark}(\d\d?|\d{{4,}})([eE].*)?$"
+            if cells.str.contains(rf"{fraction}|^-?(0|\d{{4,}})\{mark}|\d\{other}\d{{3}}\{mark}\d").any():
                 self.mark = self.mark or mark
         if not self.mark:
             grouped = cells.str.contains(r"^-?\d{1,3}([.,]\d{3}){2,}$")
@@ -98,6 +103,11 @@ class TimeColumn:
                 )
             if grouped.any():
                 return cells.str.replace_all("[.,]", "")
+            commas = cells.str.contains(r"^\d+,\d{3}$")
+            if commas.any() and cells.str.contains(r"^[1-9]\d*$").any():
+                raise refuse(
+                    commas.arg_true()[0], "the comma could set off decimals or thousands. Write it without"
+                )
         mark = self.mark or ("," if cells.str.contains(",", literal=True).any() else ".")
         other = "." if mark == "," else ","
         grouped = cells.str.contains(rf"^-?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?$")
@@ -189,7 +199,7 @@ class TimeColumn:
             sample = min(sample, by_number, key=lambda each: np.count_nonzero(np.diff(each) < 0))
         if self.options.times is None and not self.layout.gaps:
             self._refuse_false_clock(sample, numbered=numbers is not None)
-        self._refuse_coarse(np.diff(np.sort(sample)), directed)
+        self._refuse_coarse(np.ediff1d(np.sort(sample)), directed)
 
     def _refuse_false_clock(self, times: NDArray[np.int64], numbered: bool) -> None:
         steps = np.diff(times)
@@ -237,4 +247,4 @@ class TimeColumn:
 
 def is_time_like(cell: object) -> bool:
     """Whether a cell that is no time was meant for one, unlike a label such as "Total"."""
-    return bool(re.match(r"[-+.,]?\d|#[A-Z#]|(nan|-?inf|n/?a|null|none)$", str(cell), re.IGNORECASE))
+    return bool(re.match(r"[-+.,]?\d|#[A-Z#]|(?i:nan|-?inf|n/?a|null)$", str(cell)))

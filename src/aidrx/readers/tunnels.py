@@ -10,13 +10,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx.readers.evidence import FLAG, GROUP, Hosts, Ints, Pairs, Sign, flow_votes, group_rows, verdict
+from aidrx.readers.evidence import (
+    FLAG,
+    GROUP,
+    NAMED_BY_USER,
+    Hosts,
+    Ints,
+    Pairs,
+    Sign,
+    flow_votes,
+    group_rows,
+    verdict,
+)
 
 _CONTAINER = Sign("the PDU session container gives the direction", 100)
-_NAMED = Sign("named with --device", 1000)
 _OWN_TUNNEL = Sign("its tunnel carries it to several peers", 9)
 _NOT_A_NODE = Sign("its peer is a node of the network", 9)
-_SHARED_PEER = Sign("its peer serves other tunnels too", 5)
+_SHARED_PEER = Sign("its peer serves other tunnels too", 7)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,12 +52,14 @@ def find_ues(all_flows: NDArray[Any], hosts: Hosts, named: list[int]) -> tuple[l
         own = verdict({sign: inner.vote(np.sign(count)) for sign, count in counts.items()})
         way = np.where(lone, own[inner.of_flow] * inner.forward, way)
     evidence = tuple(sign.text for sign, count in counts.items() if (np.sign(count) * way).sum() > 0)
+    ues = np.where(way > 0, flows["source"], flows["destination"])[way != 0].tolist()
     if named:
-        sends, gets = np.isin(flows["source"], named), np.isin(flows["destination"], named)
-        if not ((sends & (way > 0)) | (gets & (way < 0))).any():  # the user knows better
-            way[:] = 0
-        way = np.where(way == 0, sends.astype(np.int64) - gets, way)
-        evidence = (_NAMED.text,)
+        evidence = (NAMED_BY_USER,)
+        if set(named).isdisjoint(ues):  # the user knows better
+            way[:], ues = 0, named
+    # A UE that is known from one hop settles the others.
+    sends, gets = np.isin(flows["source"], ues), np.isin(flows["destination"], ues)
+    way = np.where(way == 0, sends.astype(np.int64) - gets, way)
     certain = bool(way.any())
     if not certain:
         index, flows, way = np.tile(index, 2), np.tile(flows, 2), np.repeat([1, -1], len(flows))
@@ -57,6 +69,8 @@ def find_ues(all_flows: NDArray[Any], hosts: Hosts, named: list[int]) -> tuple[l
         known = way != 0
     index, owner, uplink = index[known], owner[known], way[known] > 0
     groups = _one_per_ue(owner, flows["tunnel"][known], hosts)
+    # A session that shows nothing but its link-local chatter has no user's traffic.
+    groups = [g for g in groups if set(g) & set(named) or not all(map(hosts.is_link_local, g))] or groups
     if named:
         groups = [sorted({host for group in groups if not set(named).isdisjoint(group) for host in group})]
     ue_of = np.full(len(hosts), len(groups))
@@ -65,11 +79,11 @@ def find_ues(all_flows: NDArray[Any], hosts: Hosts, named: list[int]) -> tuple[l
     order = np.argsort(ue_of[owner], kind="stable")
     parts = np.split(order, np.searchsorted(ue_of[owner][order], np.arange(len(groups)), side="right"))
     evidence = ("it is the UE of a GTP-U tunnel", *evidence)
-    ues = [
+    found = [
         Ue(hosts=sorted(group, key=hosts.version), evidence=evidence, flows=index[part], uplink=uplink[part])
         for group, part in zip(groups, parts, strict=False)
     ]
-    return ues, certain
+    return found, certain
 
 
 def _flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
@@ -103,7 +117,7 @@ def _distinct(group: Ints, value: Ints) -> Ints:
 
 
 def _one_per_ue(owner: Ints, tunnel: Ints, hosts: Hosts) -> list[list[int]]:
-    """Join the addresses in one IPv6 prefix, and those that share a tunnel with at most one IPv4 address."""
+    """Join the addresses that share a tunnel, unless several are IPv4: a session has only one of those."""
     leader: dict[int, int] = {}
 
     def root(host: int) -> int:
@@ -111,12 +125,9 @@ def _one_per_ue(owner: Ints, tunnel: Ints, hosts: Hosts) -> list[list[int]]:
             host = leader[host]
         return host
 
-    together: dict[object, set[int]] = defaultdict(set)
+    together: dict[int, set[int]] = defaultdict(set)
     for row in group_rows(owner, tunnel)[0]:
-        host = int(owner[row])
-        together["tunnel", tunnel[row]].add(host)
-        address = hosts.addresses[host]
-        together["prefix", host if address and address.is_link_local else hosts.prefix(host)].add(host)
+        together[tunnel[row]].add(int(owner[row]))
     for members in together.values():
         if sum(hosts.version(host) == 4 for host in members) <= 1:
             first = root(min(members))

@@ -1,0 +1,93 @@
+"""Reading speed, from file to trace, beside dpkt decoding the same capture: `python -m benchmarks.reading`.
+
+dpkt only takes each packet's time, size, addresses, ports and TCP numbers. `read_trace` also finds the
+device, the replies and the flows. Times are CPU time, with the file in the page cache.
+"""
+
+import gzip
+import random
+import tempfile
+import time
+from pathlib import Path
+
+import dpkt
+import numpy as np
+
+from aidrx.readers import read_trace, write_trace
+from tests.readers import builders as b
+
+PACKETS, DPKT_PACKETS, PATTERN = 1_000_000, 50_000, 20_000
+
+
+def browsing(count, seed=0):
+    """Ethernet frames of downloads from 200 servers, over TCP and UDP, IPv4 and IPv6."""
+    chance, frames = random.Random(seed), []
+    while len(frames) < count:
+        host, port, over_tcp = chance.randrange(200), chance.randrange(49152, 65536), chance.random() < 0.6
+        phone, server = (b.PHONE, f"198.51.100.{host}") if host % 3 else (b.PHONE6, f"2001:db8:2::{host}")
+        for index in range(chance.randrange(4, 100)):
+            up, received = index % 3 == 2, 1300 * (index - index // 3)
+            ends, size = ((phone, server), 0) if up else ((server, phone), 1300)
+            if over_tcp:
+                packet = b.tcp(*ends, size, seq=0 if up else received, ack=received if up else 0, port=port)
+            else:
+                packet = b.udp(*ends, size + 30, (port, 443) if up else (443, port))
+            frames.append(b.ethernet(packet, up))
+    return frames[:count]
+
+
+def write_capture(path, packets, snap=None):
+    """A pcap that repeats one pattern of frames at ever later times."""
+    frames = browsing(PATTERN)
+    content = np.frombuffer(bytearray(b.pcap(b.spaced(frames, 10**9 // PATTERN), 1, snap=snap)), np.uint8)
+    starts = 24 + np.cumsum([0, *(16 + len(frame[:snap]) for frame in frames[:-1])])
+    with path.open("wb") as file:
+        file.write(content[:24])
+        for second in range(packets // PATTERN):
+            content[starts[:, None] + np.arange(4)] = list((1_700_000_000 + second).to_bytes(4, "little"))
+            file.write(content[24:])
+
+
+def with_dpkt(path):
+    rows = []
+    with path.open("rb") as file:
+        for timestamp, frame in dpkt.pcap.Reader(file):
+            ip = dpkt.ethernet.Ethernet(frame).data
+            inner = ip.data
+            numbers = (inner.seq, inner.ack, inner.flags) if isinstance(inner, dpkt.tcp.TCP) else None
+            rows.append((timestamp, len(frame), ip.src, ip.dst, inner.sport, inner.dport, numbers))
+            if len(rows) == DPKT_PACKETS:
+                return rows
+
+
+def rate(read, path, repeats=3):
+    """Packets a second, at best."""
+    best = 0.0
+    for _ in range(repeats):
+        began = time.process_time()
+        packets = len(read(path))
+        best = max(best, packets / (time.process_time() - began))
+    return best
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "capture.pcap")
+        for name, snap in (("whole packets", None), ("first 96 bytes", 96)):
+            write_capture(path, PACKETS, snap)
+            ours, theirs = rate(read_trace, path), rate(with_dpkt, path)
+            print(
+                f"pcap, {name} ({path.stat().st_size / 1e6:,.0f} MB): {ours / 1e6:.1f} M packets/s, "
+                f"dpkt {theirs / 1e6:.3f} M: {ours / theirs:.0f} times"
+            )
+        others = {name: Path(folder, f"capture.{name}") for name in ("pcapng", "pcap.gz", "csv", "parquet")}
+        others["pcapng"].write_bytes(b.pcapng(b.spaced(browsing(PATTERN) * 10, 50_000), 1, snap=96))
+        others["pcap.gz"].write_bytes(gzip.compress(path.read_bytes(), 1))
+        for name in ("csv", "parquet"):
+            write_trace(read_trace(path), others[name])
+        for name, other in others.items():
+            print(f"{name}: {rate(read_trace, other) / 1e6:.1f} M packets/s")
+
+
+if __name__ == "__main__":
+    main()

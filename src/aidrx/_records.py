@@ -4,6 +4,7 @@ The class is never instantiated. It gives the fields names and types that mypy c
 """
 
 from functools import cache
+from operator import itemgetter
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -11,6 +12,10 @@ from numpy.typing import NDArray
 
 R = TypeVar("R")
 _SCALARS: dict[type, type] = {int: np.int64, float: np.float64, bool: np.bool_}
+
+
+def _field(name: str) -> property:
+    return property(itemgetter(name), lambda self, value: self.__setitem__(name, value))
 
 
 @cache
@@ -26,7 +31,11 @@ def dtype_of(layout: type) -> np.dtype[np.void]:
             fields.append((name, (get_args(item) or (item,))[0], shape))
         else:
             fields.append((name, _SCALARS.get(hint) or dtype_of(hint)))
-    return np.dtype((np.record, np.dtype(fields, align=True)))
+    # Like np.record, but ten times quicker to read from Python.
+    scalar = type(
+        layout.__name__, (np.void,), {"__slots__": ()} | {name: _field(name) for name, *_ in fields}
+    )
+    return np.dtype((scalar, np.dtype(fields, align=True)))
 
 
 def records(layout: type, count: int) -> NDArray[np.void]:

@@ -39,8 +39,8 @@ class Plan:
 class Seen:
     """What a policy knows when it decides, at the start of slot `now`.
 
-    It decides after each slot with a grant or a request, when its window ends, whenever the UE stops
-    listening, and at each step of beam upkeep.
+    It decides after each slot with a grant, when its window ends, whenever the UE stops listening, and at
+    each step of beam upkeep. If it planned to MONITOR, it also decides after a scheduling request.
     """
 
     now: int
@@ -50,7 +50,7 @@ class Seen:
     granted: bool
     """The last slot carried any grant, be it for a retransmission."""
     requested: bool
-    """The UE sent a scheduling request in the last slot."""
+    """The UE has sent a scheduling request since the last decision."""
     active: bool
     """The last slot was in Active Time."""
     misaligned: bool

@@ -98,3 +98,13 @@ def timers_run(starts: NDArray[np.int64], head: int, tail: int, length: int, now
         if now < start + length:
             return (True, start + length) if start <= now else (False, start)
     return False, NEVER
+
+
+@inline
+def forget_timers(starts: Slots, length: int, now: int) -> None:
+    """Drop the timers that have expired, or that a later one outlasts."""
+    while starts.head < starts.tail:
+        outlasted = starts.head + 1 < starts.tail and starts.slot[ring(starts.head + 1)] <= now
+        if not outlasted and first_slot(starts) + length > now:
+            return
+        starts.head += 1

@@ -1,6 +1,5 @@
 """Replaying a trace under a policy."""
 
-import copy
 import time
 from typing import Any
 
@@ -54,7 +53,7 @@ class Run:
             ),
             np.empty(_LOG_ROWS, np.int64) if timeline else _NO_TIMELINE,
         )
-        self.state: Any = copy.deepcopy(self.program.state)
+        self.state: Any = self.program.state.copy()
         self.memory = self.program.memory.copy()
         self.finished = False
         self._drive = loop_of(self.program)

@@ -2,6 +2,7 @@
 
 from aidrx._jit import inline
 from aidrx.engine.chance import DL_ERROR, UL_ERROR, block_fails
+from aidrx.engine.contract import MONITOR
 from aidrx.engine.harq import (
     add_slot,
     completed_by_block,
@@ -9,6 +10,7 @@ from aidrx.engine.harq import (
     fail_block,
     fill_block,
     first_slot,
+    forget_timers,
     has_data,
     retransmission_due,
     retransmit,
@@ -83,6 +85,7 @@ def _uplink(ue: Ue, link: Link, arrays: Arrays) -> None:
         if more and not ue.granted:
             ue.grant_due = now + 1
     if link.turnaround and link.retx_ul and not failed:
+        forget_timers(ue.ul_timers, link.retx_ul, now)
         add_slot(ue.ul_timers, timer_start)
     deliver(lane, arrays.ul, ue.mask, first, end, start_ns + link.slot_ns)
 
@@ -90,7 +93,9 @@ def _uplink(ue: Ue, link: Link, arrays: Arrays) -> None:
 @inline
 def _request(ue: Ue, link: Link) -> None:
     ue.request_at, ue.request_pending, ue.grant_due = NEVER, True, ue.now + link.grant_delay
-    ue.seen.requested = ue.must_decide = True
+    ue.plan.skip_until = 0  # TS 38.213 10.4
+    ue.seen.requested = True
+    ue.must_decide |= ue.plan.activity == MONITOR
 
 
 @inline

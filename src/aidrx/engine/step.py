@@ -8,7 +8,7 @@ import numpy as np
 from aidrx._jit import inline
 from aidrx.engine.beams import begin_training, end_phase
 from aidrx.engine.contract import CONNECT, LISTEN, NO_TRAINING, SWEEPING
-from aidrx.engine.harq import first_slot, has_data, retransmission_due, ring, timers_run
+from aidrx.engine.harq import first_slot, forget_timers, has_data, retransmission_due, timers_run
 from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_request, next_ul, ready_slot
 from aidrx.engine.meter import attend, spend
 from aidrx.engine.replies import admit
@@ -28,11 +28,7 @@ _TIMELINE_MARGIN = 8  # more changes of state than one stretch and one slot can 
 def _link_active_time(ue: Ue, link: Link) -> tuple[bool, int]:
     """The Active Time that the link causes (TS 38.321 5.7), and the next slot at which that may change."""
     now, timers = ue.now, ue.ul_timers
-    while timers.head < timers.tail:  # forget the timers that have expired, or that a later one outlasts
-        outlasted = timers.head + 1 < timers.tail and timers.slot[ring(timers.head + 1)] <= now
-        if not outlasted and first_slot(timers) + link.retx_ul > now:
-            break
-        timers.head += 1
+    forget_timers(timers, link.retx_ul, now)
     dl, dl_change = timers_run(ue.dl.failed_timer, ue.dl.regranted, ue.dl.failures, link.retx_dl, now)
     ul, ul_change = timers_run(ue.ul.failed_timer, ue.ul.regranted, ue.ul.failures, link.retx_ul, now)
     idle, idle_change = timers_run(timers.slot, timers.head, timers.tail, link.retx_ul, now)
@@ -47,9 +43,10 @@ def _posture(ue: Ue, link: Link) -> tuple[int, bool, int]:
     """The UE's state if nothing is sent, whether it is in Active Time, and the slot up to which both hold."""
     now, plan = ue.now, ue.plan
     planned = plan.start <= now < plan.end
-    active, change = _link_active_time(ue, link)
-    active = active or (planned and plan.activity == LISTEN)
-    change = min(change, plan.end if plan.start <= now else plan.start)
+    active, change = planned and plan.activity == LISTEN, plan.end if plan.start <= now else plan.start
+    if not active:
+        active, link_change = _link_active_time(ue, link)
+        change = min(change, link_change)
     if ue.seen.beam_phase != NO_TRAINING:
         if now < ue.beam_start:
             return ASLEEP, active, min(change, ue.beam_start)

@@ -1,0 +1,37 @@
+"""The engine on one core, warm, with energy and delay statistics: `python -m benchmarks.engine`."""
+
+from functools import partial
+from statistics import geometric_mean
+
+from aidrx import Cdrx, generate
+from aidrx.jobs.conditions import setup_for
+from benchmarks.suite import best_time, suite
+from tests.twin import Twin
+
+
+def measure(setup, policy, trace):
+    result = setup.run(policy, trace)
+    return result.mean_power, result.dl_delay_ms, result.ul_delay_ms, result.within_budget
+
+
+def main() -> None:
+    rates = []
+    for trace, five_qi in suite():
+        setup = setup_for(five_qi=five_qi)
+        rates.append(len(trace) / best_time(partial(measure, setup, setup.baseline, trace), 25) / 1e6)
+        print(f"{trace.origin.name:16}{rates[-1]:6.1f} M packets/s")
+    print(f"suite, fr1, baseline: {geometric_mean(rates):.1f} M packets/s (geometric mean; goal 20)")
+
+    ideal, policy = setup_for(cell="ideal"), Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
+    poisson = generate("poisson", duration_s=2000, rate_per_s=50)
+    speed = poisson.duration_s / best_time(partial(measure, ideal, policy, poisson), 25)
+    print(f"Poisson, 50 packets/s, ideal, 160/100/8: {speed:,.0f} times real time (goal 400,000)")
+    short = poisson.between(0, 50 * 10**9)
+    twin = short.duration_s / best_time(lambda: Twin(policy, short, ideal.cell).run(), 1)
+    print(
+        f"the slot-by-slot twin: {twin:,.0f} times real time; the engine is {speed / twin:,.0f} times faster"
+    )
+
+
+if __name__ == "__main__":
+    main()

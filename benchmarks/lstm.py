@@ -1,15 +1,14 @@
 """The LSTM's speed and accuracy, and the generators' speed.
 
-python -m benchmarks.lstm [--full] [TRACE...]
+python -m benchmarks.lstm [--full]
 
-Accuracy is measured on the traces given, or else on generated ones. `--full` adds the paper's sizes.
+`--full` also trains at the paper's sizes. The last part, accuracy, needs the suite of traces.
 """
 
 import argparse
 import subprocess
 import sys
 import time
-import timeit
 
 import numpy as np
 import onnxruntime
@@ -18,16 +17,12 @@ from onnx import TensorProto, helper, numpy_helper
 from aidrx._jit import kernel
 from aidrx.generators import generate
 from aidrx.predictors import gaps_ms, score_predictor
-from aidrx.predictors.lstm import lstm_step
-from aidrx.readers import read_trace
+from aidrx.predictors.lstm import aligned, lstm_step
 from aidrx.training.gaps import Recipe, fit, train_predictor
 from aidrx.training.lstm import compiled, init_lstm, lstm_scan, zero_state
+from benchmarks.suite import best_time, suite
 
 INPUTS, UNITS, STEPS = 8, 32, 20_000
-
-
-def best_s(action, repeat=5):
-    return min(timeit.repeat(action, number=1, repeat=repeat))
 
 
 @kernel
@@ -59,7 +54,8 @@ def onnx_lstm(weights):
 
 def step_speed():
     rng = np.random.default_rng(0)
-    weights, xs = init_lstm(rng, INPUTS, UNITS), rng.normal(size=(STEPS, 1, INPUTS)).astype(np.float32)
+    weights = aligned(init_lstm(rng, INPUTS, UNITS))
+    xs = rng.normal(size=(STEPS, 1, INPUTS)).astype(np.float32)
     runtime, scan = onnx_lstm(weights), compiled(lstm_scan, weights, zero_state(1, UNITS), xs)
 
     def ours():
@@ -80,10 +76,10 @@ def step_speed():
         "JAX, the whole sequence": lambda: scan(weights, zero_state(1, UNITS), xs)[0][0, 0],
     }
     print(f"One step of {INPUTS} inputs and {UNITS} units")
-    expected, our_s = ours(), best_s(ours)
+    expected, our_s = ours(), best_time(ours)
     for name, action in contenders.items():
         np.testing.assert_allclose(action(), expected, atol=1e-5)
-        seconds = our_s if action is ours else best_s(action)
+        seconds = our_s if action is ours else best_time(action)
         print(f"  {name:34}{seconds / STEPS * 1e6:7.2f} us {seconds / our_s:6.1f}x")
 
 
@@ -91,7 +87,7 @@ def training_speed():
     print("Training in a new process, with imports and compilation, against one that only imports JAX")
 
     def process_s(program):
-        return best_s(lambda: subprocess.run([sys.executable, "-c", program], check=True), 2)
+        return best_time(lambda: subprocess.run([sys.executable, "-c", program], check=True), 2)
 
     floor_s = process_s("import jax")
     for packets in (1000, 30_000, 10_000_000):
@@ -113,7 +109,7 @@ def paper_sizes():
 
 def generator_speed():
     print("Generating 10 M packets, against drawing and summing as many exponential gaps in NumPy")
-    floor_s = best_s(lambda: np.random.default_rng(0).standard_exponential(10_000_000).cumsum(), 3)
+    floor_s = best_time(lambda: np.random.default_rng(0).standard_exponential(10_000_000).cumsum(), 3)
     for name in ("poisson", "ftp", "voip", "xr", "video", "web", "call"):
         duration_s = 1e7 / len(generate(name, duration_s=3000)) * 3000
         start = time.perf_counter()
@@ -135,7 +131,6 @@ def accuracy(traces):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("traces", nargs="*")
     parser.add_argument("--full", action="store_true")
     arguments = parser.parse_args()
     step_speed()
@@ -143,8 +138,7 @@ def main():
     if arguments.full:
         paper_sizes()
     generator_speed()
-    stand_ins = map(generate, ("poisson", "voip", "video", "web", "call"))
-    accuracy(map(read_trace, arguments.traces) if arguments.traces else stand_ins)
+    accuracy(trace for trace, _ in suite())
 
 
 if __name__ == "__main__":

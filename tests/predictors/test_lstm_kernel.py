@@ -5,7 +5,7 @@ import pytest
 
 from aidrx._jit import kernel
 from aidrx.predictors import LstmPredictor
-from aidrx.predictors.lstm import dense, lstm_shape, lstm_step, tanh
+from aidrx.predictors.lstm import aligned, dense, lstm_shape, lstm_step, tanh
 
 SIZES = [(1, 1), (1, 32), (8, 32), (3, 13), (1, 125)]
 
@@ -87,6 +87,13 @@ def test_dense_is_a_matrix_product_and_writes_nothing_past_its_outputs():
         outputs = np.full(columns + 2, 7, np.float32)
         layer(weights, inputs, outputs)
         np.testing.assert_allclose(outputs, [*(inputs[:rows] @ weights[:-1] + weights[-1]), 7, 7], atol=1e-5)
+
+
+def test_aligned_copies_start_on_a_cache_line():
+    sources = [np.arange(3.0 * rows).reshape(3, rows).T for rows in range(1, 30)]
+    for source, copy in zip(sources, list(map(aligned, sources)), strict=True):
+        assert (copy.ctypes.data % 64, copy.dtype, copy.flags.c_contiguous) == (0, np.float32, True)
+        assert np.array_equal(copy, source)
 
 
 def test_the_predictor_standardises_reads_out_and_never_goes_below_zero():

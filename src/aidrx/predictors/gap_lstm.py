@@ -11,7 +11,7 @@ from aidrx._files import PathLike
 from aidrx.errors import InputError
 from aidrx.predictors.compiled import LSTM, GapModel
 from aidrx.predictors.interface import BuiltInPredictor
-from aidrx.predictors.lstm import Array, lstm_shape
+from aidrx.predictors.lstm import Array, aligned, lstm_shape
 from aidrx.predictors.store import Arrays, load_model, save_model
 
 KIND = "gap-lstm"
@@ -34,7 +34,7 @@ class LstmPredictor(BuiltInPredictor):
 
     def __post_init__(self) -> None:
         for layer in ("cell", "readout"):
-            object.__setattr__(self, layer, np.array(getattr(self, layer), np.float32, order="C", ndmin=2))
+            object.__setattr__(self, layer, aligned(getattr(self, layer)))
         shapes = self.cell.shape, self.readout.shape
         if self.units < 1 or shapes != (lstm_shape(1, self.units), (self.units + 1, 1)):
             raise InputError(

@@ -9,7 +9,7 @@ a row for each input and a last row of biases. For the LSTM:
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from aidrx._jit import vectorised
 
@@ -29,6 +29,15 @@ _Q0, _Q2, _Q4, _Q6 = np.array([4.8935252e-3, 2.2684346e-3, 1.1853471e-4, 1.19825
 def lstm_shape(inputs: int, units: int) -> tuple[int, int]:
     """The shape of an LSTM's `weights`."""
     return inputs + units + 1, GATES * units
+
+
+def aligned(weights: ArrayLike) -> Array:
+    """A C-ordered float32 copy of a layer that starts on a cache line, which makes a step faster."""
+    source, line = np.atleast_2d(weights), 16
+    space = np.empty(source.size + line, np.float32)
+    copy = space[-space.ctypes.data // space.itemsize % line :][: source.size].reshape(source.shape)
+    copy[:] = source
+    return copy
 
 
 @vectorised

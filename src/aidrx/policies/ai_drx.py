@@ -65,7 +65,8 @@ def take_gap(machine: Machine, time_ns: int) -> float:
 @inline
 def observe(machine: Machine, model: GapModel, memory: Memory, time_ns: int, size: int, uplink: bool) -> None:
     """Line 4: predict T_DY, the time from this arrival to the next."""
-    if not uplink and (gap_ms := take_gap(machine, time_ns)) >= 0:
+    gap_ms = -1.0 if uplink else take_gap(machine, time_ns)
+    if gap_ms >= 0:
         machine.t_dy_ms = predict_next_gap(model, memory, gap_ms)
 
 
@@ -149,8 +150,10 @@ def decide(machine: Machine, model: Any, memory: Memory, link: Link, seen: Seen,
     """Follow transitions to a state that lasts. The plan's label is that state's number."""
     if seen.new_dl or seen.new_ul:  # line 22; and uplink, which the paper lacks, wakes the UE from any state
         machine.state, machine.awake_until = ACTIVE, 0
-    while (following := _transition(machine, link, seen, plan)) != machine.state:
-        machine.state = following
+    before = -1
+    while machine.state != before:
+        before = machine.state
+        machine.state = _transition(machine, link, seen, plan)
     if machine.state == COMPARE:  # it chose to keep listening
         machine.state = ACTIVE
     plan.label = machine.state

@@ -36,16 +36,19 @@ def browsing(count, seed=0):
     return frames[:count]
 
 
+def pcap_pieces(timed_frames, packets, link_type=1, snap=None):
+    """A pcap that repeats one second's frames at ever later times."""
+    content = np.frombuffer(bytearray(b.pcap(timed_frames, link_type, snap=snap)), np.uint8)
+    starts = 24 + np.cumsum([0, *(16 + len(frame[:snap]) for _, frame in timed_frames[:-1])])
+    yield content[:24]
+    for second in range(packets // len(timed_frames)):
+        content[starts[:, None] + np.arange(4)] = list((1_700_000_000 + second).to_bytes(4, "little"))
+        yield content[24:]
+
+
 def write_capture(path, packets, snap=None):
-    """A pcap that repeats one pattern of frames at ever later times."""
-    frames = browsing(PATTERN)
-    content = np.frombuffer(bytearray(b.pcap(b.spaced(frames, 10**9 // PATTERN), 1, snap=snap)), np.uint8)
-    starts = 24 + np.cumsum([0, *(16 + len(frame[:snap]) for frame in frames[:-1])])
     with path.open("wb") as file:
-        file.write(content[:24])
-        for second in range(packets // PATTERN):
-            content[starts[:, None] + np.arange(4)] = list((1_700_000_000 + second).to_bytes(4, "little"))
-            file.write(content[24:])
+        file.writelines(pcap_pieces(b.spaced(browsing(PATTERN), 10**9 // PATTERN), packets, snap=snap))
 
 
 def with_dpkt(path):

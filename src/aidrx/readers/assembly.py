@@ -13,7 +13,7 @@ from aidrx.errors import InputError
 from aidrx.readers.devices import Device
 from aidrx.readers.evidence import group_rows
 from aidrx.readers.options import ReadOptions
-from aidrx.readers.packets import Packets, counted
+from aidrx.readers.packets import COARSE_NS, COARSE_TIES, TCP, Packets, counted
 from aidrx.readers.replies import Conversations, find_local_acks, find_replies
 from aidrx.trace import MAX_SPAN_DAYS, Origin, Trace
 
@@ -40,8 +40,7 @@ def assemble(packets: Packets, devices: list[Device], options: ReadOptions) -> I
     if len(devices) == 1:
         if owner.any():
             packets.keep((owner == 0)[packets.flow])
-            packets.flow = position[packets.flow]
-        elif (np.diff(position) != 1).any():
+        if (position != np.arange(len(position))).any():
             packets.flow = position[packets.flow]
         yield _trace(packets, devices[0], total, options)
         return
@@ -68,11 +67,13 @@ def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -
     )
     peer_port = np.where(up, flows["destination_port"], flows["source_port"])
     own_port = np.where(up, flows["source_port"], flows["destination_port"])
-    _, conversation = group_rows(peer, own, peer_port, own_port, flows["protocol"], flows["app"])
-    first, way = group_rows(conversation, up.astype(np.int64))
+    first, way = group_rows(peer, own, peer_port, own_port, flows["protocol"], up.astype(np.int64))
     if len(packets.digest) and len(first) < len(flows):
         left_out["seen again on another hop or interface"] += _drop_repeats(packets, way, flows["vantage"])
 
+    # TCP's numbers hold within a connection. The guess needs only the peer, so an export gives the same one.
+    tcp = flows["protocol"] == TCP
+    _, conversation = group_rows(peer, own, peer_port * tcp, own_port * tcp, flows["protocol"], flows["app"])
     talks = Conversations(packets=packets, uplink=up[packets.flow], of_flow=conversation.astype(np.int32))
     if packets.local is not None and not options.keep_local_acks:
         local = packets.local
@@ -162,6 +163,11 @@ def _start_clock(packets: Packets, notes: list[str]) -> None:
             notes.append(
                 f"One gap of {gap}, {where}, is nearly all of the trace. Check that the clock did not jump"
             )
+    steps = np.diff(times[: 10**4])
+    if steps.any() and (steps == 0).mean() >= COARSE_TIES and (tick_ns := np.gcd.reduce(steps)) >= COARSE_NS:
+        notes.append(
+            f"Times go in steps of {tick_ns / 1e9:g} s. If the clock was that coarse, delays will be wrong"
+        )
     # Other hosts' packets may be from another time altogether, as in a merged file.
     times -= packets.first_ns if int(times[-1]) - packets.first_ns <= limit_ns else times[0]
 

@@ -1,4 +1,4 @@
-"""Reading a pcap or pcapng stream, a buffer at a time, so that memory follows packets and not bytes."""
+"""Reading a pcap or pcapng stream, a window at a time, so that memory follows packets and not bytes."""
 
 import socket
 import struct
@@ -19,7 +19,7 @@ _PCAP_MAGIC = {0xA1B2C3D4: (10**6, 16), 0xA1B23C4D: (10**9, 16), 0xA1B2CD34: (10
 _PCAP_HEADER_BYTES = 24
 _IF_TSRESOL, _IF_TSOFFSET = 9, 14
 _MAX_DESCRIPTIONS = 100_000
-_BUFFER_BYTES, _BATCH_FRAMES = 2**20, 2**13
+_BATCH_FRAMES = 2**12
 _LINK_NAMES = {
     9: "PPP",
     147: "user-defined, as in srsRAN's and OAI's MAC captures",
@@ -69,23 +69,19 @@ class _CaptureReader:
         self.slots = np.zeros(4 * len(self.flows), np.int32)
         self.descriptions = 0
         self.passed = 0
-        """Bytes of the file that lie before the buffer."""
+        """Bytes of the file that lie before the window."""
 
     def read(self) -> None:
         pcapng = int.from_bytes(self.stream.head[:4]) == framing.SECTION_BLOCK
         self.packets.format = "pcapng" if pcapng else "pcap"
         if not pcapng:
             self._read_pcap_header()
-        buffer, held = np.empty(_BUFFER_BYTES, np.uint8), 0
-        while count := self.stream.readinto(buffer[held:]):
-            data = buffer[: held + count]
-            self._take(data, framing.walk_pcapng if pcapng else framing.walk_pcap)
-            rest = data[self.cursor.at :]
-            self.passed, self.cursor.at, held = self.passed + self.cursor.at, 0, len(rest)
-            if held == len(buffer):  # one record is longer than the buffer
-                buffer = np.empty(2 * held, np.uint8)
-            buffer[:held] = rest
-        if held or self.stream.cut_off:
+        walk = framing.walk_pcapng if pcapng else framing.walk_pcap
+        unread = 0
+        while len(data := self.stream.window(self.passed)) > unread:
+            self._take(data, walk)
+            self.passed, self.cursor.at, unread = self.passed + self.cursor.at, 0, len(data) - self.cursor.at
+        if unread or self.stream.cut_off:
             whole = counted(self.packets.records, "whole record")
             self.packets.notes.append(f"The file is cut off; it was read up to the cut ({whole})")
         self._finish()

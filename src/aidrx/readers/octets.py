@@ -10,7 +10,7 @@ Bytes = NDArray[np.uint8]
 
 @inline
 def u8(data: Bytes, at: int) -> int:
-    return data[at] if 0 <= at < len(data) else 0
+    return int(np.int64(data[np.uint64(at)])) if 0 <= at < len(data) else 0
 
 
 @inline
@@ -25,8 +25,10 @@ def u32(data: Bytes, at: int, big_endian: bool = True) -> int:
 
 @inline
 def u16(data: Bytes, at: int, big_endian: bool = True) -> int:
-    a, b = u8(data, at), u8(data, at + 1)
-    return a << 8 | b if big_endian else b << 8 | a
+    if at < 0 or at > len(data) - 2:
+        return 0
+    a, b = np.int64(data[np.uint64(at)]), np.int64(data[np.uint64(at) + np.uint64(1)])
+    return int(a << 8 | b if big_endian else b << 8 | a)
 
 
 @inline

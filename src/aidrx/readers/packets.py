@@ -27,6 +27,9 @@ INBOUND, OUTBOUND = 1, 2
 TCP, UDP = 6, 17
 DNS_PORT = 53
 
+# An assumption: a clock is too coarse if it ticks this slowly and this share of packets tie.
+COARSE_NS, COARSE_TIES = 10**7, 0.25
+
 COLUMNS = ("time_ns", "size_bytes", "flow", "kind", "sequence_end", "acknowledged", "data_bytes", "digest")
 
 

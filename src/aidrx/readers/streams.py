@@ -9,11 +9,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from aidrx import progress
 from aidrx.errors import InputError
 from aidrx.readers.options import EXPANSION_FREE_BYTES, MAX_EXPANSION, MAX_UNPACKED_BYTES
 
 _HEAD_BYTES = 4096
+_BUFFER_BYTES = 2**20  # it stays in the cache, which makes reading twice as quick as mapping the file
 _GZIP = b"\x1f\x8b"
 _ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # a frame, or the skippable one that pzstd puts first
 # zstd turns 4 bytes into 128 kB at most, so one piece cannot unpack to more than 64 MB.
@@ -28,6 +32,7 @@ class Stream(io.RawIOBase):
         self.head: bytes = source.read(_HEAD_BYTES)
         self._unread = io.BytesIO(self.head)
         self.compression = ""
+        self._buffer, self._buffer_at, self._held = np.empty(0, np.uint8), 0, 0
 
     @property
     def cut_off(self) -> bool:
@@ -43,6 +48,15 @@ class Stream(io.RawIOBase):
         count += self._source.readinto(view[count:])
         self._advance(count)
         return count
+
+    def window(self, start: int) -> NDArray[np.uint8]:
+        """The bytes from `start` to beyond the last window's end, if there are more. It voids that window."""
+        rest = self._buffer[start - self._buffer_at : self._held]
+        if len(rest) == len(self._buffer):
+            self._buffer = np.empty(max(2 * len(rest), _BUFFER_BYTES), np.uint8)
+        self._buffer[: len(rest)] = rest
+        self._buffer_at, self._held = start, len(rest) + self.readinto(self._buffer[len(rest) :])
+        return self._buffer[: self._held]
 
 
 class _Unpacked(io.RawIOBase):

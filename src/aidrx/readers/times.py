@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from aidrx.errors import InputError
 from aidrx.readers.columns import Layout
 from aidrx.readers.options import NS_PER_UNIT, ReadOptions
+from aidrx.readers.packets import COARSE_NS, COARSE_TIES
 
 _DAY_NS, _HOUR_NS = 86_400 * 10**9, 3_600 * 10**9
 _CLOCK = (
@@ -25,8 +26,7 @@ _DATE_FORMATS = (
     ),
 )
 _EPOCH_S = 8e8, 4e9  # the years 1995 to 2096
-# Assumptions: what makes times too coarse, and what makes them look like gaps.
-_COARSE_NS, _COARSE_TIES = 10**7, 0.25
+# Assumptions: what makes times look like gaps.
 _BACKWARD_SHARE, _TREND = 0.1, 0.5
 
 Refuse = Callable[[int, str], InputError]
@@ -232,11 +232,11 @@ class TimeColumn:
             raise InputError(f"{self.where} has the same time in every row, which is too coarse for DRX")
         tick_ns = int(np.gcd.reduce(steps))
         written_ns = NS_PER_UNIT["s" if self.clock else self.unit or "s"] / 10**self.decimals
-        if min(tick_ns, written_ns) < _COARSE_NS:
+        if min(tick_ns, written_ns) < COARSE_NS:
             return
         coarse = f"{self.where} counts in steps of {min(tick_ns, 10**9) / 1e9:g} s"
         # A hand-made table may well put a burst at a round time.
-        if (steps == 0).mean() >= _COARSE_TIES and not (directed and self.decimals):
+        if (steps == 0).mean() >= COARSE_TIES and not (directed and self.decimals):
             raise InputError(
                 f"{coarse}, which is too coarse for DRX: it works in milliseconds. Export the capture again "
                 "with microseconds, or give --time-unit if these are not seconds"

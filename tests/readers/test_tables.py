@@ -1,0 +1,225 @@
+import datetime as dt
+import gzip
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+from aidrx.errors import InputError
+from aidrx.readers import read_trace, tables
+
+TIMES_NS = [0, 2_039_000, 750_123_000, 1_500_001_000]
+SIZES, UPLINK = [420, 1400, 60, 1400], [True, False, True, False]
+PHONE, SERVER = "10.0.0.2", "198.51.100.7"
+START = dt.datetime(2024, 3, 9, 23, 59, 59)
+CLOCK = [START + dt.timedelta(microseconds=ns // 1000) for ns in TIMES_NS]
+
+
+def text(header="time_s,bytes,direction", row="{s:.6f},{size},{way}", end="\n"):
+    rows = [
+        row.format(
+            n=n + 1,
+            s=ns / 1e9,
+            ms=ns / 1e6,
+            epoch_ns=1_710_028_799 * 10**9 + 1 + ns,
+            epoch=f"{1_710_028_799 + ns // 10**9}.{ns % 10**9 + 1:09}",
+            gap=(ns - TIMES_NS[max(n - 1, 0)]) / 1e9,
+            clock=CLOCK[n],
+            size=size,
+            way="ul" if up else "dl",
+            up=int(up),
+            src=PHONE if up else SERVER,
+            dst=SERVER if up else PHONE,
+        )
+        for n, (ns, size, up) in enumerate(zip(TIMES_NS, SIZES, UPLINK, strict=True))
+    ]
+    return end.join([header, *rows] if header else rows) + end
+
+
+def assert_clean(trace):
+    assert (trace.time_ns.tolist(), trace.size_bytes.tolist(), trace.uplink.tolist()) == (
+        TIMES_NS,
+        SIZES,
+        UPLINK,
+    )
+
+
+def timed(cell, name="time"):
+    return text(f"{name},bytes,direction", cell + ",{size},{way}")
+
+
+WIRESHARK = text("No.,Time,Source,Destination,Length,Info", '{n},{s:.6f},{src},{dst},{size},"a, ""b""\nc"')
+FORMS = {
+    "wireshark": WIRESHARK,
+    "sorted by another column": "\n".join(np.array(text().splitlines())[[0, 3, 1, 2, 4]]),
+    "semicolons and decimal commas": "\ufeff" + text(end="\r\n").replace(",", ";").replace(".", ","),
+    "quoted decimal commas": timed('"{s:.6f}"').replace(".", ","),
+    "old Mac line ends": text(end="\r"),
+    "PowerShell's UTF-16": text().encode("utf-16"),
+    "Latin-1": ("# caf\xe9\n" + text()).encode("latin-1"),
+    "spaces": text("time  bytes  direction", "  {s:.6f}   {size}\t{way} "),
+    "a title and a total": "Time of day 2,,\n,,\n" + text() + ",,\nTotal,3280,\n",
+    "a repeated header": text().replace("0.750123", "time_s,bytes,direction\n0.750123"),
+    "thousands": text("Time (ms),Size,Dir", '"{ms:,.3f}","{size:,}",{way}'),
+    "units in cells": text(row="{s:.6f} s,{size} B,{way}"),
+    "a column named uplink": text("t,len,uplink", "{s},{size},{up}"),
+    "tshark": text(
+        "frame.time_epoch\tip.src\tipv6.src\tip.dst\tframe.len", "{epoch}\t\t{src}\t{dst}\t{size}"
+    ),
+    "tshark's frame.time": timed('"{clock:%b %e, %Y %H:%M:%S.%f}000 CET"', "frame.time"),
+    "nanoseconds since 1970": timed("{epoch_ns}"),
+    "a column named for gaps": timed("{gap:.6f}", "frame.time_delta"),
+    "ISO 8601": timed("{clock:%Y-%m-%dT%H:%M:%S.%f}+01:00"),
+    "day first": timed("{clock:%d/%m/%Y %H:%M:%S.%f}"),
+    "month first, twelve hours": timed("{clock:%m/%d/%y %I:%M:%S.%f %p}"),
+    "across midnight": timed("{clock:%H:%M:%S.%f}"),
+    "a date column": timed("{clock:%Y-%m-%d,%H:%M:%S.%f}", "date,time"),
+    "gzip": gzip.compress(WIRESHARK.encode()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_way_of_saving_gives_the_clean_result(save, form):
+    assert_clean(read_trace(save(FORMS[form])))
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (
+            text("wann,wie viel,wohin", "{ms},{size},{way}"),
+            {
+                "time_column": "wann",
+                "size_column": "wie viel",
+                "direction_column": "wohin",
+                "time_unit": "ms",
+            },
+        ),
+        (
+            text("", "{src},{dst},{s},{size}"),
+            {"time_column": "3", "size_column": "4", "source_column": "1", "destination_column": "2"},
+        ),
+        (timed("{gap:.6f}"), {"times": "gaps"}),
+    ],
+)
+def test_flags_say_what_the_header_does_not(save, content, options):
+    assert_clean(read_trace(save(content), **options))
+
+
+def test_blocks_of_a_long_file_are_joined(save, monkeypatch):
+    monkeypatch.setattr(tables, "_BLOCK_CHARACTERS", 70)
+    assert_clean(read_trace(save(WIRESHARK)))
+    with pytest.raises(InputError, match="line 5"):
+        read_trace(save(text().replace("1.500001", "1.5x")))
+
+
+def test_frames_arrays_and_parquet(save):
+    columns = {"time_ns": np.array(TIMES_NS), "size_bytes": np.array(SIZES), "uplink": np.array(UPLINK)}
+    dated = pl.DataFrame(columns).drop("time_ns").with_columns(time=pl.Series(CLOCK))
+    dated.write_parquet(file := io.BytesIO())
+    elapsed = dated.with_columns(pl.col("time") - START)
+    for source in (columns, pl.DataFrame(columns), dated, dated.lazy(), elapsed, save(file.getvalue())):
+        assert_clean(read_trace(source))
+    trace = read_trace(columns)
+    assert read_trace(trace) is trace
+    assert columns["time_ns"].tolist() == TIMES_NS
+
+
+def test_a_pandas_frame_with_its_times_as_the_index():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.read_csv(io.StringIO(WIRESHARK))
+    assert_clean(read_trace(frame))
+    assert_clean(read_trace(frame.assign(Time=pandas.DatetimeIndex(CLOCK, tz="CET")).set_index("Time")))
+
+
+def workbook(*sheets):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        book.add_worksheet("Notes").write(0, 0, "Measured indoors")
+        for name in sheets:
+            sheet = book.add_worksheet(name)
+            sheet.write(1, 1, "Day 2")
+            sheet.write_row(3, 1, ["Time", "Length", "Direction"])
+            for row, (ns, size, up) in enumerate(zip(TIMES_NS, SIZES, UPLINK, strict=True), 4):
+                sheet.write_row(row, 1, [ns / 1e9, size, "UL" if up else "DL"])
+            sheet.write_row(9, 1, ["Total", sum(SIZES)])
+    return file.getvalue()
+
+
+def test_a_workbook_is_read_from_the_sheet_with_packets(save):
+    assert_clean(read_trace(save(workbook("A"))))
+    assert_clean(read_trace(save(workbook("A", "B")), sheet="B"))
+
+
+def test_times_alone_are_downlink_with_notes(save):
+    for header in ("time\n", ""):
+        trace = read_trace(save(header + "0.125\n0.5\n0.875\n"))
+        assert (trace.dl_packets, trace.duration_s, len(trace.origin.notes)) == (3, 0.75, 2)
+
+
+def test_an_export_cut_inside_a_row_gives_the_rest(save):
+    trace = read_trace(save(text(row='"{s}","{size}","{way}"')[:-8]))
+    assert (len(trace), "cut off" in trace.origin.notes[0]) == (3, True)
+
+
+def test_shuffled_rows_are_sorted_with_a_note():
+    times = np.random.default_rng(0).permutation(500) * 0.0123
+    trace = read_trace({"time_s": times, "bytes": np.full(500, 9), "direction": ["dl"] * 500})
+    assert np.array_equal(trace.time_ns, np.arange(500) * 12_300_000)
+    assert "out of order" in trace.origin.notes[0]
+
+
+@pytest.mark.parametrize("rows", [["DNS,70", "DNS,130"], ["TCP,74", "TCP,74", "TCP,66"]])
+def test_queries_and_handshakes_show_the_device_without_an_info_column(save, rows):
+    for ends in (("10.0.0.1", "10.0.0.2"), ("10.0.0.2", "10.0.0.1")):
+        lines = [
+            f"0.0{n}12,{ends[(n + 1) % 2]},{ends[n % 2]},{row}" for n, row in enumerate(["UDP,900", *rows])
+        ]
+        trace = read_trace(save("\n".join(["Time,Source,Destination,Protocol,Length", *lines])))
+        assert trace.origin.device == ends[:1]
+
+
+def column(*cells):
+    return "time;bytes;direction\n" + "".join(f"{cell};100;dl\n" for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("time_s,bytes,direction\n", "no row"),
+        ("a,b\n1,2\n", "--time-column"),
+        (text("time,bytes,wohin"), "'wohin' seems to hold directions"),
+        (text().replace("0.750123", "n/a"), "line 4: column 'time_s' has 'n/a'"),
+        (text().replace(",60,", ",-60,"), "line 4: column 'bytes' has '-60'"),
+        (text().replace("420,ul", "420,left"), "line 2: column 'direction' has 'left'"),
+        (text(row="{s:.6f},{size},{up}"), "name the column 'uplink' or 'downlink'"),
+        (text("time,direction,bytes", "{s},{way},{size:,}"), "line 3: there are more cells"),
+        (column(0, 0, 0, 1, 1, 2), "too coarse"),
+        (column("59:59.3", "59:59.4"), "too coarse"),
+        (column(0, "2.039", "2.279.022"), "line 4: column 'time' has '2.279.022'.*thousands"),
+        (column(0, 999, "1,234"), "decimals or thousands"),
+        (column(0, 0.351, 0.002, 0.011, 0.001, 0.2), "--times gaps"),
+        (column(0, *[0.02] * 9), "--times gaps"),
+        (column(0.001, 0.002, "*REF*", 0.001), "time reference"),
+        (column(0.001, 1_700_000_000.5, 1_700_000_000.6), "jumps 54 years"),
+        (column("2024-10-27 02:59:59.123", "2024-10-27 02:00:00.456"), "summer time"),
+        (column("01/02/2024 10:00:00.123", "01/05/2024 10:00:00.456"), "day and month"),
+        (workbook("A", "B"), "--sheet"),
+        (workbook("A")[:-30], "damaged workbook"),
+        (b"PAR1 and no more", "cannot be read as Parquet"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_the_refusal_names_the_cause(save, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_trace(save(content))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"reply_bytes": -1}, {"reply_window_ms": float("nan")}, {"time_unit": "h"}, {"size_column": "none"}],
+)
+def test_bad_options_are_named(save, options):
+    with pytest.raises(InputError, match=next(iter(options)).replace("_", ".")):
+        read_trace(save(text()), **options)

@@ -1,7 +1,7 @@
 """Reading speed, from file to trace, beside dpkt decoding the same capture: `python -m benchmarks.reading`.
 
 dpkt only takes each packet's time, size, addresses, ports and TCP numbers. `read_trace` also finds the
-device, the replies and the flows. Times are CPU time, with the file in the page cache.
+device, the replies and the flows. The file is in the page cache. A second core, if free, reads ahead.
 """
 
 import gzip
@@ -63,13 +63,13 @@ def with_dpkt(path):
                 return rows
 
 
-def rate(read, path, repeats=3):
-    """Packets a second, at best."""
-    best = 0.0
+def rates(read, path, repeats=5):
+    """The most packets in a second of wall-clock time, and in one of CPU time."""
+    best = np.zeros(2)
     for _ in range(repeats):
-        began = time.process_time()
+        began = np.array([time.perf_counter(), time.process_time()])
         packets = len(read(path))
-        best = max(best, packets / (time.process_time() - began))
+        best = np.maximum(best, packets / (np.array([time.perf_counter(), time.process_time()]) - began))
     return best
 
 
@@ -78,10 +78,10 @@ def main():
         path = Path(folder, "capture.pcap")
         for name, snap in (("whole packets", None), ("first 96 bytes", 96)):
             write_capture(path, PACKETS, snap)
-            ours, theirs = rate(read_trace, path), rate(with_dpkt, path)
+            ours, theirs = rates(read_trace, path), rates(with_dpkt, path)
             print(
-                f"pcap, {name} ({path.stat().st_size / 1e6:,.0f} MB): {ours / 1e6:.1f} M packets/s, "
-                f"dpkt {theirs / 1e6:.3f} M: {ours / theirs:.0f} times"
+                f"pcap, {name} ({path.stat().st_size / 1e6:,.0f} MB): {ours[0] / 1e6:.1f} M packets/s, "
+                f"dpkt {theirs[0] / 1e6:.3f} M: {ours[0] / theirs[0]:.0f} times ({ours[1] / theirs[1]:.0f} in CPU time)"
             )
         others = {name: Path(folder, f"capture.{name}") for name in ("pcapng", "pcap.gz", "csv", "parquet")}
         others["pcapng"].write_bytes(b.pcapng(b.spaced(browsing(PATTERN) * 10, 50_000), 1, snap=96))
@@ -89,7 +89,7 @@ def main():
         for name in ("csv", "parquet"):
             write_trace(read_trace(path), others[name])
         for name, other in others.items():
-            print(f"{name}: {rate(read_trace, other) / 1e6:.1f} M packets/s")
+            print(f"{name}: {rates(read_trace, other)[0] / 1e6:.1f} M packets/s")
 
 
 if __name__ == "__main__":

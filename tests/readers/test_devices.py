@@ -1,4 +1,5 @@
 import struct
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -120,7 +121,7 @@ def tunnelled(ue, peer, teid, nodes=(GNB, UPF), container=False):
     for number, up in enumerate([False, True, False]):
         inner = b.udp(*((ue, peer) if up else (peer, ue)), 100 + number)
         path = nodes if up else nodes[::-1]
-        for hop, ends in enumerate(zip(path, path[1:], strict=False)):
+        for hop, ends in enumerate(pairwise(path)):
             packets.append(b.gtp(inner, *ends, 10 * teid + 2 * hop + up, int(up) if container else None))
     return packets
 

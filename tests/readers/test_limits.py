@@ -51,7 +51,7 @@ def test_too_many_packets_or_flows(save, monkeypatch, limit, noun):
 
 
 def test_reading_takes_under_64_bytes_a_packet(tmp_path):
-    count, path = 500_000, tmp_path / "many.pcap"
+    count, path = 1_000_000, tmp_path / "many.pcap"
     write_trace(Trace.from_arrays(time_s=np.arange(count) / 1000, uplink=np.arange(count) % 2), path)
     read_trace(path)
     tracemalloc.start()

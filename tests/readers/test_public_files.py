@@ -1,6 +1,8 @@
 """Public captures and tables, against the answers listed beside them. The captures' are tshark's."""
 
 import csv
+import shutil
+import subprocess
 from decimal import Decimal
 
 import numpy as np
@@ -49,6 +51,21 @@ def test_counts_times_and_bytes_equal_tsharks(shared):
                 inspect(packets.path)
         else:
             assert inspect(packets.path).to_dict()["records"] == int(row["records"])
+
+
+@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+def test_each_packet_equals_tsharks(shared):
+    """Its time, and outside tunnels its size and source too."""
+    fields = ["-eframe.time_epoch", "-eframe.len", "-eip.src", "-eipv6.src"]
+    for path in (shared / "captures").glob("*.pcap*"):
+        options = ["-oip.defragment:FALSE", "-Yip or ipv6", "-Tfields", "-Eoccurrence=f", *fields]
+        lines = subprocess.run(["tshark", "-nr", path, *options], capture_output=True, text=True, check=True)
+        rows = [line.split("\t") for line in lines.stdout.splitlines()]
+        rows = [row for row in rows if row[0] and Decimal(row[0]) < 10**10]
+        packets = read_packets(path, ReadOptions())
+        assert packets.time_ns.tolist() == [Decimal(row[0]) * 10**9 for row in rows], path
+        for row, size, flow in zip(rows, packets.size_bytes, packets.flows[packets.flow], strict=True):
+            assert flow["tunnel"] or (size, packets.hosts[flow["source"]]) == (int(row[1]), row[2] or row[3])
 
 
 def test_core_captures_give_the_ues_packets_on_one_hop(shared):

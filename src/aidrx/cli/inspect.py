@@ -9,15 +9,13 @@ from aidrx.cli.output import Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.errors import InputError
 
-_DEFAULT_READING = Reading()
-
 
 def inspect(
     trace: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
     json: Json = False,
-    reading: Reading = _DEFAULT_READING,
+    reading: Reading = Reading(),
 ) -> None:
     """Say what a capture holds: the device, the evidence for it, and what is left out.
 

@@ -26,7 +26,7 @@ _LINK_ADDRESS = (
 _KEYS = ("source", "destination", "source_port", "destination_port", "protocol", "app")
 _SYN_EXTRA_BYTES = 4, 24  # the options that a SYN carries and a bare ACK does not
 _EXCHANGE_NS = 10**9
-_MAX_OTHER_ROWS = 1000
+_MAX_OTHER_ROWS, _MAX_NESTED_SHARE = 1000, 0.05
 
 
 class RowReader:
@@ -261,7 +261,13 @@ class RowReader:
             return
         names, ends = _indexed([str(name or "") for name in (*keys["source"], *keys["destination"])])
         not_ip = pl.Series(names, dtype=pl.String).str.contains(_LINK_ADDRESS).to_list()
-        # A tunnel or an ICMP error gives tshark several addresses; the first is the packet's own.
+        # tshark lists several addresses for an ICMP error, whose own is the first, and for a tunnel.
+        nested = np.array(["," in name for name in names])[ends[: len(flows)]]
+        if flows["packets"][nested].sum() > _MAX_NESTED_SHARE * packets.records:
+            raise InputError(
+                f"{packets.name} has several addresses in many cells, as tshark gives for a tunnel. Give the "
+                "capture itself, or export the inner addresses with `-E occurrence=l`"
+            )
         addresses = [parse_address(name.partition(",")[0]) for name in names]
         hosts = [
             str(address or ("" if bad else name))
@@ -269,7 +275,7 @@ class RowReader:
         ]
         packets.hosts, host_of = _indexed(hosts)
         flows["source"], flows["destination"] = host_of[ends].reshape(2, -1)
-        is_ip = np.array([bool(host) for host in hosts])[ends].reshape(2, -1).all(axis=0)
+        is_ip = np.logical_and(*np.array([bool(host) for host in hosts])[ends].reshape(2, -1))
         packets.flows = flows[is_ip]
         if not is_ip.all():
             packets.keep(is_ip[packets.flow])

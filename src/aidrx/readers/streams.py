@@ -5,6 +5,7 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from aidrx.errors import InputError
 from aidrx.readers.options import EXPANSION_FREE_BYTES, MAX_EXPANSION, MAX_UNPACKED_BYTES
 
 _HEAD_BYTES = 4096
-_BUFFER_BYTES = 2**20  # it stays in the cache, which makes reading twice as quick as mapping the file
+_WINDOW_BYTES, _ROOM_BYTES = 2**22, 2**17  # the room in front takes the start of a record that was split
 _GZIP = b"\x1f\x8b"
 _ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # a frame, or the skippable one that pzstd puts first
 # zstd turns 4 bytes into 128 kB at most, so one piece cannot unpack to more than 64 MB.
@@ -32,7 +33,11 @@ class Stream(io.RawIOBase):
         self.head: bytes = source.read(_HEAD_BYTES)
         self._unread = io.BytesIO(self.head)
         self.compression = ""
-        self._buffer, self._buffer_at, self._held = np.empty(0, np.uint8), 0, 0
+        self.reader: ThreadPoolExecutor | None = None
+        """Fills the next window while the last is in use: copying takes as long as decoding."""
+        self._ahead: Future[int] | None = None
+        self._buffers = [np.empty(_ROOM_BYTES + _WINDOW_BYTES, np.uint8) for _ in range(2)]
+        self._window, self._window_at = np.empty(0, np.uint8), 0
 
     @property
     def cut_off(self) -> bool:
@@ -45,18 +50,25 @@ class Stream(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer)
         count: int = self._unread.readinto(view)
-        count += self._source.readinto(view[count:])
+        count += int(self._source.readinto(view[count:]))
         self._advance(count)
         return count
 
     def window(self, start: int) -> NDArray[np.uint8]:
         """The bytes from `start` to beyond the last window's end, if there are more. It voids that window."""
-        rest = self._buffer[start - self._buffer_at : self._held]
-        if len(rest) == len(self._buffer):
-            self._buffer = np.empty(max(2 * len(rest), _BUFFER_BYTES), np.uint8)
-        self._buffer[: len(rest)] = rest
-        self._buffer_at, self._held = start, len(rest) + self.readinto(self._buffer[len(rest) :])
-        return self._buffer[: self._held]
+        rest = self._window[start - self._window_at :]
+        buffer = self._buffers[0]
+        end = _ROOM_BYTES + (self._ahead.result() if self._ahead else self.readinto(buffer[_ROOM_BYTES:]))
+        if len(rest) <= _ROOM_BYTES:
+            buffer[_ROOM_BYTES - len(rest) : _ROOM_BYTES] = rest
+            self._window = buffer[_ROOM_BYTES - len(rest) : end]
+        else:
+            self._window = np.concatenate([rest, buffer[_ROOM_BYTES:end]])
+        self._window_at, self._ahead = start, None
+        self._buffers.reverse()
+        if self.reader and end == len(buffer):
+            self._ahead = self.reader.submit(self.readinto, self._buffers[0][_ROOM_BYTES:])
+        return self._window
 
 
 class _Unpacked(io.RawIOBase):
@@ -122,6 +134,8 @@ def open_stream(path: Path | None, name: str) -> Iterator[Stream]:
                 stream.compression = compression
             if not stream.head:
                 raise InputError(f"{name} is empty")
+            if size:  # on a pipe, a thread could wait for ever
+                stream.reader = stack.enter_context(ThreadPoolExecutor(1))
             yield stream
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from error

@@ -49,6 +49,8 @@ def read_table(stream: Stream, packets: Packets, options: ReadOptions) -> None:
         read(stream, packets, options)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         cause = str(error).partition("\n")[0][:200]
+        if packets.format == "CSV":  # cells are read as text, so only their quotes can be at fault
+            cause = f"a quotation mark is stray or missing ({cause.partition(' as dtype')[0]})"
         raise InputError(f"{packets.name} cannot be read as {packets.format}: {cause}") from error
 
 
@@ -196,7 +198,7 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
         frame = book.load_sheet(
             sheets[0], header_row=None, skip_rows=skipped, schema_sample_rows=None
         ).to_polars()
-    except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError, fastexcel.FastExcelError) as error:
         raise InputError(f"{packets.name} is a damaged workbook: {str(error).splitlines()[0]}") from error
     reader = RowReader(layout, packets, options, first_row=skipped + 1, unit="row")
     layout.check_unused(frame.head(_SAMPLE_ROWS).rows(), packets.name)

@@ -25,6 +25,8 @@ _DATE_FORMATS = (
         for year in ("%y", "%Y")
     ),
 )
+_SOUND_DAYS = -26_000, 50_000  # from 1970; a spreadsheet dates a bare time of day in 1899
+_SERIAL_DAYS = 36_000, 55_000  # how a spreadsheet numbers the years 1998 to 2050
 _EPOCH_S = 8e8, 4e9  # the years 1995 to 2096
 # Assumptions: what makes times look like gaps.
 _BACKWARD_SHARE, _TREND = 0.1, 0.5
@@ -128,7 +130,7 @@ class TimeColumn:
             if self.unit != "s":
                 self.notes.append(f"Times are read as {self.unit} since 1970; --time-unit sets another unit")
         scale = NS_PER_UNIT[self.unit]
-        if sizes.max() * scale >= 2**62:
+        if sizes.max() >= 2**62 / scale:
             raise refuse(int(sizes.argmax()), f"that is too large for a time in {self.unit}. Set --time-unit")
         rounded = (numbers * scale).round().cast(pl.Int64)
         if sizes.max() * scale < 2**50:
@@ -169,7 +171,7 @@ class TimeColumn:
         distinct = days.drop_nulls().unique(maintain_order=True)
         tidy = distinct.str.replace_all(r"\s+", " ")
         readings = [tidy.str.to_date(form, strict=False).cast(pl.Int64) for form in _DATE_FORMATS]
-        sound = [each.to_numpy() for each in readings if each.is_between(0, 50_000).sum() == len(each)]
+        sound = [each.to_numpy() for each in readings if each.is_between(*_SOUND_DAYS).sum() == len(each)]
         if not sound:
             raise refuse(
                 days.is_not_null().arg_true()[0], "the dates are not understood. Write them as 2024-03-09"
@@ -199,7 +201,7 @@ class TimeColumn:
             sample = min(sample, by_number, key=lambda each: np.count_nonzero(np.diff(each) < 0))
         if self.options.times is None and not self.layout.gaps:
             self._refuse_false_clock(sample, numbered=numbers is not None)
-        self._refuse_coarse(np.ediff1d(np.sort(sample)), directed)
+        self._refuse_coarse(sample, directed)
 
     def _refuse_false_clock(self, times: NDArray[np.int64], numbered: bool) -> None:
         steps = np.diff(times)
@@ -211,6 +213,12 @@ class TimeColumn:
                     "summer time. Export the times in UTC, or sort the rows as they are with --times clock"
                 )
             return
+        serial = _SERIAL_DAYS[0] < times.min() / 1e9 < _SERIAL_DAYS[1] and np.ptp(times) < 10**9
+        if serial and not self.layout.time_unit:
+            raise InputError(
+                f"{self.where} looks like a spreadsheet's dates, counted in days. Export the capture again with "
+                "times in seconds. If these are seconds, give --time-unit s"
+            )
         constant = len(times) > 4 and times[0] == 0 and times[1] > 0 and not steps[1:].any()
         if not constant:
             if (steps < 0).sum() < max(_BACKWARD_SHARE * len(steps), 2) or times.min() < 0:
@@ -227,7 +235,8 @@ class TimeColumn:
             "packet': read such delta times with --times gaps. If the rows are only out of order, use --times clock"
         )
 
-    def _refuse_coarse(self, steps: NDArray[np.int64], directed: bool) -> None:
+    def _refuse_coarse(self, times: NDArray[np.int64], directed: bool) -> None:
+        steps = np.diff(np.sort(times))
         if not steps.any():
             raise InputError(f"{self.where} has the same time in every row, which is too coarse for DRX")
         tick_ns = int(np.gcd.reduce(steps))

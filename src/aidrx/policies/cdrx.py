@@ -13,6 +13,7 @@ from aidrx.errors import InputError
 from aidrx.policies import cdrx_machine
 from aidrx.policies.cdrx_machine import DRX_COMMAND, LONG_DRX_COMMAND, NO_COMMAND, Cycle, Drx
 from aidrx.radio.cell import Cell, HarqTimers
+from aidrx.radio.gnb import Gnb
 from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
 
 Duration = float | Fraction
@@ -36,6 +37,8 @@ class Cdrx:
     on_duration_ms: Duration
     start_offset_ms: int = 0
     slot_offset_ms: Duration = 0
+    aligned: bool = False
+    """The gNB sets these two offsets to suit the traffic. Otherwise it picks any, and a score covers many."""
     short_cycle_ms: Duration | None = None
     short_cycle_timer: int | None = None
     """In short cycles."""
@@ -128,6 +131,8 @@ class Cdrx:
             parts.append("wake-up signal")
         if self.skip_ms:
             parts.append(f"skip {spell(self.skip_ms)} ms")
+        if self.aligned:
+            parts.append(f"aligned at offset {spell(self.start_offset_ms + Fraction(self.slot_offset_ms))} ms")
         if self.release_after_s:
             parts.append(f"idle after {self.release_after_s:g} s")
         return ", ".join(parts)
@@ -153,6 +158,11 @@ class Cdrx:
         cycles = range(len(cell.pattern) * Fraction(self.long_cycle_ms).denominator)
         starts = ((math.ceil(n * self.long_cycle_ms) + offset) * cell.slots_per_ms + shift for n in cycles)
         return all(cell.next_dl(start) < start + length for start in starts)
+
+    def strands_ues(self, cell: Cell) -> bool:
+        """Whether the gNB may pick an offset at which some on-duration has no downlink slot."""
+        offsets = [self.start_offset_ms] if self.aligned else range(min(self.offsets, len(cell.pattern)))
+        return not all(self.reaches_ue(cell, offset) for offset in offsets)
 
     def check(self, cell: Cell) -> None:
         """Refuse what is not legal in `cell`."""
@@ -211,3 +221,19 @@ def short_cycles_ms(long_cycle_ms: Milliseconds) -> list[Milliseconds]:
     """The short cycles that NR allows with a long one: those of its kind that it is a multiple of."""
     kind = NR.short_cycle_ms if long_cycle_ms.denominator == 1 else NR.non_integer_short_cycle_ms
     return [short for short in kind if long_cycle_ms % short == 0]
+
+
+def refusal(policy: Cdrx, gnb: Gnb) -> str | None:
+    """What in `policy` cannot be written in that gNB's configuration, if anything."""
+    timed_finely = Fraction(policy.on_duration_ms).denominator > 1 or policy.slot_offset_ms
+    faults = {
+        f"Rel-{policy.release} feature": policy.release > gnb.release,
+        "setting for the DRX command MAC CE": policy.command != "none" and gnb.kind != "nr",
+        "way to align to the traffic": policy.aligned and gnb.kind != "nr",
+        "short cycle": policy.short_cycle_ms is not None and not gnb.short_cycle,
+        "short cycle as long as the long one": policy.short_cycle_ms == policy.long_cycle_ms
+        and gnb.kind == "oai-lte",
+        "timing finer than 1 ms": timed_finely and not gnb.sub_ms_timing,
+        "HARQ RTT timer but 0": gnb.kind == "srsran" and (policy.rtt_dl_symbols or policy.rtt_ul_symbols),
+    }
+    return next((f"{gnb.kind} has no {what}" for what, found in faults.items() if found), None)

@@ -1,18 +1,23 @@
 """Scoring a policy fairly, and judging it against the target."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
+from aidrx.policies.cdrx import Cdrx, refusal
 from aidrx.radio.cell import Cell
+from aidrx.radio.gnb import Gnb
 from aidrx.radio.qos import Target
 from aidrx.trace import Trace
 from aidrx.tuning.offsets import spread_offsets
+
+P = TypeVar("P", bound=Policy)
 
 _ROUNDING = 1e-9
 # How a figure is carried from the offsets into the score. Any other is averaged.
@@ -70,6 +75,7 @@ class Goal:
     dl_share: float
     ul_share: float
     max_sleep_ms: float
+    aligned_max_sleep_ms: float
     mean_delay_ms: float
 
     def to_dict(self) -> dict[str, Any]:
@@ -82,8 +88,12 @@ class Goal:
             within = figures[f"{name[0]}l_within_budget"]
             if within < share - _ROUNDING:
                 missed.append(f"{within:.1%} of the {name} within {self.budget_ms:g} ms, not {share:.1%}")
-        if figures["longest_sleep_ms"] > self.max_sleep_ms + _ROUNDING:
-            missed.append(f"sleeps of {figures['longest_sleep_ms']:g} ms, over {self.max_sleep_ms:g}")
+        policy = score.policy
+        if isinstance(policy, Cdrx) and policy.strands_ues(score.worst.cell):
+            missed.append("on-durations that have no downlink slot at some offsets")
+        cap_ms = self.aligned_max_sleep_ms if is_aligned(policy) else self.max_sleep_ms
+        if figures["longest_sleep_ms"] > cap_ms + _ROUNDING:
+            missed.append(f"sleeps of {figures['longest_sleep_ms']:g} ms, over {cap_ms:g}")
         if score.mean_delay_ms > self.mean_delay_ms + _ROUNDING:
             missed.append(f"a mean delay of {score.mean_delay_ms:.1f} ms, over {self.mean_delay_ms:.1f}")
         return missed
@@ -96,11 +106,25 @@ class Setup:
     cell: Cell
     target: Target = field(default_factory=Target)
     baseline: Fixed
+    gnb: Gnb = field(default_factory=Gnb)
     seed: int = 0
 
     @property
     def max_sleep_ms(self) -> float:
         return self.target.sleep_cap_ms(self.cell.harq_turnaround_ms)
+
+    @property
+    def aligned_max_sleep_ms(self) -> float:
+        """A sleep that is aligned to fall between the packets need leave no room for a retransmission."""
+        return self.target.sleep_cap_ms(0)
+
+    def can_run(self, policy: Policy) -> bool:
+        """Whether the user's gNB can."""
+        if policy.release is None or policy.release > self.gnb.release:
+            return False
+        if self.gnb.kind == "nr" or isinstance(policy, AlwaysOn):
+            return True
+        return isinstance(policy, Cdrx) and not refusal(policy, self.gnb)
 
     def run(self, policy: Policy, trace: Trace, *, timeline: bool = False) -> Result:
         return Run(policy, trace, self.cell, seed=self.seed, timeline=timeline).finish(
@@ -109,7 +133,7 @@ class Setup:
 
     def score(self, policy: Policy, trace: Trace, *, aligned: bool = False) -> Score:
         """Run `policy` at each offset that the gNB might pick, or only at its own if the gNB is `aligned`."""
-        variants = [policy] if aligned else at_offsets(policy)
+        variants = [policy] if aligned else at_offsets(policy, self.cell)
         worst, figures = None, []
         for variant in variants:
             result = self.run(variant, trace)
@@ -130,15 +154,26 @@ class Setup:
             dl_share=min(target.share, best.dl_within_budget),
             ul_share=min(target.share, best.ul_within_budget),
             max_sleep_ms=self.max_sleep_ms,
+            aligned_max_sleep_ms=self.aligned_max_sleep_ms,
             mean_delay_ms=target.mean_delay_cap_ms(baseline.mean_delay_ms if baseline else 0),
         )
 
 
-def at_offsets(policy: Policy) -> list[Policy]:
-    """`policy` at each offset that it is scored over. One that follows no grid has just itself."""
-    if isinstance(policy, OnGrid):
-        return [policy.at_offset(offset) for offset in spread_offsets(policy.offsets)]
-    return [policy]
+def is_aligned(policy: Policy) -> bool:
+    return isinstance(policy, Cdrx) and policy.aligned
+
+
+def at_offsets(policy: P, cell: Cell) -> list[P]:
+    """`policy` at each offset that it is scored over. One that follows no grid, or is aligned, has just itself.
+
+    Offsets at which the UE is out of reach have no figures. They are left out here, and `Goal` names them.
+    """
+    if not isinstance(policy, OnGrid) or is_aligned(policy):
+        return [policy]
+    offsets: Sequence[int] = spread_offsets(policy.offsets)
+    if isinstance(policy, Cdrx) and cell.slots(policy.on_duration_ms) <= max(cell.to_dl):
+        offsets = [offset for offset in offsets if policy.reaches_ue(cell, offset)] or offsets
+    return [cast(P, policy.at_offset(offset)) for offset in offsets]
 
 
 def _combined(key: str, values: list[Any]) -> Any:

@@ -158,6 +158,8 @@ def test_a_tunnel_without_evidence_asks_for_the_ue(save):
     with pytest.raises(InputError, match="which end of its GTP-U tunnels"):
         read_devices(path)
     assert read_trace(path, device=ONE).uplink.tolist() == [False, True, False]
+    with pytest.raises(InputError, match=f"no packet to or from {GNB}"):
+        read_trace(path, device=GNB)
 
 
 def test_a_fragmented_outer_packet_gives_one_inner_packet_of_full_size(save):

@@ -19,7 +19,7 @@ _PCAP_MAGIC = {0xA1B2C3D4: (10**6, 16), 0xA1B23C4D: (10**9, 16), 0xA1B2CD34: (10
 _PCAP_HEADER_BYTES = 24
 _IF_TSRESOL, _IF_TSOFFSET = 9, 14
 _MAX_DESCRIPTIONS = 100_000
-_BATCH_FRAMES = 2**12
+_BATCH_FRAMES, _MAX_EXPECTED_ROWS = 2**12, 2**22
 _LINK_NAMES = {
     9: "PPP",
     147: "user-defined, as in srsRAN's and OAI's MAC captures",
@@ -165,6 +165,12 @@ class _CaptureReader:
     def _decode(self, data: Bytes, frames: NDArray[Any]) -> None:
         packets, totals = self.packets, self.totals
         packets.records += len(frames)
+        if len(frames) and not len(packets):  # growing is slow while the columns are small
+            expected = min(
+                self.stream.size * len(frames) // (self.passed + self.cursor.at), _MAX_EXPECTED_ROWS
+            )
+            for name in COLUMNS:
+                setattr(packets, name, np.empty(expected + expected // 8, getattr(packets, name).dtype))
         if (needed := totals.packets + len(frames)) > len(packets):
             self._resize(needed + needed // 8)
         while len(frames):

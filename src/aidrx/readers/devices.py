@@ -95,13 +95,14 @@ def find_devices(packets: Packets, wanted: str | None) -> Finding:
     inner = {*flows["source"][tunnelled].tolist(), *flows["destination"][tunnelled].tolist()}
     if inner and (not wanted or inner.intersection(named)):
         return _among_ues(flows, hosts, named)
+    if wanted and not np.isin([flows["source"], flows["destination"]], named)[:, ~tunnelled].any():
+        doubt = f"has no packet to or from {wanted}{' as a UE' if named else ''}. It has"
+        raise InputError(
+            Finding(devices=find_devices(packets, None).devices, doubt=doubt).question(packets.name)
+        )
     search = _Search(flows, hosts)
     if not wanted:
         return search.choose()
-    if not named:
-        found = find_devices(packets, None)
-        doubt = f"has no packet to or from {wanted}. It has"
-        raise InputError(Finding(devices=found.devices, doubt=doubt).question(packets.name))
     if len(named) == 1:  # bring in the device's addresses of the other IP version
         joined = next((each.hosts for each in search.candidates if named[0] in each.hosts), [])
         named = search.with_same_mac(

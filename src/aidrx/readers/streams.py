@@ -33,6 +33,8 @@ class Stream(io.RawIOBase):
         self.head: bytes = source.read(_HEAD_BYTES)
         self._unread = io.BytesIO(self.head)
         self.compression = ""
+        self.size = 0
+        """Its length in bytes, if that is known."""
         self.reader: ThreadPoolExecutor | None = None
         """Fills the next window while the last is in use: copying takes as long as decoding."""
         self._ahead: Future[int] | None = None
@@ -128,6 +130,7 @@ def open_stream(path: Path | None, name: str) -> Iterator[Stream]:
             file = sys.stdin.buffer if path is None else stack.enter_context(path.open("rb"))
             size = os.fstat(file.fileno()).st_size if path else 0
             stream = Stream(file, stack.enter_context(progress.task(f"Reading {name}", size or None)))
+            stream.size = size
             if stream.head.startswith((_GZIP, *_ZSTD)):
                 compression = "gzip" if stream.head.startswith(_GZIP) else "zstd"
                 stream = Stream(io.BufferedReader(_Unpacked(stream, name)))

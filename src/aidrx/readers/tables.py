@@ -5,6 +5,8 @@ import io
 import json
 import logging
 import re
+import signal
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -43,6 +45,10 @@ def read_table(stream: Stream, packets: Packets, options: ReadOptions) -> None:
     for magic, what in _OTHER_FORMATS.items():
         if stream.head.startswith(magic):
             raise InputError(f"{packets.name} is {what}")
+    if (
+        sys.platform != "win32"
+    ):  # importing Polars makes reads resume after Ctrl-C, so an idle pipe would hang
+        signal.siginterrupt(signal.SIGINT, True)
     readers = {b"PAR1": ("Parquet", _read_parquet), b"PK\x03\x04": ("xlsx", _read_workbook)}
     packets.format, read = readers.get(stream.head[:4], ("CSV", _read_text))
     try:

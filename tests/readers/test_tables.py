@@ -180,6 +180,12 @@ def test_queries_and_handshakes_show_the_device_without_an_info_column(save, row
         assert trace.origin.device == ends[:1]
 
 
+def test_answers_to_queries_that_precede_the_table_are_no_evidence(save):
+    rows = [f"0.0{n}12,10.0.0.1,10.0.0.2,DNS,{size}" for n, size in enumerate((120, 300))]
+    with pytest.raises(InputError, match="--device"):
+        read_trace(save("\n".join(["Time,Source,Destination,Protocol,Length", *rows])))
+
+
 def column(*cells):
     return "time;bytes;direction\n" + "".join(f"{cell};100;dl\n" for cell in cells)
 

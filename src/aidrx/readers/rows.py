@@ -25,7 +25,7 @@ _LINK_ADDRESS = (
 )
 _KEYS = ("source", "destination", "source_port", "destination_port", "protocol", "app")
 _SYN_EXTRA_BYTES = 4, 24  # the options that a SYN carries and a bare ACK does not
-_EXCHANGE_NS = 10**9
+_EXCHANGE_NS, _LATE_ANSWER_NS = 10**9, 2 * 10**9
 _MAX_OTHER_ROWS, _MAX_NESTED_SHARE = 1000, 0.05
 
 
@@ -327,7 +327,7 @@ def _patterns(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
     """Handshakes and DNS queries, where only protocols and sizes are known.
 
     A handshake is three small TCP packets, there and back and there, of which the last is the smallest.
-    A query starts an exchange of DNS packets, and is no larger than most of them.
+    A query starts an exchange of DNS packets, and the answers, if any, are larger.
     """
     source, size, time = pl.col("source"), pl.col("size"), pl.col("time_ns")
     ends = pl.col("source", "destination").cast(pl.String)
@@ -351,8 +351,15 @@ def _patterns(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
             time.shift(-2) - time < _EXCHANGE_NS,
         ),
     ).filter("found")
-    starts = (time.diff() > _EXCHANGE_NS).fill_null(True) & (size <= size.median()) & (pl.len() > 1)
-    queries = indexed.filter("dns").filter(starts.over("talk"))
+    starts = (time.diff() > _EXCHANGE_NS).fill_null(True)
+    lookups = indexed.filter("dns").with_columns(exchange=starts.cum_sum().over("talk"))
+    first = source == source.first()
+    answered = size.filter(~first).mean() > size.filter(first).mean()
+    settled = time.first() > rows["time_ns"][0] + _LATE_ANSWER_NS  # else its query may precede the table
+    queries = lookups.group_by("talk", "exchange").agg(
+        pl.col("at").first(), found=answered.fill_null(settled)
+    )
+    queries = queries.filter("found")
     marks = [np.zeros(rows.height, np.bool_) for _ in range(3)]
     for mark, at in zip(marks, (handshakes["at"], handshakes["answer"], queries["at"]), strict=True):
         mark[at.to_numpy()] = True

@@ -256,4 +256,4 @@ class TimeColumn:
 
 def is_time_like(cell: object) -> bool:
     """Whether a cell that is no time was meant for one, unlike a label such as "Total"."""
-    return bool(re.match(r"[-+.,]?\d|#[A-Z#]|(?i:nan|-?inf|n/?a|null)$", str(cell)))
+    return bool(re.match(r"[-+.,]?\d|[^#]*\d[.,]\d{3}|#[A-Z#]|(?i:nan|-?inf|n/?a|null)$", str(cell)))

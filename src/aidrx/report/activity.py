@@ -1,0 +1,186 @@
+"""A run's packets and states side by side: why a packet waited, and which flow kept the modem awake."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from aidrx.engine.result import Result
+from aidrx.engine.run import Run
+from aidrx.radio.power import State
+from aidrx.report.page import printable
+from aidrx.report.style import BLUE, GREEN, ORANGE, PINK, RED, SKY
+
+Ints = NDArray[np.int64]
+
+
+class Lane(NamedTuple):
+    """States that a reader need not tell apart."""
+
+    name: str
+    colour: str
+    states: tuple[State, ...]
+
+
+LANES = (
+    Lane("Deep sleep", "#16406b", (State.DEEP_SLEEP,)),
+    Lane("Light sleep", BLUE, (State.LIGHT_SLEEP,)),
+    Lane("Micro sleep", SKY, (State.MICRO_SLEEP,)),
+    Lane("Listening", ORANGE, (State.PDCCH_ONLY, State.PDCCH_PUCCH)),
+    Lane("Receiving", RED, (State.PDCCH_PDSCH, State.PDSCH_PUSCH)),
+    Lane("Sending", PINK, (State.PUCCH, State.PUSCH)),
+    Lane("Upkeep", GREEN, (State.TRACKING, State.BEAM_TRAINING, State.BEAM_FEEDBACK, State.CONNECTING)),
+)
+LANE_COLOURS = {lane.name: lane.colour for lane in LANES}
+LANE_OF_STATE = np.array([next(n for n, lane in enumerate(LANES) if state in lane.states) for state in State])
+NO_TRAFFIC, ASLEEP = "Wake-ups that found no packet", "Sleep itself"
+
+# What the modem did during a wait, and what that means for a downlink and an uplink packet.
+_CAUSES = (
+    ("asleep", (0, 1, 2), "The modem was asleep", "It waited for a chance to request a grant"),
+    (
+        "listening",
+        (3,),
+        "The modem was awake, but a slot, a retransmission or the end of a wake-up check was still to come",
+        "It waited for a grant or a retransmission",
+    ),
+    ("link busy", (4, 5), "It queued behind other data", "It queued behind other data"),
+    ("upkeep", (6,), "The link was being restored", "The link was being restored"),
+)
+
+
+class Wait(NamedTuple):
+    released_s: float
+    delay_ms: float
+    uplink: bool
+    flow: str
+    cause: str
+    parts_ms: dict[str, float]
+    """The wait by what the modem did. The slot that delivers the packet is not part of it."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Activity:
+    result: Result
+    released_ns: Ints
+    """Of both directions' packets, in order."""
+    delay_ns: Ints
+    uplink: NDArray[np.bool_]
+    flow: Ints
+    flow_names: tuple[str, ...]
+    """Where the trace names no flows, the two directions stand in."""
+    edges_ns: Ints
+    """Stretch i of one state runs from edge i to edge i + 1."""
+    states: Ints
+
+    @classmethod
+    def of(cls, result: Result) -> "Activity":
+        """A run that kept no timeline is made again, with the same seed and so the same outcome."""
+        if result.changes is None:
+            run = Run(result.policy, result.trace, result.cell, seed=result.seed, timeline=True)
+            result = run.finish(result.budget_ms)
+        trace, lanes = result.trace, result.trace.lanes
+        released_ns = np.concatenate([result.dl.time_ns, result.ul.time_ns])
+        order = np.argsort(released_ns, kind="stable")
+        index = np.concatenate([lanes.dl_index, lanes.ul_index[result.ul_order]])[order]
+        starts, ends, states = result.stretches()
+        return cls(
+            result=result,
+            released_ns=released_ns[order],
+            delay_ns=np.concatenate([result.dl.delay_ns, result.ul.delay_ns])[order],
+            uplink=trace.uplink[index],
+            flow=(trace.uplink if trace.flow is None else trace.flow)[index].astype(np.int64),
+            flow_names=("downlink", "uplink") if trace.flow is None else trace.flow_names,
+            edges_ns=np.append(starts, ends[-1]) * result.cell.slot_ns,
+            states=states,
+        )
+
+    def flow_name(self, flow: int) -> str:
+        return printable(self.flow_names[flow], 80)
+
+    @cached_property
+    def lanes(self) -> Ints:
+        """Each stretch's place in `LANES`."""
+        return np.asarray(LANE_OF_STATE[self.states], np.int64)
+
+    def longest_waits(self, count: int = 5) -> list[Wait]:
+        """The worst first. Of packets that waited at the same time, only the one that waited longest is listed."""
+        waits: list[Wait] = []
+        left = self.delay_ns.copy()
+        delivered_ns = self.released_ns + self.delay_ns
+        while len(waits) < count and left.any():
+            packet = int(left.argmax())
+            waits.append(self._wait(packet))
+            left[(self.released_ns < delivered_ns[packet]) & (delivered_ns > self.released_ns[packet])] = 0
+        return waits
+
+    def _wait(self, packet: int) -> Wait:
+        start, delay, uplink = (
+            int(self.released_ns[packet]),
+            int(self.delay_ns[packet]),
+            bool(self.uplink[packet]),
+        )
+        spent = np.diff(self.edges_ns.clip(start, start + delay - self.result.cell.slot_ns))
+        by_lane = np.bincount(self.lanes, spent, len(LANES)) / 1e6
+        parts = {name: float(by_lane[list(lanes)].sum()) for name, lanes, *_ in _CAUSES}
+        _, _, *words = max(_CAUSES, key=lambda cause: parts[cause[0]])
+        at_once = delay < 2 * self.result.cell.slot_ns
+        return Wait(
+            released_s=start / 1e9,
+            delay_ms=delay / 1e6,
+            uplink=uplink,
+            flow=self.flow_name(self.flow[packet]),
+            cause="It went in the next slot" if at_once else words[uplink],
+            parts_ms={name: part for name, part in parts.items() if part},
+        )
+
+    def flows(self) -> pl.DataFrame:
+        """Each flow's packets, wake-ups and energy, the costliest first. The energies add up to the run's.
+
+        A wake-up ends a light or deep sleep. It goes, with that sleep's transitions and the time until the first
+        delivery, to the first packet delivered. Each later moment awake goes to the packets delivered last.
+        """
+        cell, starts_ns = self.result.cell, self.edges_ns[:-1]
+        asleep = self.states <= State.LIGHT_SLEEP
+        awake_energy = np.where(asleep, 0, cell.power.by_state[self.states] * np.diff(self.edges_ns) / 1e6)
+        so_far = np.append(0, np.cumsum(awake_energy))
+        # Spell n is the time awake after n sleeps. A sleep that ends the run is followed by no wake-up.
+        sleeps = np.flatnonzero(asleep)
+        spell_edges = np.concatenate([[0], so_far[sleeps], so_far[-1:]])
+        transitions = np.append(0, cell.power.by_entry[self.states[sleeps]])
+        wake_ups = int(asleep[:-1].sum())
+
+        sent_ns, first, slot_of, sharing = np.unique(
+            self.released_ns + self.delay_ns - cell.slot_ns,
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
+        )
+        spell = np.searchsorted(starts_ns[sleeps], sent_ns, side="right")
+        opens = np.diff(spell, prepend=-1) != 0
+        at_slot, at_end = np.interp(sent_ns, self.edges_ns, so_far), spell_edges[spell + 1]
+        until_next = np.minimum(np.append(at_slot[1:], np.inf), at_end) - at_slot
+        lead_in = (at_slot - spell_edges[spell] + transitions[spell])[opens]
+        opener, count = self.flow[first[opens]], len(self.flow_names)
+        energy = np.bincount(self.flow, (until_next / sharing)[slot_of], count) + np.bincount(
+            opener, lead_in, count
+        )
+        woken = np.bincount(opener[spell[opens] > 0], minlength=count)
+
+        packets = np.bincount(self.flow, minlength=count)
+        used = np.flatnonzero(packets)
+        used = used[np.argsort(-energy[used], kind="stable")]
+        waking = so_far[-1] + transitions[: wake_ups + 1].sum()
+        return pl.DataFrame(
+            {
+                "flow": [*map(self.flow_name, used.tolist()), NO_TRAFFIC, ASLEEP],
+                "packets": np.append(packets[used], [0, 0]),
+                "wake_ups": np.append(woken[used], [wake_ups - woken.sum(), 0]),
+                "energy": np.append(energy[used], [waking - energy.sum(), self.result.energy - waking]).clip(
+                    0
+                ),
+            }
+        )

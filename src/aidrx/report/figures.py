@@ -1,0 +1,356 @@
+"""The charts of a result, but for its timeline."""
+
+import math
+from collections import Counter
+from itertools import cycle
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from aidrx.engine.result import needs
+from aidrx.jobs.comparison import Entry
+from aidrx.report.activity import ASLEEP, LANE_COLOURS, LANES, NO_TRAFFIC
+from aidrx.report.labels import place_labels
+from aidrx.report.page import Figure, printable
+from aidrx.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PINK,
+    RED,
+    SKY,
+    WIDTH,
+    coloured,
+    log_axis,
+)
+from aidrx.report.subject import Subject
+
+TOP_FLOWS = 8
+_HEIGHT, _HALF_WIDTH = 340, 380
+_LEAST = 0.01  # a logarithmic axis cannot show 0
+_FRONT = "Best fixed settings"
+_KINDS = {
+    "Recommended": GREEN,
+    "This run": GREEN,
+    "Meets the target": BLUE,
+    "Misses the target": RED,
+    "Yardstick": INK,
+    "For comparison": GREY,
+    _FRONT: PALE,
+}
+
+
+def power_title(subject: Subject) -> str:
+    return "mW" if subject.setup.cell.power.unit == "mW" else "relative units"
+
+
+def _names(entries: list[Entry]) -> list[str]:
+    """Users' own policies may share a name, which a chart would merge."""
+    seen, names = Counter[str](), []
+    for name in (printable(entry.name, 28) for entry in entries):
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def _kind(subject: Subject, entry: Entry) -> str:
+    if subject.goal is None:
+        return "This run" if entry is subject.focus else "For comparison"
+    if entry is subject.focus and subject.advised:
+        return "Recommended"
+    return (
+        "Yardstick" if entry.yardstick else "Meets the target" if entry.meets_target else "Misses the target"
+    )
+
+
+def _range(values: list[float], room: float) -> tuple[float, float]:
+    low, high = max(min(values), _LEAST), max(*values, _LEAST)
+    margin = max((high / low) ** room, 1.25)
+    return low / margin, high * margin
+
+
+def _along(value: float, span: tuple[float, float]) -> float:
+    return math.log(max(value, _LEAST) / span[0]) / math.log(span[1] / span[0])
+
+
+def power_delay(subject: Subject) -> Figure | None:
+    if not subject.focus.score.figures["dl_delay_ms"]["packets"]:
+        return None
+    runs = sorted(subject.runs, key=lambda entry: entry is not subject.focus)
+    bounds = [entry for entry in subject.entries if entry.score.worst is None]
+    delays, powers = [entry.score.mean_delay_ms for entry in runs], [entry.mean_power for entry in runs]
+    targets = [subject.goal.mean_delay_ms] if subject.goal else []
+    x_span = _range([*delays, *targets, *(each.mean_delay_ms for each in subject.front)], 0.08)
+    y_span = _range(
+        [*powers, *(each.mean_power for each in bounds), *(each.mean_power for each in subject.front)], 0.1
+    )
+    x = alt.X("delay_ms:Q", title="Mean downlink delay (ms)", **log_axis(*x_span))
+    y = alt.Y("power:Q", title=f"Mean power ({power_title(subject)})", **log_axis(*y_span))
+    kinds = [_kind(subject, entry) for entry in runs]
+    legend = {
+        kind: colour for kind, colour in _KINDS.items() if kind in kinds or (kind == _FRONT and subject.front)
+    }
+    colour = coloured("kind", legend)
+    tooltip = [
+        alt.Tooltip("settings:N", title="Settings"),
+        alt.Tooltip("power:Q", title="Power", format=",.2f"),
+        alt.Tooltip("delay_ms:Q", title="Mean delay (ms)", format=",.1f"),
+    ]
+
+    layers = []
+    for target in targets:
+        line = alt.Chart(pl.DataFrame({"delay_ms": [float(target)], "end": [x_span[1]]})).encode(x)
+        layers += [
+            line.mark_rect(color=RED, opacity=0.05).encode(x2="end:Q"),
+            line.mark_rule(color=RED, strokeDash=[5, 4]),
+            line.mark_text(text=f"Target {target:,.3g} ms", y=10, dx=-6, align="right", color=RED),
+        ]
+    for bound in bounds:
+        line = alt.Chart(pl.DataFrame({"power": [bound.mean_power]})).encode(y)
+        text = f"{printable(bound.name).capitalize()}: no schedule within the target uses less"
+        layers += [
+            line.mark_rule(color=INK, strokeDash=[2, 3]),
+            line.mark_text(text=text, x=6, dy=10, align="left", color=GREY),
+        ]
+    if subject.front:
+        rows = pl.DataFrame(list(subject.front), ["delay_ms", "power", "settings"], orient="row")
+        front = alt.Chart(rows.with_columns(kind=pl.lit(_FRONT))).encode(x, y, colour)
+        layers += [
+            front.mark_line(strokeWidth=2),
+            front.mark_circle(size=26, opacity=1).encode(tooltip=tooltip),
+        ]
+
+    names = _names(runs)
+    spots = [
+        (_along(delay, x_span), _along(power, y_span)) for delay, power in zip(delays, powers, strict=True)
+    ]
+    places = place_labels(names, spots, _HEIGHT)
+    rows = pl.DataFrame(
+        {
+            "policy": names,
+            "settings": [printable(entry.score.policy.describe()) for entry in runs],
+            "needs": [needs(entry.score.policy) for entry in runs],
+            "delay_ms": delays,
+            "power": powers,
+            "kind": kinds,
+        }
+    ).hstack(pl.DataFrame(places, orient="row"))
+    points = alt.Chart(rows.reverse()).encode(x, y)  # so that the answer is drawn on top
+    layers += [
+        points.mark_point(
+            filled=True,
+            opacity=1,
+            size=150,
+            stroke="white",
+            strokeWidth=1,
+            shape=alt.ExprRef("datum.kind == 'Misses the target' ? 'triangle-up' : 'circle'"),
+        ).encode(
+            colour,
+            tooltip=[
+                alt.Tooltip("policy:N", title="Policy"),
+                *tooltip,
+                alt.Tooltip("needs:N", title="Needs"),
+            ],
+        ),
+        points.mark_text(
+            align=alt.ExprRef("datum.align"),
+            dx=alt.ExprRef("datum.dx"),
+            dy=alt.ExprRef("datum.dy"),
+            fontWeight=alt.ExprRef("test(/^(Recommended|This run)$/, datum.kind) ? 'bold' : 'normal'"),
+        ).encode(text="policy:N"),
+    ]
+    caption = "Lower and further left is better. Both axes are logarithmic."
+    if subject.goal:
+        caption += " A policy left of the line can still miss the target by its slowest packets or its longest sleep."
+    panel = alt.layer(*layers).properties(width=WIDTH, height=_HEIGHT)
+    return Figure(
+        name="power-delay", title="Power against delay", caption=caption, panels=[panel], legend=legend
+    )
+
+
+def _later_than(delay_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the delays in ms, closer together in the tail, and the share of packets that have that or more."""
+    count = len(delay_ns)
+    slower = np.concatenate([np.linspace(1, count, 60), np.geomspace(1, count, 90)]).round().astype(np.int64)
+    ordered = np.sort(delay_ns)
+    delays = np.unique(ordered[count - slower])
+    return delays / 1e6, 1 - np.searchsorted(ordered, delays) / count
+
+
+def delays(subject: Subject) -> Figure | None:
+    runs = sorted(subject.runs, key=lambda entry: entry is not subject.focus)
+    others = cycle((BLUE, ORANGE, PINK, SKY, RED, INK, GREY, "#7a4fb5", "#8c6d31"))
+    legend = {name: next(others) if n else GREEN for n, name in enumerate(_names(runs))}
+    budget_ms, allowed = subject.setup.target.radio_budget_ms, 1 - subject.setup.target.share
+    panels = []
+    for title, direction in (("Downlink", "dl"), ("Uplink", "ul")):
+        parts = []
+        for name, entry in reversed(list(zip(legend, runs, strict=True))):
+            if len(delay_ns := getattr(entry.score.worst, direction).delay_ns):
+                delay_ms, share = _later_than(delay_ns)
+                width = 3.0 if entry is subject.focus else 1.5
+                parts.append(
+                    pl.DataFrame({"policy": name, "delay_ms": delay_ms, "share": share, "width": width})
+                )
+        if not parts:
+            continue
+        rows = pl.concat(parts)
+        x_span = _range([*rows["delay_ms"].sort()[[0, -1]], budget_ms], 0.04)
+        x = alt.X("delay_ms:Q", title="Delay (ms)", **log_axis(*x_span))
+        least = min(10.0 ** math.floor(math.log10(rows["share"].to_numpy().min())), 0.01)
+        y = alt.Y(
+            "share:Q",
+            title="Packets at least this late",
+            scale=alt.Scale(type="log", domain=[least, 1]),
+            axis=alt.Axis(values=[10.0**-n for n in range(9) if 10.0**-n >= least], format="~p"),
+        )
+        tooltip = [
+            "policy:N",
+            alt.Tooltip("delay_ms:Q", format=",.1f"),
+            alt.Tooltip("share:Q", format=".2~p"),
+        ]
+        curves = (
+            alt.Chart(rows)
+            .mark_line(interpolate="step-before", strokeWidth=alt.ExprRef("datum.width"))
+            .encode(x, y, coloured("policy", legend), tooltip=tooltip)
+        )
+        limit = alt.Chart(
+            pl.DataFrame(
+                {"delay_ms": [float(budget_ms)], "end": x_span[1], "share": max(allowed, least), "all": 1}
+            )
+        )
+        marks = [
+            limit.mark_rect(color=RED, opacity=0.12).encode(x, y, x2="end:Q", y2="all:Q"),
+            limit.mark_rule(color=RED, strokeDash=[5, 4]).encode(x),
+            limit.mark_text(text=f"Budget {budget_ms:g} ms", y=-8, align="right", color=RED).encode(x),
+        ]
+        panels.append(alt.layer(*marks, curves).properties(title=title, width=_HALF_WIDTH, height=240))
+    caption = (
+        f"A curve that enters the shaded corner has more than {allowed:.0%} of its packets over the budget."
+    )
+    if any(len(entry.score.powers) > 1 for entry in runs):
+        caption += " A fixed setting is shown at its worst offset."
+    if not panels:
+        return None
+    return Figure(name="delays", title="How long packets wait", caption=caption, panels=panels, legend=legend)
+
+
+def energy(subject: Subject) -> Figure:
+    runs = sorted(subject.runs, key=lambda entry: entry.mean_power)
+    names = _names(runs)
+    rows = pl.DataFrame(
+        {
+            "policy": name,
+            "state": lane.name,
+            "order": order,
+            "power": float(
+                sum(entry.score.figures["power_by_state"][state.name.lower()] for state in lane.states)
+            ),
+            "time": float(
+                sum(entry.score.figures["time_share"][state.name.lower()] for state in lane.states)
+            ),
+        }
+        for name, entry in zip(names, runs, strict=True)
+        for order, lane in enumerate(LANES)
+    ).filter(pl.col("time") > 0)
+    legend = {state: colour for state, colour in LANE_COLOURS.items() if state in rows["state"]}
+    bars = (
+        alt.Chart(rows, width=_HALF_WIDTH, height=26 * len(runs))
+        .mark_bar(height=17)
+        .encode(
+            alt.Y(
+                "policy:N",
+                title=None,
+                scale=alt.Scale(domain=names),
+                axis=alt.Axis(ticks=False, labelLimit=110, labelPadding=6),
+            ),
+            coloured("state", legend),
+            order="order:Q",
+            tooltip=[
+                alt.Tooltip("policy:N", title="Policy"),
+                alt.Tooltip("state:N", title="State"),
+                alt.Tooltip("power:Q", title="Part of the mean power", format=",.2f"),
+                alt.Tooltip("time:Q", title="Share of the time", format=".2%"),
+            ],
+        )
+    )
+    ticks = alt.Axis(tickCount=5)
+    return Figure(
+        name="energy",
+        title="Energy by state",
+        caption="A sleep includes its transitions. Upkeep is tracking, beam training and reconnecting.",
+        panels=[
+            bars.encode(alt.X("power:Q", title=f"Mean power ({power_title(subject)})", axis=ticks)),
+            bars.encode(
+                alt.X("power:Q", title="Share of the policy's energy", stack="normalize", axis=ticks)
+            ),
+        ],
+        legend=legend,
+    )
+
+
+def flow_shares(subject: Subject) -> pl.DataFrame:
+    """The flows that cause the most energy or wake-ups, then the rest as one, then what no flow causes."""
+    every = subject.activity.flows().with_row_index("rank")
+    named, unowned = every.head(-2), every.tail(2)
+    wakers = named.filter(pl.col("wake_ups") > 0).sort("wake_ups", "rank", descending=[True, False])
+    listed = (pl.col("rank") < TOP_FLOWS) | pl.col("rank").is_in(
+        wakers["rank"].head(TOP_FLOWS // 2).to_list()
+    )
+    top, rest = named.filter(listed), named.filter(~listed)
+    if len(rest) > 1:
+        rest = rest.select(
+            pl.col("rank").min(),
+            pl.lit(f"{len(rest):,} other flows").alias("flow"),
+            pl.exclude("rank", "flow").sum(),
+        )
+    return (
+        pl.concat([top, rest, unowned])
+        .drop("rank")
+        .with_columns(
+            (pl.col(column) / pl.col(column).sum()).fill_nan(0).alias(f"{column}_share")
+            for column in ("energy", "wake_ups")
+        )
+    )
+
+
+def flows(subject: Subject) -> Figure:
+    rows = flow_shares(subject).with_row_index("row").with_columns(traffic=pl.col("packets") > 0)
+    panels = []
+    for column, title in (
+        ("energy_share", "Share of the energy"),
+        ("wake_ups_share", "Share of the wake-ups"),
+    ):
+        base = alt.Chart(rows).encode(alt.Y("row:O", axis=None))
+        shares = base.encode(
+            alt.X(
+                f"{column}:Q",
+                axis=None,
+                scale=alt.Scale(domain=[0, max(rows[column].to_numpy().max(), _LEAST) * 1.18]),
+            ),
+            tooltip=[
+                alt.Tooltip("flow:N", title="Flow"),
+                alt.Tooltip("packets:Q", title="Packets", format=","),
+                alt.Tooltip("wake_ups:Q", title="Wake-ups", format=","),
+            ],
+        )
+        layers = [
+            shares.mark_bar(height=10, yOffset=8, color=alt.ExprRef(f"datum.traffic ? '{BLUE}' : '{PALE}'")),
+            shares.mark_text(align="left", dx=5, dy=8, color=GREY).encode(
+                text=alt.Text(f"{column}:Q", format=".1%")
+            ),
+            base.mark_text(align="left", x=0, dy=-6, limit=340).encode(text="flow:N"),
+        ]
+        panels.append(alt.layer(*layers).properties(title=title, width=_HALF_WIDTH, height=34 * len(rows)))
+    caption = (
+        "A wake-up from light or deep sleep is charged to the first packet that it delivers, and time awake to the "
+        f"packets delivered last. No flow is charged for '{NO_TRAFFIC.lower()}' or '{ASLEEP.lower()}'."
+    )
+    if subject.activity.result.trace.flow is None:
+        caption += " This trace has no addresses or app names, so the two directions stand in for flows."
+    title = f"Flows under {printable(subject.focus.name)}"
+    return Figure(name="flows", title=title, caption=caption, panels=panels)

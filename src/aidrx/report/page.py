@@ -1,0 +1,150 @@
+"""What a page is made of, and turning it into one HTML file that needs nothing else."""
+
+import base64
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal
+
+import altair as alt
+import jinja2
+import vl_convert
+
+from aidrx import __version__
+from aidrx._files import PathLike, atomic_output
+from aidrx.report.style import VEGA_LITE, Chart, Colours, spec_of, styled, svg_of
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str, limit: int = 200) -> str:
+    r"""A user's name for something, with what SVG or UTF-8 cannot hold, or would reorder, spelt out.
+
+    >>> print(printable("a\x1bb"), printable("abcdef", 4))
+    a\x1bb abc…
+    """
+    text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    note: str = ""
+    """In small print below."""
+    mark: Literal["", "good", "bad", "mixed"] = ""
+    span_s: tuple[float, float] | None = None
+    """Makes the cell a button that shows this stretch in the timeline."""
+
+    @property
+    def size(self) -> str:
+        """How much room it needs on a narrow screen."""
+        return "blank" if not self.text else "long" if max(len(self.text), len(self.note)) > 18 else "short"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    prose: tuple[int, ...] = (0,)
+    """The columns that hold words. The rest hold figures."""
+    even: bool = False
+    """Give the columns equal widths, so that one table lines up with the next."""
+    highlight: int | None = None
+    caption: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    """Charts that belong together. A page lets them flow with its width; a file has them two abreast."""
+
+    name: str
+    title: str
+    caption: str = ""
+    panels: Sequence[Chart]
+    legend: Colours = field(default_factory=dict)
+    detail: Mapping[str, Any] | None = None
+    """For the timeline: the whole run, from which the page draws whatever is in view."""
+
+    def chart(self, subtitle: str | Sequence[str] = "") -> Chart:
+        whole = self.panels[0] if len(self.panels) == 1 else alt.concat(*self.panels, columns=2, spacing=28)
+        title = alt.Title(self.title, subtitle=subtitle or alt.Undefined, fontSize=16, offset=14)
+        return styled(whole.properties(title=title, padding=14))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Code:
+    """Text to copy."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Points:
+    items: Sequence[str]
+
+
+Block = str | Table | Figure | Code | Points
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    title: str
+    subject: str
+    """What was run, on what."""
+    answer: str
+    warnings: Sequence[str] = ()
+    figures: Sequence[tuple[str, Cell]] = ()
+    """The few numbers that stand under the answer, each with its label."""
+    lead: Sequence[Block] = ()
+    sections: Sequence[Section] = ()
+
+    def write(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+        bundle = vl_convert.javascript_bundle(None, vl_version=VEGA_LITE)  # type: ignore[arg-type]
+        # These two would end the script element, or hide its end (HTML 4.12.1.3).
+        bundle = re.sub(r"<(/script|!--)", r"\\x3C\1", bundle, flags=re.IGNORECASE)
+        html = _templates().get_template("page.html").render(page=self, bundle=bundle, version=__version__)
+        with atomic_output(path, inputs) as partial:
+            partial.write_text(html, encoding="utf-8", errors="backslashreplace")
+
+    def fragment(self) -> str:
+        """The answer and its lead, for a notebook: no script, and charts as images."""
+        return _templates().get_template("fragment.html").render(page=self)
+
+
+def _image(figure: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg_of(figure.chart()).encode()).decode()
+
+
+def _page_spec(panel: Chart) -> dict[str, Any]:
+    """The page draws legends itself, so that they wrap."""
+    spec = spec_of(styled(panel))
+    spec["config"]["legend"]["disable"] = True
+    return spec
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("aidrx.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters |= {
+        "spec": _page_spec,
+        "image": _image,
+        "kind": lambda block: type(block).__name__,
+        "cell": lambda value: Cell(value) if isinstance(value, str) else value,
+    }
+    return templates

@@ -1,0 +1,80 @@
+import base64
+import gzip
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from aidrx import Cdrx, InputError, Trace, generate, simulate
+from aidrx.report import timeline
+from aidrx.report.activity import ASLEEP, LANES, NO_TRAFFIC, Activity
+
+REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
+
+
+def drawn_by_hand(times_s, flows):
+    trace = Trace.from_arrays(time_s=times_s, from_first_packet=False, duration_s=0.4)
+    trace = replace(trace, flow=np.array(flows, np.int32), flow_names=("mail", "chat"))
+    return Activity.of(simulate(REFERENCE, trace, cell="ideal"))
+
+
+def test_a_wake_up_goes_to_the_first_packet_and_the_tail_to_the_last():
+    # On 0-8, deep sleep, mail at 160, chat at 200, listening to 300.5, light sleep, on 320-328, deep sleep to 400.
+    assert drawn_by_hand([0.05, 0.2], [0, 1]).flows().rows() == [
+        ("chat", 1, 0, 0.5 * 300 + 100 * 100),
+        ("mail", 1, 1, 450 + 0.5 * 300 + 39.5 * 100),
+        (NO_TRAFFIC, 0, 1, 8 * 100 + 100 + 8 * 100),
+        (ASLEEP, 0, 0, 152 + 19.5 * 20 + 72 + 450),
+    ]
+
+
+def test_packets_of_one_slot_share_it_and_the_earlier_one_is_the_waker():
+    shared = (0.5 * 300 + 100 * 100) / 2
+    assert drawn_by_hand([0.05, 0.06], [1, 0]).flows().rows()[:2] == [
+        ("chat", 1, 1, 450 + shared),
+        ("mail", 1, 0, shared),
+    ]
+
+
+def test_a_wait_is_explained_by_what_the_modem_did():
+    slept, prompt = drawn_by_hand([0.05, 0.06, 0.2], [0, 0, 1]).longest_waits()
+    assert slept == (0.05, 110.5, False, "mail", "The modem was asleep", {"asleep": 110})
+    assert (prompt.flow, prompt.delay_ms, prompt.cause) == ("chat", 0.5, "It went in the next slot")
+
+
+@pytest.mark.parametrize("cell", ["fr1", "fr2", "lte"])
+def test_the_flows_account_for_all_energy_and_packets(cell):
+    result = simulate(REFERENCE, generate("web", duration_s=60), cell=cell)
+    activity = Activity.of(result)
+    flows = activity.flows()
+    assert activity.result.energy == result.energy
+    assert flows["energy"].sum() == pytest.approx(result.energy)
+    assert flows["packets"].sum() == len(result.trace)
+    assert result.entries[:2].sum() - flows["wake_ups"].sum() in (0, 1)  # the last sleep may not end
+
+
+def unpacked(activity):
+    figure = timeline.zoomable(activity)
+    return figure, json.loads(gzip.decompress(base64.b64decode(figure.detail["columns"])))
+
+
+@pytest.mark.parametrize("room", [10**6, 3000])
+def test_the_timeline_keeps_each_states_time_and_the_longest_wait_however_little_room(monkeypatch, room):
+    monkeypatch.setattr(timeline, "MAX_DETAIL_ROWS", room)
+    result = simulate(REFERENCE, generate("call", duration_s=40))
+    figure, columns = unpacked(Activity.of(result))
+    whole = room > len(result.trace) * 10
+    assert (len(columns["delay_us"]) == len(result.trace)) == whole
+    assert ("stored only as it looks from afar" not in figure.caption) == whole
+    assert max(columns["delay_us"]) == np.ceil(1000 * max(result.dl_delay_ms.max, result.ul_delay_ms.max))
+    for lane in LANES:
+        steps, shares = columns["lanes"][lane.name].values()
+        share = np.dot(steps[1:], shares[:-1]) / 1e8 / result.duration_s
+        expected = sum(result.time_share[state.name.lower()] for state in lane.states)
+        assert share == pytest.approx(expected, abs=1e-9 if whole else 0.01)
+
+
+def test_a_window_outside_the_run_is_refused():
+    with pytest.raises(InputError, match=r"which is 0 to 0\.4 s"):
+        timeline.window(drawn_by_hand([0.05], [0]), 5, 6)

@@ -1,0 +1,186 @@
+"""Running every experiment of the paper's section 4."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from aidrx import progress
+from aidrx._checks import check_range
+from aidrx._files import PathLike, check_output
+from aidrx.errors import InputError
+from aidrx.exporters.tables import flat_table, write_table
+from aidrx.paper import prediction, sweeps
+from aidrx.paper.claims import DEPENDS, FAILS, HOLDS, Claim, judge_claims
+from aidrx.paper.timing import timing_table
+from aidrx.paper.traffic import TRACE_1, TRACE_2, Arrivals, arrivals_of, poisson_arrivals
+from aidrx.readers import Source
+
+if TYPE_CHECKING:
+    from aidrx.report.style import Chart
+    from aidrx.training.gaps import Recipe
+
+TABLES = ("claims", "rmse", "windows", "predictions", "sweeps", "poisson", "qci", "speed", "timing")
+REPORT = "report.html"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Reproduction:
+    traces: tuple[Arrivals, Arrivals]
+    recipes: tuple["Recipe", "Recipe"]
+    full: bool
+    """Whether the networks had the paper's sizes and epochs."""
+    seed: int
+    claims: tuple[Claim, ...]
+    tables: Mapping[str, pl.DataFrame]
+    """By the names in `TABLES`. Each is also written as NAME.csv."""
+
+    def __repr__(self) -> str:
+        return f"<Reproduction. {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from aidrx.paper.pages import summary_page
+
+        return summary_page(self).fragment()
+
+    @property
+    def verdict(self) -> str:
+        count = Counter(claim.verdict for claim in self.claims)
+        return (
+            f"Of {len(self.claims)} checks of the paper's claims on these traces, {count[HOLDS]} hold however it is "
+            f"read, {count[DEPENDS]} under some readings only, and {count[FAILS]} under none."
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the verdict."""
+        notes = []
+        if made := [each.origin.name for each in self.traces if each.origin.generated]:
+            notes.append(
+                f"Generated stand-ins, not captures, were used ({' and '.join(made)}), so this says little of "
+                "real traffic. Give two traces of your own."
+            )
+        notes += [
+            f"Only the first {len(each.time_ms):,} of the {each.available:,} packets of {each.origin.name} are used."
+            for each in self.traces
+            if len(each.time_ms) < each.available and not each.origin.generated
+        ]
+        if not self.full:
+            notes.append(
+                "The networks are not the paper's size, nor trained as long. --full uses its sizes and epochs."
+            )
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "traces": [
+                each.to_dict() | {"recipe": asdict(recipe)}
+                for each, recipe in zip(self.traces, self.recipes, strict=True)
+            ],
+            "full": self.full,
+            "seed": self.seed,
+            "verdict": self.verdict,
+            "notes": self.notes,
+            "claims": [claim.to_dict() for claim in self.claims],
+            "rmse": self.tables["rmse"].to_dicts(),
+        }
+
+    def charts(self) -> dict[str, "Chart"]:
+        """The figures as Altair charts, by the names of their files."""
+        from aidrx.paper.pages import named_charts
+
+        return named_charts(self)
+
+    def write(self, folder: PathLike, *, command: Sequence[str] | None = None) -> None:
+        """Write the report, each figure as SVG and PNG, and each table as CSV."""
+        from aidrx.paper.pages import report_page
+        from aidrx.report.style import save_chart
+
+        inputs = _inputs(self.traces)
+        folder = _ready(folder, inputs)
+        for name, table in self.tables.items():
+            write_table(table, folder / f"{name}.csv", inputs)
+        charts = self.charts()
+        with progress.task("Drawing the figures", len(charts) + 1) as advance:
+            for name, chart in charts.items():
+                save_chart(chart, folder / f"{name}.svg", folder / f"{name}.png", inputs=inputs)
+                advance(1)
+            report_page(self, command).write(folder / REPORT, inputs)
+
+
+def reproduce(
+    trace1: Source | None = None,
+    trace2: Source | None = None,
+    *,
+    output: PathLike | None = None,
+    full: bool = False,
+    seed: int = 0,
+    recipes: tuple["Recipe", "Recipe"] | None = None,
+    command: Sequence[str] | None = None,
+) -> Reproduction:
+    """Run the experiments on two traces, or on generated stand-ins, and write them to the folder `output`.
+
+    With `full` the networks have the paper's sizes and epochs, and training resumes from `output/checkpoints`.
+    `recipes` sets each trace's network yourself. `command` is shown in the report as the way to repeat the run.
+    """
+    if (trace1 is None) != (trace2 is None):
+        raise InputError(
+            "give two traces, a dense one and then a bursty one, or none for generated stand-ins"
+        )
+    if full and recipes:
+        raise InputError("full uses the paper's recipes: leave out one of full and recipes")
+    check_range("seed", seed, 0, 2**53, whole=True)
+    seed = int(seed)
+    traces = arrivals_of(trace1, TRACE_1, seed), arrivals_of(trace2, TRACE_2, seed)
+    folder = None if output is None else _ready(output, _inputs(traces))
+    checkpoints = _ready(folder / "checkpoints", []) if folder and full else None
+    one, two = recipes or (prediction.recipe_for(each.role, full=full, seed=seed) for each in traces)
+
+    sets, forecasts = [*traces, *poisson_arrivals(seed)], []
+    with progress.task("Predicting each set of traffic", len(sets)) as advance:
+        for each in sets:
+            forecasts.append(prediction.forecast(each, one if each.role is TRACE_1 else two, checkpoints))
+            advance(1)
+    real, poisson = forecasts[:2], forecasts[2:]
+    readings, windows = list(sweeps.READINGS), prediction.window_table(real)
+    tables = {
+        "rmse": prediction.rmse_table(windows),
+        "windows": windows,
+        "predictions": prediction.prediction_table(real),
+        "sweeps": sweeps.sweep_table(real, sweeps.settings([*readings, *sweeps.LTE_TIMERS]), seed),
+        "poisson": sweeps.sweep_table(poisson, sweeps.settings(readings, sweeps.THRESHOLDS_MS[:1]), seed),
+        "qci": sweeps.qci_table(real, seed),
+        "speed": sweeps.speed_table(real, seed),
+        "timing": timing_table(),
+    }
+    claims = judge_claims(tables["rmse"], pl.concat([tables["sweeps"], tables["poisson"]]))
+    tables = {"claims": flat_table(claim.to_dict() for claim in claims), **tables}
+    result = Reproduction(
+        traces=traces, recipes=(one, two), full=full, seed=seed, claims=claims, tables=tables
+    )
+    if folder:
+        result.write(folder, command=command)
+    return result
+
+
+def _inputs(traces: Sequence[Arrivals]) -> list[Path]:
+    return [each.origin.path for each in traces if each.origin.path]
+
+
+def _ready(path: PathLike, inputs: Sequence[Path]) -> Path:
+    """Make the folder, and refuse it now if it cannot be written or an output would replace an input."""
+    folder = Path(path)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"cannot write to {folder}: it is a file, and a folder is needed")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from error
+    for name in (REPORT, *(f"{table}.csv" for table in TABLES)):
+        check_output(folder / name, inputs)
+    return folder

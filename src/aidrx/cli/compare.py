@@ -19,6 +19,7 @@ def compare(
     policies: str | None = None,
     predictor: PredictorFlag = "lstm",
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    workers: int | None = None,
     json: Json = False,
     conditions: ConditionFlags = ConditionFlags(),
     reading: Reading = Reading(),
@@ -37,18 +38,21 @@ def compare(
         Only these, such as `tuned,ai-drx`, and the baseline.
     output
         Write the table here, as .csv, .parquet or .json.
+    workers
+        The cores to tune on. By default all.
     """
     from aidrx.exporters.tables import check_table_path, write_table
     from aidrx.jobs.compare import LINEUP
     from aidrx.jobs.compare import compare as run
 
     if output:
-        check_table_path(output, [trace or "", predictor, conditions.cell])
+        check_table_path(output, [trace or "", predictor, *conditions.inputs()])
     with progress_bars():
         comparison = run(
             None if trace is None else reading.read(trace),
             policies=[name.strip() for name in policies.split(",")] if policies else LINEUP,
             predictor=predictor,
+            workers=workers,
             **conditions.keywords(),
         )
     if output:

@@ -1,7 +1,7 @@
 """The flags for the cell and the target, which most commands share."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -14,8 +14,14 @@ if TYPE_CHECKING:
 class ConditionFlags:
     five_qi: Annotated[int | None, Parameter(name="--5qi")] = None
     """The service's 5QI or QCI, which sets the delay target: 1 voice, 2 video calls, 3 games, 9 (default) apps."""
-    cell: str = "fr1"
-    """fr1, fr2, lte or ideal."""
+    cell: str | None = None
+    """fr1 (default), fr2, lte, ideal, a .toml cell file, or an srsRAN gNB's .yml."""
+    baseline: str | None = None
+    """Today's settings: cycle/inactivity/on in ms (160/100/8), none, or a gNB's .yml, .json or .conf."""
+    gnb: Annotated[Literal["nr", "srsran", "oai-lte"] | None, Parameter(name="--for")] = None
+    """What advice must run on. By default the gNB of --cell or --baseline, or else any nr gNB."""
+    release: int | None = None
+    """The latest 3GPP release whose DRX features the gNB has: 15 (default) to 18."""
     speed_kmh: float | None = None
     """The UE's speed, in a cell with beams."""
     budget_ms: float | None = None
@@ -29,6 +35,10 @@ class ConditionFlags:
     seed: int = 0
     """Makes a run repeat exactly."""
 
+    def inputs(self) -> list[str]:
+        """Those that may name a file, which no output may replace."""
+        return [name for name in (self.cell, self.baseline) if name]
+
     def keywords(self) -> "Conditions":
         from aidrx.radio.qos import Target
 
@@ -40,6 +50,9 @@ class ConditionFlags:
         )
         return {
             "cell": self.cell,
+            "baseline": self.baseline,
+            "gnb": self.gnb,
+            "release": self.release,
             "speed_kmh": self.speed_kmh,
             "five_qi": self.five_qi,
             "target": target,

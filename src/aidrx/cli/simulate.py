@@ -37,7 +37,7 @@ def simulate(
     Parameters
     ----------
     policy
-        always-on, baseline, cdrx, lte-drx or ai-drx.
+        always-on, baseline, cdrx, tuned, hindsight, lte-drx or ai-drx.
     trace
         A capture or a table; - is standard input.
     output
@@ -51,7 +51,7 @@ def simulate(
     from aidrx.jobs.simulate import simulate as run
 
     for path in filter(None, (output, packets, timeline)):
-        check_table_path(path, [trace, predictor, conditions.cell])
+        check_table_path(path, [trace, predictor, *conditions.inputs()])
     with progress_bars():
         result = run(
             policy,

@@ -11,8 +11,10 @@ from aidrx.cli.output import plain
 if TYPE_CHECKING:
     from aidrx.engine.result import Result
     from aidrx.jobs.comparison import Comparison, Entry
+    from aidrx.jobs.tuned import Tuning
     from aidrx.radio.cell import Cell
     from aidrx.trace import Trace
+    from aidrx.tuning.front import Point
     from aidrx.tuning.scoring import Goal
 
 
@@ -94,6 +96,13 @@ def _entry_row(comparison: "Comparison", entry: "Entry") -> list[str]:
     ]
 
 
+def _energy_line(comparison: "Comparison") -> str | None:
+    energies = {entry.name: entry.score.figures["energy_mwh"] for entry in comparison.entries}
+    if None in energies.values():
+        return None
+    return f"Energy in mWh: {', '.join(f'{name} {energy:,.3f}' for name, energy in energies.items())}."
+
+
 def comparison_view(comparison: "Comparison") -> list[RenderableType]:
     cell, scored = comparison.setup.cell, comparison.trace.halves()[1]
     table = table_of(
@@ -114,7 +123,13 @@ def comparison_view(comparison: "Comparison") -> list[RenderableType]:
         table.add_row(*_entry_row(comparison, entry), style=style)
         missed = f". MISSED with {'; '.join(entry.misses)}" if entry.misses else ""
         details.append(f"  {entry.name}: {entry.score.policy.describe()}{missed}")
-    remarks = [*comparison.notes, comparison.research_verdict]
+    remarks = [
+        *comparison.notes,
+        *comparison.release_lines,
+        comparison.rrc_release_line,
+        _energy_line(comparison),
+        comparison.research_verdict,
+    ]
     return [
         trace_line(comparison.trace),
         f"Policies learn on the first half and are scored on the second ({len(scored):,} packets), "
@@ -130,4 +145,48 @@ def comparison_view(comparison: "Comparison") -> list[RenderableType]:
         *(remark for remark in remarks if remark),
         "",
         comparison.verdict,
+    ]
+
+
+def _point_row(tuning: "Tuning", label: str, point: "Point") -> list[str]:
+    hours = sum(trace.duration_s for trace in tuning.traces) / 3600
+    energy = f" ({point.mean_power * hours:,.3f} mWh)" if tuning.setup.cell.power.unit == "mW" else ""
+    return [
+        label,
+        point.policy.describe(),
+        f"{point.mean_power:,.2f}{energy}",
+        f"{point.mean_power / (tuning.baseline.mean_power or 1) - 1:+.0%}",
+        f"{point.mean_delay_ms:,.1f}",
+        f"{point.within_budget:.1%}",
+        "met" if point.meets_target else "MISSED",
+    ]
+
+
+def tuning_view(tuning: "Tuning") -> list[RenderableType]:
+    headers = "", "Setting", "Power", "Against\nbaseline", "Delay\nmean", "Within\nbudget", "Target"
+    table, setup = table_of(*headers, left=(0, 1, 6)), tuning.setup
+    table.columns[1].no_wrap = False
+    for point in tuning.front:
+        table.add_row(*_point_row(tuning, "front", point), style="dim")
+    table.add_section()
+    label = {"change": "advised", "unmet": "nearest"}.get(tuning.outcome, "unproven")
+    best = None if tuning.best.policy == tuning.baseline.policy else tuning.best
+    for name, each in (("baseline", tuning.baseline), ("unaligned", tuning.unaligned), (label, best)):
+        if each:
+            table.add_row(
+                *_point_row(tuning, name, each), style="bold" if each is tuning.recommended else None
+            )
+    paste = [f"{tuning.format}:", "", tuning.text] if tuning.text and tuning.outcome == "change" else []
+    return [
+        *map(trace_line, tuning.traces),
+        f"For {setup.gnb.kind}, Rel-{setup.gnb.release}, in cell {setup.cell.name} "
+        f"({setup.cell.scs_khz} kHz, slots {setup.cell.pattern}, requests every {setup.cell.request_period_ms:g} ms).",
+        goal_line(tuning.goal),
+        table,
+        f"Power is in {power_unit(setup.cell)}, and delay is downlink, in ms. The front has the least power for each "
+        "delay on this very traffic; advice keeps a margin, so that it holds on other traffic.",
+        *tuning.notes,
+        "",
+        *paste,
+        tuning.verdict,
     ]

@@ -2,22 +2,34 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Unpack
+
+import numpy as np
 
 from aidrx import progress
 from aidrx.engine.contract import Policy
 from aidrx.errors import InputError, TooLittleTraffic
 from aidrx.generators import generate
-from aidrx.jobs.comparison import Comparison, Entry
+from aidrx.jobs.comparison import RELEASE_AFTER_S, Comparison, Entry
 from aidrx.jobs.conditions import Conditions, setup_for
 from aidrx.jobs.study import PredictorLike, Study
 from aidrx.policies.ai_drx import AiDrx
+from aidrx.policies.baseline import Fixed
+from aidrx.policies.cdrx import Cdrx
 from aidrx.predictors import score_predictor
+from aidrx.radio.gnb import RELEASES
 from aidrx.readers import Source, read_trace
+from aidrx.trace import Trace
+from aidrx.tuning.advice import shortfall
+from aidrx.tuning.front import front_of
+from aidrx.tuning.scoring import Setup
 
-LINEUP = ("always-on", "baseline", "lte-drx", "ai-drx")
+LINEUP = ("always-on", "baseline", "tuned", "lte-drx", "ai-drx", "hindsight")
 DEMO_TRAFFIC = "video"
 MIN_PACKETS = 10
+# RRC release is shown if more than this share of the capture lies beyond its timer.
+_SILENT_SHARE = 0.1
 
 
 def compare(
@@ -26,6 +38,7 @@ def compare(
     policies: Sequence[str] = LINEUP,
     extra: Sequence[Policy] = (),
     predictor: PredictorLike = "lstm",
+    workers: int | None = None,
     **conditions: Unpack[Conditions],
 ) -> Comparison:
     """Score the named `policies`, and any `extra` ones of your own, on the second half of `trace`.
@@ -34,7 +47,7 @@ def compare(
     """
     setup = setup_for(**conditions)
     whole = generate(DEMO_TRAFFIC, seed=setup.seed) if trace is None else read_trace(trace)
-    study = Study(trace=whole, setup=setup, predictor=predictor)
+    study = Study(trace=whole, setup=setup, predictor=predictor, workers=workers)
     learnt, scored = study.halves
     if len(whole) < MIN_PACKETS:
         raise InputError(
@@ -43,6 +56,17 @@ def compare(
         )
     baseline = setup.score(setup.baseline, scored)
     goal = setup.goal(scored, baseline)
+    scores = {repr(setup.baseline.settings()): baseline}
+
+    def entry_of(policy: Policy) -> Entry:
+        if not isinstance(policy, Fixed):
+            score = setup.score(policy, scored)
+        else:  # several names often share one setting
+            key = repr(policy.settings())
+            scores[key] = scores.get(key) or setup.score(policy, scored)
+            score = scores[key].of(policy)
+        return Entry(score=score, misses=tuple(goal.misses(score)))
+
     entries, notes, accuracy = [], [], None
     lineup: list[str | Policy] = [*dict.fromkeys([*policies, "baseline"]), *extra]
     with progress.task("Comparing policies", len(lineup)) as report:
@@ -52,12 +76,49 @@ def compare(
             except TooLittleTraffic as error:
                 notes.append(f"{each} is left out: {error}.")
                 continue
-            score = baseline if policy is setup.baseline else setup.score(policy, scored)
-            entries.append(Entry(score=score, misses=tuple(goal.misses(score))))
+            entries.append(entry_of(policy))
             if isinstance(policy, AiDrx):
                 with suppress(InputError):  # the scored half has no gap to predict
                     accuracy = score_predictor(policy.predictor, scored, trained_on=learnt)
             report(1)
+    later = [study.best_fixed(release) for release in _later_releases(setup)] if "tuned" in policies else []
+    if "tuned" in policies and study.advice.outcome != "change":
+        notes.append(f"tuned is the baseline: {_why_unchanged(study)}.")
+    released = [
+        replace(policy, release_after_s=RELEASE_AFTER_S)
+        for policy in (entry.score.policy for entry in entries if entry.name in ("baseline", "tuned"))
+        if isinstance(policy, Cdrx) and silent_share(whole) > _SILENT_SHARE
+    ]
     return Comparison(
-        trace=whole, setup=setup, goal=goal, entries=tuple(entries), accuracy=accuracy, notes=tuple(notes)
+        trace=whole,
+        setup=setup,
+        goal=goal,
+        entries=tuple(entries),
+        accuracy=accuracy,
+        front=front_of(study.evaluators[1], [study.hindsight]) if "hindsight" in policies else (),
+        later_releases=tuple(map(entry_of, later)),
+        with_rrc_release=tuple(map(entry_of, released)),
+        notes=tuple(notes),
     )
+
+
+def silent_share(trace: Trace) -> float:
+    """The share of its time that lies beyond 10 s of silence."""
+    gaps_s = np.diff(trace.time_ns[~trace.local], prepend=trace.start_ns, append=trace.end_ns) / 1e9
+    return float((gaps_s[gaps_s > RELEASE_AFTER_S] - RELEASE_AFTER_S).sum() / (trace.duration_s or 1))
+
+
+def _later_releases(setup: Setup) -> list[int]:
+    gnb = setup.gnb
+    if setup.cell.technology == "lte":
+        return []
+    return [release for release in RELEASES if release > gnb.release or not gnb.short_cycle]
+
+
+def _why_unchanged(study: Study) -> str:
+    match study.advice.outcome:
+        case "too-short":
+            return f"the first half is too short to tune on, with {shortfall(study.evaluators[0])}"
+        case "unmet":
+            return "no setting meets the target on the first half"
+    return "on the first half, no change saved power safely"

@@ -4,18 +4,28 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from aidrx.engine.result import needs
+from aidrx.exporters.gnb_settings import FORMATS, objection, settings_text
 from aidrx.exporters.tables import flat_table
+from aidrx.policies.baseline import Fixed
 from aidrx.predictors import PredictorScore
 from aidrx.trace import Trace
-from aidrx.tuning.scoring import Goal, Score, Setup
+from aidrx.tuning.advice import WORTHWHILE_SAVING
+from aidrx.tuning.front import Point
+from aidrx.tuning.scoring import Goal, Score, Setup, is_aligned
 
 if TYPE_CHECKING:
     import polars as pl
 
 # They have seen the scored traffic, so they measure the others and are never advised.
 YARDSTICKS = ("hindsight", "bound")
-# A change that saves less than this is not worth making: an assumption.
-WORTHWHILE_SAVING = 0.01
+# A common value of the timer that releases a silent UE to RRC_IDLE: an assumption.
+RELEASE_AFTER_S = 10
+_FEATURES = {
+    15: "in full, with the short cycle",
+    16: "wake-up signal",
+    17: "PDCCH skipping",
+    18: "cycles for XR",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +69,12 @@ class Comparison:
     entries: tuple[Entry, ...]
     accuracy: PredictorScore | None = None
     """Of the predictor behind `ai-drx`."""
+    front: tuple[Point, ...] = ()
+    """The fixed settings that no other beats in both power and mean delay on the scored half, by rising delay."""
+    later_releases: tuple[Entry, ...] = ()
+    """What `tuned` would be with each release that the gNB lacks. They are named `tuned-rel16` and so on."""
+    with_rrc_release: tuple[Entry, ...] = ()
+    """`baseline` and `tuned`, released to idle after 10 s of silence, if much of the capture lies beyond that."""
     notes: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Entry:
@@ -68,7 +84,7 @@ class Comparison:
         return f"<Comparison of {len(self.entries)} policies. {self.verdict}>"
 
     def _deployable(self, entry: Entry) -> bool:
-        return entry.name == "baseline" or entry.score.policy.release == 15
+        return entry.name == "baseline" or self.setup.can_run(entry.score.policy)
 
     def _best(self, deployable: bool) -> Entry | None:
         fit = [
@@ -88,6 +104,51 @@ class Comparison:
     def best_research(self) -> Entry | None:
         """The same among the policies that the gNB cannot run."""
         return self._best(deployable=False)
+
+    @property
+    def format(self) -> str:
+        """What `text` is, in words."""
+        return FORMATS[self.setup.gnb.kind].title
+
+    @property
+    def text(self) -> str | None:
+        """`recommended` as the gNB takes it, if it is a fixed setting."""
+        cell, gnb, policy = (
+            self.setup.cell,
+            self.setup.gnb,
+            self.recommended and self.recommended.score.policy,
+        )
+        if not isinstance(policy, Fixed) or objection(policy, cell, gnb):
+            return None
+        return settings_text(policy, cell, gnb)
+
+    @property
+    def release_lines(self) -> list[str]:
+        """For each later release, a sentence on what it would add to `tuned`."""
+        lines, before = [], "tuned"
+        previous = self[before].score.policy.settings() if self.later_releases else None
+        for entry in self.later_releases:
+            policy, release = entry.score.policy, int(entry.name[-2:])
+            line = f"Rel-{release} ({_FEATURES[release]})"
+            if policy.settings() == previous:
+                lines.append(f"{line} would add nothing.")
+                continue
+            saving, previous = self.saving(entry, before), policy.settings()
+            line += f" would use {abs(saving):.0%} {'less' if saving >= 0 else 'more'} power than tuned"
+            missed = "" if entry.meets_target else f", but miss the target with {entry.misses[0]}"
+            lines.append(f"{line}, at {policy.describe()}{missed}.")
+        return lines
+
+    @property
+    def rrc_release_line(self) -> str | None:
+        if not self.with_rrc_release:
+            return None
+        figures = "; ".join(
+            f"{entry.name} would use {entry.mean_power:,.2f} ({-self.saving(entry, entry.name):+.0%}), "
+            f"with delays of up to {entry.score.figures['dl_delay_ms']['max']:,.0f} ms"
+            for entry in self.with_rrc_release
+        )
+        return f"Much of the capture is silent. With RRC release after {RELEASE_AFTER_S} s, {figures}."
 
     def saving(self, entry: Entry, against: str = "baseline") -> float:
         """The share of another policy's power that `entry` saves."""
@@ -110,6 +171,7 @@ class Comparison:
             )
         saving = self.saving(best)
         change = f"saves {saving:.0%} of" if saving >= 0 else f"meets the target, for {-saving:.0%} more than"
+        delay += "; it needs a gNB that aligns to the traffic" * is_aligned(best.score.policy)
         return f"Use {best.name} ({best.score.policy.describe()}): it {change} the baseline's power, {delay}."
 
     @property
@@ -137,6 +199,12 @@ class Comparison:
             "best_research": research and research.name,
             "verdict": self.verdict,
             "results": [entry.to_dict() for entry in self.entries],
+            "for": self.setup.gnb.kind,
+            "release": self.setup.gnb.release,
+            "text": self.text,
+            "later_releases": [entry.to_dict() for entry in self.later_releases],
+            "with_rrc_release": [entry.to_dict() for entry in self.with_rrc_release],
+            "front": [point.to_dict() for point in self.front],
             "predictor": self.accuracy and self.accuracy.to_dict(),
             "notes": list(self.notes),
         }

@@ -1,6 +1,6 @@
 """Making the named policies for one trace: whatever learns, learns on its first half."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +10,21 @@ from aidrx.engine.contract import Policy
 from aidrx.errors import InputError
 from aidrx.policies.ai_drx import AiDrx
 from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.baseline import Fixed
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.lte_drx import LteDrx
 from aidrx.predictors import LstmPredictor, Predictor, gaps_ms, naive_predictors
+from aidrx.radio.gnb import RELEASES, Gnb
 from aidrx.trace import Trace
+from aidrx.tuning.advice import WORTHWHILE_SAVING, Advice, advise
+from aidrx.tuning.evaluator import Evaluator
+from aidrx.tuning.hindsight import best_in_hindsight
 from aidrx.tuning.scoring import Setup
 from aidrx.tuning.thresholds import best_ai_drx, best_lte_drx
 
-POLICIES = ("always-on", "baseline", "cdrx", "lte-drx", "ai-drx")
+POLICIES = ("always-on", "baseline", "cdrx", "lte-drx", "ai-drx", "tuned", "hindsight")
 # These are scored on the second half only.
-LEARNERS = ("ai-drx",)
+LEARNERS = ("ai-drx", "tuned", "hindsight")
 _SETTINGS = {"cdrx": Cdrx, "lte-drx": LteDrx, "ai-drx": AiDrx}
 _CDRX_NEEDS = ("long_cycle_ms", "inactivity_ms", "on_duration_ms")
 
@@ -32,10 +37,44 @@ class Study:
     setup: Setup
     predictor: PredictorLike = "lstm"
     """For `ai-drx`: "lstm" to train one, a naive predictor's name, a model file, or a `Predictor`."""
+    workers: int | None = None
+    """The cores to tune on. By default all."""
+    _by_release: dict[int, Advice] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def halves(self) -> tuple[Trace, Trace]:
         return self.trace.halves()
+
+    @cached_property
+    def evaluators(self) -> tuple[Evaluator, Evaluator]:
+        """Of fixed settings, on each half. Searches on one half share its runs."""
+        first, second = (Evaluator([half], self.setup, workers=self.workers) for half in self.halves)
+        return first, second
+
+    @cached_property
+    def advice(self) -> Advice:
+        """What `tune` makes of the first half."""
+        return advise(self.evaluators[0])
+
+    @cached_property
+    def hindsight(self) -> Fixed:
+        return replace(best_in_hindsight(self.evaluators[1], [self.advice.policy]), name="hindsight")
+
+    def best_fixed(self, release: int) -> Fixed:
+        """What `tuned` would be on an NR gNB with all of that release: chosen on the first half."""
+        return replace(self._advice_for(release).policy, name=f"tuned-rel{release}")
+
+    def _advice_for(self, release: int) -> Advice:
+        """That of the release before, unless this one saves more on the first half."""
+        gnb = self.setup.gnb
+        if gnb == Gnb(release=release):
+            return self.advice
+        if release not in self._by_release:
+            advice = advise(self.evaluators[0], release=release)
+            earlier = self._advice_for(release - 1) if release > RELEASES[0] else advice
+            gains = 1 - advice.saving < (1 - earlier.saving) * (1 - WORTHWHILE_SAVING)
+            self._by_release[release] = advice if gains or earlier.outcome == "unmet" else earlier
+        return self._by_release[release]
 
     @cached_property
     def gap_predictor(self) -> Predictor:
@@ -52,18 +91,15 @@ class Study:
     def policy(self, name: str, **settings: Any) -> Policy:
         """The policy of that name, with the given settings and otherwise its defaults."""
         check_choice("the policy", name, POLICIES)
-        takes = {field.name for field in fields(_SETTINGS[name])} if name in _SETTINGS else set()
-        if name == "baseline" and isinstance(self.setup.baseline, Cdrx):
+        takes = {each.name for each in fields(_SETTINGS[name])} if name in _SETTINGS else set()
+        if isinstance(fixed := self._fixed(name), Cdrx):
             takes = {"start_offset_ms"}
         if unknown := settings.keys() - takes:
             raise InputError(f"{name} has no setting {min(unknown)}")
+        if fixed:
+            return fixed.at_offset(**settings) if settings and isinstance(fixed, Cdrx) else fixed
         capped: dict[str, Any] = {"max_sleep_ms": self.setup.max_sleep_ms} | settings
         match name:
-            case "always-on":
-                return AlwaysOn()
-            case "baseline":
-                baseline = self.setup.baseline
-                return baseline.at_offset(**settings) if settings and isinstance(baseline, Cdrx) else baseline
             case "cdrx":
                 if missing := [each for each in _CDRX_NEEDS if each not in settings]:
                     raise InputError(f"cdrx needs {' and '.join(missing)}")
@@ -72,6 +108,19 @@ class Study:
                 return LteDrx(**capped)
             case _:
                 return AiDrx(predictor=self.gap_predictor, **capped)
+
+    def _fixed(self, name: str) -> Fixed | None:
+        """The policy of that name, if it is one whose settings are not the caller's to give."""
+        match name:
+            case "always-on":
+                return AlwaysOn()
+            case "baseline":
+                return self.setup.baseline
+            case "tuned":
+                return replace(self.advice.policy, name=name)
+            case "hindsight":
+                return self.hindsight
+        return None
 
     def best(self, name: str) -> Policy:
         """The policy of that name, with the settings that serve the target best on the first half."""

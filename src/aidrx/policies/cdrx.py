@@ -132,7 +132,9 @@ class Cdrx:
         if self.skip_ms:
             parts.append(f"skip {spell(self.skip_ms)} ms")
         if self.aligned:
-            parts.append(f"aligned at offset {spell(self.start_offset_ms + Fraction(self.slot_offset_ms))} ms")
+            parts.append(
+                f"aligned at offset {spell(self.start_offset_ms + Fraction(self.slot_offset_ms))} ms"
+            )
         if self.release_after_s:
             parts.append(f"idle after {self.release_after_s:g} s")
         return ", ".join(parts)

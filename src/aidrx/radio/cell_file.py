@@ -1,22 +1,74 @@
-"""Finding the cell that a user names."""
+"""Finding the cell that a user names: a preset, a TOML file, or an srsRAN gNB's YAML."""
 
-from dataclasses import replace
+import tomllib
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
 
+from aidrx._checks import check_choice
 from aidrx._files import PathLike
 from aidrx.errors import InputError
+from aidrx.radio.beams import Beams
 from aidrx.radio.cell import PRESETS, Cell
+from aidrx.radio.gnb import SRSRAN_CELL
+from aidrx.radio.power import PowerModel
+from aidrx.radio.srsran_file import check_keys, is_srsran_file, read_cell, section, text_of
 
 CellLike = Cell | PathLike
+FORMAT_VERSION = 1
+_NAMED = PRESETS | {"srsran": SRSRAN_CELL}
 
 
 def load_cell(cell: CellLike = "fr1", *, speed_kmh: float | None = None) -> Cell:
-    """A preset by its name. `speed_kmh` sets the UE's speed in a cell with beams."""
+    """A preset by its name, or a .toml or .yml file. `speed_kmh` sets the UE's speed in a cell with beams."""
     if not isinstance(cell, Cell):
-        if str(cell) not in PRESETS:
-            raise InputError(f"cell must be one of {', '.join(PRESETS)}, not {str(cell)!r}")
-        cell = PRESETS[str(cell)]
+        cell = _read_toml(Path(cell)) if Path(cell).suffix.lower() == ".toml" else _base(str(cell), Path())
     if speed_kmh is None:
         return cell
     if cell.beams is None:
         raise InputError(f"speed_kmh needs a cell with beams, such as fr2; {cell.name} has none")
     return replace(cell, beams=replace(cell.beams, speed_kmh=speed_kmh))
+
+
+def _base(name: str, folder: Path) -> Cell:
+    if is_srsran_file(name):
+        return read_cell(folder / name)
+    if name not in _NAMED:
+        raise InputError(f"cell must be one of {', '.join(_NAMED)}, or a .toml or .yml file, not {name!r}")
+    return _NAMED[name]
+
+
+def _names(settings: type) -> list[str]:
+    return [field.name for field in fields(settings)]
+
+
+def _read_toml(path: Path) -> Cell:
+    with text_of(path) as text:
+        given = tomllib.loads(text)
+        if (version := given.get("version", 1)) != FORMAT_VERSION:
+            raise InputError(f"it has version {version!r}, and this aidrx reads version {FORMAT_VERSION}")
+        check_keys(given, ["version", "base", *_names(Cell)])
+        default = "lte" if given.get("technology") == "lte" else "fr1"
+        base = _base(str(given.get("base", default)), path.parent)
+        changes = {key: value for key, value in given.items() if key not in ("version", "base")}
+        changes["name"] = str(given.get("name", path.name))
+        if "beams" in given:
+            check_keys(section(given, "beams"), _names(Beams), "beams.")
+            changes["beams"] = replace(base.beams or Beams(), **given["beams"])
+        if "power" in given:
+            changes["power"] = _power(section(given, "power"), base.power)
+        return replace(base, **changes)
+
+
+def _power(given: dict[str, Any], base: PowerModel) -> PowerModel:
+    """The defaults are in relative units, so measured powers must replace them all."""
+    check_keys(given, _names(PowerModel), "power.")
+    if "unit" not in given:
+        raise InputError('[power] needs unit = "mW" for measured powers, or unit = "relative"')
+    check_choice("power.unit", given["unit"], ("relative", "mW"))
+    missing = [name for name in _names(PowerModel) if name not in given and name != "resync_energy"]
+    if given["unit"] == "mW" and missing:
+        raise InputError(
+            f"[power] is in mW, so it needs {', '.join(missing)} too: the defaults are in relative units"
+        )
+    return replace(base, **given)

@@ -1,9 +1,9 @@
 """Scoring a policy fairly, and judging it against the target."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.result import Result
@@ -16,8 +16,6 @@ from aidrx.radio.gnb import Gnb
 from aidrx.radio.qos import Target
 from aidrx.trace import Trace
 from aidrx.tuning.offsets import spread_offsets
-
-P = TypeVar("P", bound=Policy)
 
 _ROUNDING = 1e-9
 # How a figure is carried from the offsets into the score. Any other is averaged.
@@ -53,6 +51,11 @@ class Score:
     @property
     def mean_delay_ms(self) -> float:
         return float(self.figures["dl_delay_ms"]["mean"])
+
+    def of(self, policy: Fixed) -> "Score":
+        """This score, for the same setting under another name."""
+        worst = replace(self.worst, policy=replace(cast(Fixed, self.worst.policy), name=policy.name))
+        return replace(self, policy=policy, figures=self.figures | {"policy": policy.name}, worst=worst)
 
     def to_dict(self) -> dict[str, Any]:
         scored = self.figures | {"settings": self.policy.settings(), "offsets": len(self.powers)}
@@ -148,14 +151,20 @@ class Setup:
         target, best = self.target, self.run(AlwaysOn(), trace)
         if target.mean_delay_ms is None:
             baseline = baseline or self.score(self.baseline, trace)
+        baseline_ms = baseline.mean_delay_ms if baseline else 0
+        return self.goal_from(best.dl_within_budget, best.ul_within_budget, baseline_ms)
+
+    def goal_from(self, dl_share: float, ul_share: float, baseline_delay_ms: float) -> Goal:
+        """From the shares that are within budget without DRX, and the baseline's mean downlink delay."""
+        target = self.target
         return Goal(
             five_qi=target.five_qi,
             budget_ms=target.radio_budget_ms,
-            dl_share=min(target.share, best.dl_within_budget),
-            ul_share=min(target.share, best.ul_within_budget),
+            dl_share=min(target.share, dl_share),
+            ul_share=min(target.share, ul_share),
             max_sleep_ms=self.max_sleep_ms,
             aligned_max_sleep_ms=self.aligned_max_sleep_ms,
-            mean_delay_ms=target.mean_delay_cap_ms(baseline.mean_delay_ms if baseline else 0),
+            mean_delay_ms=target.mean_delay_cap_ms(baseline_delay_ms),
         )
 
 
@@ -163,17 +172,22 @@ def is_aligned(policy: Policy) -> bool:
     return isinstance(policy, Cdrx) and policy.aligned
 
 
-def at_offsets(policy: P, cell: Cell) -> list[P]:
-    """`policy` at each offset that it is scored over. One that follows no grid, or is aligned, has just itself.
+def scored_offsets(policy: Policy, cell: Cell) -> Sequence[int]:
+    """The offsets that `policy` is scored over. There are none if it follows no grid, or is aligned.
 
-    Offsets at which the UE is out of reach have no figures. They are left out here, and `Goal` names them.
+    An offset at which the UE is out of reach has no figures. It is left out here, and `Goal` names the fault.
     """
-    if not isinstance(policy, OnGrid) or is_aligned(policy):
-        return [policy]
-    offsets: Sequence[int] = spread_offsets(policy.offsets)
+    if not isinstance(policy, Cdrx | OnGrid) or is_aligned(policy):
+        return ()
+    offsets = spread_offsets(policy.offsets)
     if isinstance(policy, Cdrx) and cell.slots(policy.on_duration_ms) <= max(cell.to_dl):
-        offsets = [offset for offset in offsets if policy.reaches_ue(cell, offset)] or offsets
-    return [cast(P, policy.at_offset(offset)) for offset in offsets]
+        return [offset for offset in offsets if policy.reaches_ue(cell, offset)] or offsets
+    return offsets
+
+
+def at_offsets(policy: Policy, cell: Cell) -> list[Policy]:
+    """`policy` at each offset that it is scored over, or else just itself."""
+    return [cast(OnGrid, policy).at_offset(offset) for offset in scored_offsets(policy, cell)] or [policy]
 
 
 def _combined(key: str, values: list[Any]) -> Any:

@@ -1,0 +1,64 @@
+"""`aidrx tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.output import Json, complain, progress_bars, show, show_json
+from aidrx.cli.reading import Reading
+from aidrx.cli.views import tuning_view
+
+
+def tune(
+    *traces: str,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    front: Path | None = None,
+    workers: int | None = None,
+    json: Json = False,
+    conditions: ConditionFlags = ConditionFlags(),
+    reading: Reading = Reading(),
+) -> None:
+    """Find the best legal DRX setting for captures, and write it for a gNB.
+
+    It advises a change only if the saving holds on traffic that it did not tune on. For example:
+
+    `aidrx tune call.pcap --5qi 2 --baseline gnb.yml -o drx.yml`
+
+    Parameters
+    ----------
+    traces
+        Captures or tables of one service. The setting must meet the target on each.
+    output
+        Write the setting here: .json for nr, .yml for srsran, .conf for oai-lte.
+    front
+        Write the power-delay front here, as .csv, .parquet or .json.
+    workers
+        The cores to use. By default all.
+    """
+    from aidrx.errors import InputError
+    from aidrx.exporters.gnb_settings import check_settings_path
+    from aidrx.exporters.tables import check_table_path, write_table
+    from aidrx.jobs.conditions import setup_for
+    from aidrx.jobs.tune import tune as run
+
+    inputs, gnb = [*traces, *conditions.inputs()], setup_for(**conditions.keywords()).gnb
+    if output:
+        check_settings_path(output, gnb, inputs)
+    if front:
+        check_table_path(front, inputs)
+    if output and front and output.resolve() == front.resolve():
+        raise InputError(f"--output and --front both name {output}")
+    with progress_bars():
+        tuning = run([reading.read(trace) for trace in traces], workers=workers, **conditions.keywords())
+    if front:
+        write_table(tuning.table(), front)
+    if output and tuning.text:
+        tuning.save(output)
+    elif output:
+        complain(f"note: {output} was not written, since there is no setting to advise")
+    if json:
+        show_json(tuning.to_dict())
+    else:
+        show(*tuning_view(tuning))

@@ -1,0 +1,77 @@
+"""The best legal DRX setting for some captures, and the text to paste into the gNB."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Unpack, cast
+
+from aidrx import progress
+from aidrx.errors import InputError
+from aidrx.exporters.gnb_settings import objection
+from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.jobs.tuned import Tuning
+from aidrx.policies.cdrx import Cdrx
+from aidrx.readers import Source, read_trace
+from aidrx.tuning.advice import Advice, advise, shortfall
+from aidrx.tuning.evaluator import Evaluator
+from aidrx.tuning.front import Point, front_of, points_of
+from aidrx.tuning.scoring import is_aligned
+
+
+def tune(
+    traces: Source | Sequence[Source], *, workers: int | None = None, **conditions: Unpack[Conditions]
+) -> Tuning:
+    """The setting of least power that meets the target on each of `traces`, with a margin.
+
+    It advises a change only if tuning saved power on traffic that was held out. By default it uses every core.
+
+    >>> from aidrx import generate
+    >>> tune(generate("voip", duration_s=60), five_qi=1, gnb="srsran", baseline="none").outcome
+    'change'
+    """
+    setup = setup_for(**conditions)
+    sources = traces if isinstance(traces, list | tuple) else [cast(Source, traces)]
+    if not sources:
+        raise InputError("tune needs at least one capture")
+    read = tuple(read_trace(source) for source in sources)
+    evaluator = Evaluator(read, setup, workers=workers)
+    advice = advise(evaluator)
+    best, baseline = points_of(advice.evaluator, [advice.choice, setup.baseline])
+    with progress.task("Tracing the front"):
+        front = front_of(advice.evaluator, [advice.choice])
+    other = advice.unaligned
+    return Tuning(
+        traces=read,
+        setup=setup,
+        goals=advice.evaluator.goals(),
+        outcome=advice.outcome,
+        baseline=baseline,
+        best=replace(best, policy=replace(best.policy, name="tuned")) if advice.outcome == "change" else best,
+        held_out=advice.held_out,
+        front=front,
+        unaligned=points_of(other.evaluator, [other.policy])[0] if other else None,
+        shortfall=shortfall(evaluator),
+        notes=tuple(_notes(advice, best, baseline)),
+    )
+
+
+def _notes(advice: Advice, best: Point, baseline: Point) -> Iterator[str]:
+    evaluator, current = advice.evaluator, baseline.policy
+    setup = evaluator.setup
+    if not evaluator.whole:
+        yield "The traffic is long, so the figures are from a sample spread over all of it."
+    if reason := objection(current, setup.cell, setup.gnb):
+        yield f"The baseline cannot be written for this gNB: {reason}."
+    if isinstance(current, Cdrx):
+        has, needs = current.timers(setup.cell), setup.cell.harq_timers
+        if has.retx_dl_slots < needs.retx_dl_slots and has.rtt_dl_symbols <= needs.rtt_dl_symbols:
+            yield (
+                f"The baseline's downlink retransmission timer is {has.retx_dl_slots} slots, where the cell needs "
+                f"{needs.retx_dl_slots}: a failed block can wait a whole cycle."
+            )
+    if advice.outcome == "change" and advice.held_out and not advice.held_out.meets_target:
+        yield "Settings tuned without a part of the traffic missed the target on that part: capture more."
+    if advice.outcome == "change" and is_aligned(best.policy):
+        yield (
+            "The offset counts from the capture's first packet. The gNB must set it from the traffic's own "
+            "timing, and follow its drift."
+        )

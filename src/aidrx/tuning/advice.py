@@ -1,0 +1,190 @@
+"""Advice that holds on traffic that it was not tuned on.
+
+A setting is chosen with a margin. The same choice is then made three times more, each without one third of the
+time, and scored on that third. Only if those choices save power and meet the target is the first one advised.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx import progress
+from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.baseline import Fixed
+from aidrx.tuning.alignment import aligned_starts
+from aidrx.tuning.evaluator import Candidate, Evaluator
+from aidrx.tuning.judge import Judge, Margin
+from aidrx.tuning.sample import BLOCKS, MAX_WORK, stretch_of
+from aidrx.tuning.search import QUICK, Effort, Search, space_of, starts_of
+from aidrx.tuning.space import Setting, Space
+from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE
+
+Outcome = Literal["change", "keep", "too-short", "unmet"]
+Starts = Callable[[Judge], Sequence[Setting]]
+
+# A change that saves less than this is not worth making: an assumption.
+WORTHWHILE_SAVING = 0.01
+# The next is tried only if the choices made with one miss the target on held-out blocks.
+MARGINS = (Margin(stretch=1 / 4, delay=0.9), Margin(stretch=1 / 12, delay=0.7))
+FOLDS = 3
+CONFIDENCE = 0.95
+_RESAMPLES = 2000
+# The least traffic from which anything can be held out. Assumptions.
+_LEAST_PACKETS, _LEAST_BUSY_BLOCKS, _LEAST_DURATION_S, _LEAST_SLEEPS = 30, 4, 5, 48
+# Aligning to the traffic asks much of a gNB, so it must save this much more.
+_WORTH_ALIGNING = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldOut:
+    """How the choices did on the blocks that they were not made on."""
+
+    saving: float
+    """The share of the baseline's power."""
+    saving_low: float
+    saving_high: float
+    """A 95% interval, by a circular bootstrap of pairs of blocks."""
+    mean_delay_ms: float
+    meets_target: bool
+
+    @property
+    def gain(self) -> float:
+        """How many times less power."""
+        return 1 / (1 - self.saving) if self.saving < 1 else 1
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"gain": self.gain, "confidence": CONFIDENCE}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    outcome: Outcome
+    choice: Candidate
+    """The best that was found: chosen with a margin if it can be, and the nearest if nothing meets the target."""
+    held_out: HeldOut | None
+    evaluator: Evaluator
+    unaligned: "Advice | None" = None
+    """If `choice` is aligned to the traffic, the advice for a gNB that cannot do that."""
+
+    @property
+    def policy(self) -> Fixed:
+        """What to run: the baseline, unless the advice is to change it."""
+        evaluator = self.evaluator
+        return evaluator.policy(self.choice) if self.outcome == "change" else evaluator.setup.baseline
+
+    @property
+    def saving(self) -> float:
+        """On all the blocks."""
+        advised, baseline = Judge(self.evaluator).rate([self.policy, self.evaluator.setup.baseline])
+        return 1 - advised.power / (baseline.power or 1)
+
+
+def advise(evaluator: Evaluator, *, release: int | None = None) -> Advice:
+    """For the evaluator's gNB, or for one of another `release`."""
+    space = space_of(evaluator, release=release, drains=True)
+    starts = starts_of(space)
+    advice = _advise(evaluator, space, lambda _: starts)
+    if space.gnb.release < 18 or len(evaluator.traces) > 1 or advice.outcome == "too-short":
+        return advice  # each capture has its own phase
+    setup = evaluator.setup
+    if not evaluator.whole:
+        evaluator = Evaluator([stretch_of(evaluator.traces[0], MAX_WORK)], setup, workers=evaluator.workers)
+    wider = replace(space, max_sleep_ms=setup.aligned_max_sleep_ms)
+    if not aligned_starts(Judge(evaluator), wider):
+        return advice
+    aligned = _advise(evaluator, wider, lambda judge: aligned_starts(judge, wider))
+    better = aligned.outcome == "change" and 1 - aligned.saving < (1 - advice.saving) * (1 - _WORTH_ALIGNING)
+    return replace(aligned, unaligned=advice) if better else advice
+
+
+def choose(
+    judge: Judge,
+    space: Space,
+    starts: Sequence[Setting],
+    effort: Effort = QUICK,
+    rivals: Sequence[Fixed] = (),
+) -> Candidate:
+    """Of the space, the baseline, `rivals` and no DRX: the least power that the judge accepts, or else the nearest."""
+    found = Search(judge, space, starts, effort).best()
+    candidates: list[Candidate] = [
+        judge.evaluator.setup.baseline,
+        *filter(None, [found]),
+        *rivals,
+        AlwaysOn(),
+    ]
+    ranks = [(0, rating.power) if rating.meets else (1, rating.load) for rating in judge.rate(candidates)]
+    return candidates[ranks.index(min(ranks))]
+
+
+def shortfall(evaluator: Evaluator) -> str | None:
+    """Why there is too little traffic to hold any out, if there is."""
+    packets = evaluator.dl_packets + evaluator.ul_packets
+    least_s = max(_LEAST_DURATION_S, _LEAST_SLEEPS * min(evaluator.setup.max_sleep_ms, 1280) / 1000)
+    duration_s = evaluator.duration_ms.sum() / 1000
+    if duration_s < least_s:
+        return f"{duration_s:.1f} s, where {least_s:.0f} s are needed"
+    if packets.sum() < _LEAST_PACKETS:
+        return f"{packets.sum()} packets, where {_LEAST_PACKETS} are needed"
+    if (busy := np.count_nonzero(packets)) < _LEAST_BUSY_BLOCKS:
+        return f"traffic in {busy} of {len(packets)} blocks of time, where {_LEAST_BUSY_BLOCKS} are needed"
+    return None
+
+
+def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
+    baseline, plain = evaluator.setup.baseline, Judge(evaluator)
+
+    def chosen(margin: Margin, blocks: NDArray[np.bool_] | None = None) -> Candidate:
+        judge, lenient = Judge(evaluator, blocks=blocks, margin=margin), Judge(evaluator, blocks=blocks)
+        choice = choose(judge, space, starts(judge))
+        (strict,), (new, old) = judge.rate([choice]), lenient.rate([choice, baseline])
+        report(1)
+        if old.meets:
+            return choice if strict.meets and new.power < old.power * (1 - WORTHWHILE_SAVING) else baseline
+        return choice if strict.meets else choose(lenient, space, starts(lenient))
+
+    held_out, margin, too_short = None, MARGINS[0], shortfall(evaluator) is not None
+    with progress.task("Tuning DRX", FOLDS + 1) as report:
+        if not too_short:
+            fold_of = np.arange(len(evaluator.duration_ms)) % BLOCKS * FOLDS // BLOCKS
+            for margin in MARGINS:
+                held_out = _held_out(
+                    plain, [chosen(margin, fold_of != fold) for fold in range(FOLDS)], fold_of
+                )
+                if held_out.meets_target:
+                    break
+        choice = chosen(margin)
+    new, old = plain.rate([choice, baseline])
+    holds = held_out is None or (held_out.meets_target and held_out.saving_low > 0)
+    outcome: Outcome = "change" if choice != baseline and (holds or not old.meets) else "keep"
+    outcome = "unmet" if not new.meets else "too-short" if too_short else outcome
+    return Advice(outcome=outcome, choice=choice, held_out=held_out, evaluator=evaluator)
+
+
+def _held_out(judge: Judge, choices: Sequence[Candidate], fold_of: NDArray[np.int64]) -> HeldOut:
+    """Score each block under the choice that was made without it."""
+    evaluator, blocks = judge.evaluator, np.arange(len(fold_of))
+    tallies = evaluator.measure(choices)
+    mean = np.array([each.mean(axis=0) for each in tallies])[fold_of, :, blocks].T
+    offsets = max(map(len, tallies))
+    late = np.array([each[np.arange(offsets) % len(each), DL_LATE : UL_LATE + 1] for each in tallies])
+    load = max(
+        judge.delay_load(mean[DL_DELAY]), judge.late_load(late[fold_of, ..., blocks].transpose(1, 2, 0))
+    )
+
+    energy, baseline = mean[ENERGY], evaluator.baseline[:, ENERGY].mean(axis=0) + 1e-12
+    firsts = np.random.default_rng(evaluator.setup.seed).integers(
+        len(blocks), size=(_RESAMPLES, len(blocks) // 2)
+    )
+    drawn = np.concatenate([firsts, (firsts + 1) % len(blocks)], axis=1)
+    savings = 1 - energy[drawn].sum(axis=1) / baseline[drawn].sum(axis=1)
+    low, high = np.quantile(savings, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).round(9).tolist()
+    return HeldOut(
+        saving=round(float(1 - energy.sum() / baseline.sum()), 9),
+        saving_low=low,
+        saving_high=high,
+        mean_delay_ms=float(mean[DL_DELAY].sum() / max(evaluator.dl_packets.sum(), 1)),
+        meets_target=load <= 1 + 1e-9,
+    )

@@ -1,0 +1,100 @@
+"""A capture cut into blocks of time, and if it is huge, cut down to a sample that stands for all of it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx.trace import NO_REPLY, Trace
+
+BLOCKS = 24
+# Replay costs about the same for a packet as for this much time, so work is counted in packets.
+_NS_PER_PACKET = 50_000_000
+MAX_WORK = 120_000
+_WINDOWS = 48
+# A silence is shortened by a multiple of this, which keeps the phase of most cycles.
+_PHASE_NS = 1_280_000_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sample:
+    trace: Trace
+    edges_ns: NDArray[np.int64]
+    """The end of each block."""
+    idle_ms: NDArray[np.float64]
+    """The silence that was cut out of each block. It costs what an idle UE does."""
+    whole: bool
+    """Whether `trace` is the capture itself."""
+
+    @property
+    def duration_ms(self) -> NDArray[np.float64]:
+        return np.diff(self.edges_ns, prepend=self.trace.start_ns) / 1e6 + self.idle_ms
+
+    def per_block(self, time_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+        """How many of these rising times fall in each block."""
+        return np.diff(np.searchsorted(time_ns, self.edges_ns[:-1]), prepend=0, append=len(time_ns))
+
+
+def work_of(trace: Trace) -> float:
+    return len(trace) + (trace.end_ns - trace.start_ns) / _NS_PER_PACKET
+
+
+def stretch_of(trace: Trace, max_work: float) -> Trace:
+    """Its last unbroken stretch within `max_work`: for settings that depend on the traffic's phase."""
+    return trace.latest(int(max_work / 2), max_work / 2 * _NS_PER_PACKET / 1e9)
+
+
+def sample_of(trace: Trace, *, settled_ms: float, max_work: float = MAX_WORK) -> Sample:
+    """All of `trace` if replaying it takes at most `max_work`.
+
+    Otherwise each silence is cut back to `settled_ms`, by when every DRX timer has run out. If that is not
+    enough, evenly spaced windows are kept, so that each packet and each second has the same chance to be.
+    """
+    if work_of(trace) <= max_work:
+        return Sample(trace=trace, edges_ns=_edges(trace), idle_ms=np.zeros(BLOCKS), whole=True)
+    gaps = np.diff(trace.time_ns, prepend=trace.start_ns, append=trace.end_ns)
+    long = np.flatnonzero(gaps > settled_ms * 1e6)
+    cut = (gaps[long] - round(settled_ms * 1e6)) // _PHASE_NS * _PHASE_NS
+    gaps[long] -= cut
+    kept = _windows(gaps, max_work)  # gap n comes before packet n, and the last before the end
+    packets = kept[kept < len(trace)]
+    clock = np.cumsum(gaps[kept])
+    causes = np.searchsorted(packets, trace.answers[packets])
+    sampled = replace(
+        trace,
+        time_ns=clock[: len(packets)],
+        size_bytes=trace.size_bytes[packets],
+        uplink=trace.uplink[packets],
+        answers=np.where(packets[causes] == trace.answers[packets], causes, NO_REPLY).astype(np.int32),
+        local=trace.local[packets],
+        flow=None,
+        start_ns=0,
+        end_ns=int(clock[-1]),
+    )
+    edges, chosen = _edges(sampled), np.isin(long, kept)
+    blocks = np.searchsorted(edges, clock[np.searchsorted(kept, long[chosen])])
+    idle_ms = np.bincount(blocks, cut[chosen] / 1e6, BLOCKS).astype(np.float64)
+    return Sample(trace=sampled, edges_ns=edges, idle_ms=idle_ms, whole=False)
+
+
+def _edges(trace: Trace) -> NDArray[np.int64]:
+    span = max(trace.end_ns - trace.start_ns, BLOCKS)
+    return trace.start_ns + np.arange(1, BLOCKS + 1, dtype=np.int64) * span // BLOCKS
+
+
+def _windows(gaps: NDArray[np.int64], max_work: float) -> NDArray[np.intp]:
+    """The gaps to keep. A window opens and closes at the longest gap nearby, so that it splits few bursts."""
+    work = np.cumsum(gaps + _NS_PER_PACKET)
+    total, width = int(work[-1]), max_work * _NS_PER_PACKET / _WINDOWS
+    if total <= width * _WINDOWS:
+        return np.arange(len(gaps))
+
+    def boundary(near: float) -> int:
+        first, last = np.searchsorted(work, np.array([near - width / 4, near + width / 4], np.int64))
+        first = min(first, len(gaps) - 1)
+        return int(first + np.argmax(gaps[first : last + 1]))
+
+    # Each lies somewhere in its own part of the capture: even steps could alias with an hourly report.
+    places = np.arange(_WINDOWS) + np.random.default_rng(0).random(_WINDOWS) * (1 - width * _WINDOWS / total)
+    starts = places * total / _WINDOWS
+    return np.unique(np.concatenate([np.arange(boundary(at), boundary(at + width)) for at in starts]))

@@ -1,0 +1,143 @@
+"""Finding the setting of least power that a judge accepts, in a few hundred of the space's 200,000.
+
+Power and delay are rough functions of the timers, since cycles beat against periodic traffic, so there is no
+slope to follow. The search rates a coarse grid at one offset. Then, round by round, it rates the leaders at
+more offsets and tries their neighbours. The best setting lies at the edge of the target, so leaders are drawn
+from both sides of it.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aidrx.radio.gnb import Gnb
+from aidrx.tuning.evaluator import Evaluator
+from aidrx.tuning.judge import Judge, Rating
+from aidrx.tuning.offsets import MAX_OFFSETS
+from aidrx.tuning.space import Setting, Space
+
+# A setting that misses is ranked by power x load ** penalty. Each penalty has its own leaders.
+_PENALTIES = np.array([[30], [1], [0.3]])
+# One with room to spare can trade it for power, and so ranks a little higher.
+_SLACK = 0.05
+# Each setting explored makes others with its cycles rank this much lower, so that the search spreads.
+_CROWDING = 0.004
+_MAX_ROUNDS = 40
+_PROGRESS = 0.002
+# At few offsets a setting may seem to be this much worse than it is.
+_POWER_DOUBT, _LOAD_DOUBT = 1.01, 1.15
+
+
+class Effort(NamedTuple):
+    width: int
+    """The leaders explored in a round, for each penalty."""
+    patience: int
+    """It stops after this many rounds without progress."""
+    offsets: int
+    """At which leaders are rated."""
+    finalists: int
+    """The most that are rated at every offset once one is known to meet the target."""
+
+
+QUICK = Effort(width=1, patience=2, offsets=4, finalists=4)
+THOROUGH = Effort(width=2, patience=4, offsets=4, finalists=48)
+
+
+class Search:
+    def __init__(self, judge: Judge, space: Space, starts: Iterable[Setting], effort: Effort) -> None:
+        self.judge, self.space, self.effort = judge, space, effort
+        self.rated: dict[Setting, Rating] = {}
+        self._explored: set[Setting] = set()
+        self._rate(starts, 1)
+
+    def best(self) -> Setting | None:
+        """The best that meets the target at every offset, if any does."""
+        best, idle = math.inf, 0
+        for _ in range(_MAX_ROUNDS):
+            self._explore(self._leaders())
+            merit = min((rating.power * max(rating.load, 1) ** 30 for rating in self._trusted()), default=0)
+            best, idle = min(best, merit), 0 if merit < best * (1 - _PROGRESS) else idle + 1
+            if idle >= self.effort.patience:
+                break
+        winner = self._confirm()
+        while winner and winner not in self._explored:
+            self._explore([winner])
+            winner = self._confirm()
+        return winner
+
+    def _trusted(self) -> list[Rating]:
+        return [r for r in self.rated.values() if r.offsets >= self.effort.offsets and r.load < 1e6]
+
+    def _rate(self, settings: Iterable[Setting], offsets: int) -> bool:
+        """Return whether any had not yet been rated at that many offsets."""
+        due = [s for s in dict.fromkeys(settings) if s not in self.rated or self.rated[s].offsets < offsets]
+        self.rated.update(zip(due, self.judge.rate(due, offsets), strict=True))
+        return bool(due)
+
+    def _explore(self, settings: Sequence[Setting]) -> None:
+        self._explored.update(settings)
+        self._rate((each for setting in settings for each in self.space.neighbours(setting)), 1)
+
+    def _leaders(self) -> list[Setting]:
+        """The best that are still unexplored, once a closer look has not unseated them."""
+        crowds = Counter((setting.cycle, setting.short) for setting in self._explored)
+        waiting = [setting for setting in self.rated if setting not in self._explored]
+        if not waiting:
+            return []
+        crowding = _CROWDING * np.array([crowds[setting.cycle, setting.short] for setting in waiting])
+        figures = np.array([self.rated[setting] for setting in waiting])
+        while True:
+            power, load = np.log(np.maximum(figures[:, :2], 1e-3)).T
+            order = np.argsort(
+                power + crowding + load * np.where(load > 0, _PENALTIES, _SLACK), kind="stable"
+            )
+            leaders = order[:, : self.effort.width].ravel()
+            if (figures[leaders, 2] >= self.effort.offsets).all():
+                return [waiting[index] for index in np.unique(leaders)]
+            looked = order[:, : self.effort.width + 1].ravel()
+            self._rate((waiting[index] for index in looked), self.effort.offsets)
+            figures[looked] = [self.rated[waiting[index]] for index in looked]
+
+    def _confirm(self) -> Setting | None:
+        """Rate at every offset those that may be the best, until none is left or the effort is spent."""
+        spent = 0
+        while True:
+            proven = [s for s, r in self.rated.items() if r.offsets == MAX_OFFSETS and r.meets]
+            winner = min(proven, key=lambda setting: self.rated[setting].power, default=None)
+            bar = self.rated[winner].power if winner else math.inf
+            rivals = [
+                setting
+                for setting, (power, load, offsets) in self.rated.items()
+                if offsets < MAX_OFFSETS
+                and load <= _LOAD_DOUBT
+                and power < bar * (_POWER_DOUBT if self.effort is THOROUGH else 1)
+            ]
+            if not rivals or (winner and spent >= self.effort.finalists):
+                return winner
+            rivals.sort(key=lambda setting: self.rated[setting].power * max(self.rated[setting].load, 1))
+            if not self._rate(rivals[:4], self.effort.offsets):
+                self._rate(rivals[:2], MAX_OFFSETS)
+                spent += 2
+
+
+def starts_of(space: Space) -> list[Setting]:
+    """A coarse grid, with what later releases add: each helps only together with other timers."""
+    plain = space.grid()
+    flat = [setting for setting in plain if not setting.short]
+    skipping = [
+        setting._replace(inactivity=inactivity, skip=skip)
+        for setting in flat[::4]
+        for inactivity, skip in ((4, 3), (10, 8), (20, 18), (40, 30))
+    ]
+    gated = [setting._replace(wake_up_signal=True) for setting in plain[::3]]
+    return [*plain, *(setting for setting in (*skipping, *gated) if setting in space)]
+
+
+def space_of(evaluator: Evaluator, *, release: int | None = None, drains: bool = False) -> Space:
+    """What the evaluator's gNB can run, or one of another `release`."""
+    setup = evaluator.setup
+    gnb = setup.gnb if release is None else Gnb(release=release)
+    return Space(cell=setup.cell, gnb=gnb, max_sleep_ms=setup.max_sleep_ms, drains=drains)

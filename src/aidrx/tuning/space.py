@@ -1,0 +1,221 @@
+"""The legal fixed settings that a gNB can run in a cell, and which of them are next to each other.
+
+A setting is what RRC configures. The DRX command MAC CEs are not part of one: TS 38.331 has no field that asks
+for them, and when to send one is up to the gNB's scheduler.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, cached_property
+from itertools import product
+from typing import NamedTuple, TypeVar
+
+from aidrx.policies.cdrx import Cdrx, short_cycles_ms
+from aidrx.radio.cell import Cell
+from aidrx.radio.gnb import Gnb
+from aidrx.radio.legal import LTE, NR, Milliseconds, skip_durations_ms
+
+T = TypeVar("T", int, Milliseconds)
+ANY_OFFSET = -1
+# Of the skipping durations, those tried: every whole slot would add little but time.
+_SKIPS_MS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20, 30, 40, 50, 60, 80, 100)
+
+
+class Setting(NamedTuple):
+    """A light stand-in for `Cdrx`, in ms. 0 is "not configured"."""
+
+    cycle: Milliseconds
+    inactivity: int
+    on: Milliseconds
+    short: Milliseconds = 0
+    short_timer: int = 0
+    wake_up_signal: bool = False
+    skip: int = 0
+    offset_slots: int = ANY_OFFSET
+    """Where the on-duration starts, if the gNB aligns it to the traffic."""
+
+    def policy(self, cell: Cell, name: str = "cdrx") -> Cdrx:
+        start_ms, slots = divmod(max(self.offset_slots, 0), cell.slots_per_ms)
+        return Cdrx(
+            long_cycle_ms=self.cycle,
+            inactivity_ms=self.inactivity,
+            on_duration_ms=self.on,
+            short_cycle_ms=self.short or None,
+            short_cycle_timer=self.short_timer or None,
+            wake_up_signal=self.wake_up_signal,
+            skip_ms=self.skip,
+            start_offset_ms=start_ms,
+            slot_offset_ms=Fraction(slots, cell.slots_per_ms),
+            aligned=self.offset_slots != ANY_OFFSET,
+            name=name,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Space:
+    """Every setting that `gnb` can run, that reaches the UE at every offset and never sleeps too long."""
+
+    cell: Cell
+    gnb: Gnb
+    max_sleep_ms: float
+    drains: bool = False
+    """Only settings whose inactivity timer spans the uplink slots, so that a backlog is sent without a pause."""
+
+    @cached_property
+    def on_durations(self) -> tuple[Milliseconds, ...]:
+        cell = self.cell
+        slots = range(1, cell.slots_per_ms if self.gnb.sub_ms_timing else 1)
+        lengths: list[Milliseconds] = [
+            *(Fraction(n, cell.slots_per_ms) for n in slots),
+            *cell.legal.on_duration_ms,
+        ]
+        wait = max(cell.to_dl[ms * cell.slots_per_ms % len(cell.pattern)] for ms in range(len(cell.pattern)))
+        return tuple(length for length in lengths if cell.slots(length) > wait)
+
+    @cached_property
+    def inactivities(self) -> tuple[int, ...]:
+        least = max(self.cell.to_dl) + 1 if self.drains else 0
+        return tuple(ms for ms in self.cell.legal.inactivity_ms if self.cell.slots(ms) >= least)
+
+    @cached_property
+    def cycles(self) -> tuple[Milliseconds, ...]:
+        legal = self.cell.legal
+        cycles = legal.long_cycle_ms + (legal.non_integer_long_cycle_ms if self.gnb.release >= 18 else ())
+        return tuple(sorted(cycle for cycle in cycles if self._shortest_on(cycle) is not None))
+
+    @cached_property
+    def skips(self) -> tuple[int, ...]:
+        legal = skip_durations_ms(self.cell.slots_per_ms) if self.gnb.release >= 17 else ()
+        return (0, *(ms for ms in _SKIPS_MS if ms in legal and ms <= self.max_sleep_ms))
+
+    def short_cycles(self, cycle: Milliseconds) -> tuple[Milliseconds, ...]:
+        return _short_cycles(cycle, self.cell.technology) if self.gnb.short_cycle else ()
+
+    def _shortest_on(self, cycle: Milliseconds) -> Milliseconds | None:
+        """A cycle far beyond the longest sleep is left out: it would have the UE listen most of the time."""
+        least, most = math.ceil(cycle) - self.max_sleep_ms, max(cycle / 4, 21)
+        return next((on for on in self.on_durations if least <= on < min(cycle, most)), None)
+
+    def __contains__(self, setting: Setting) -> bool:
+        gated = setting.wake_up_signal or setting.skip  # then the UE may not listen in the on-duration
+        return (
+            setting.cycle in self.cycles
+            and setting.inactivity in self.inactivities
+            and setting.on in self.on_durations
+            and setting.on < (setting.short or setting.cycle)
+            and math.ceil(setting.cycle) - (0 if gated else setting.on) <= self.max_sleep_ms
+            and (not setting.short or setting.short in self.short_cycles(setting.cycle))
+            and (not setting.wake_up_signal or self.gnb.release >= 16)
+            and setting.skip in self.skips
+            and (
+                setting.offset_slots % self.cell.slots_per_ms == 0
+                or setting.offset_slots == ANY_OFFSET
+                or self.cell.slots(setting.on) > max(self.cell.to_dl)
+            )
+        )
+
+    def grid(
+        self,
+        *,
+        inactivity_ms: Sequence[int] = (0, 2, 10, 40),
+        on_duration_ms: Sequence[float] = (0,),
+        short_timers: Sequence[int] = (3, 12),
+        short_cycles: int | None = 2,
+    ) -> list[Setting]:
+        """Each cycle with these values, or the next above that are allowed, and with up to `short_cycles` of its own.
+
+        The defaults make the coarse grid that a search starts from.
+        """
+        settings = []
+        for cycle in self.cycles:
+            shorts = self.short_cycles(cycle)
+            if short_cycles is not None and shorts:
+                shorts = tuple(_nearest(shorts, cycle / 2.5**n) for n in range(1, short_cycles + 1))
+            least_on = float(self._shortest_on(cycle) or 0)
+            for inactivity, on, (short, timer) in product(
+                inactivity_ms, on_duration_ms, [(0, 0), *product(shorts, short_timers)]
+            ):
+                length = _at_least(self.on_durations, max(on, least_on))
+                settings.append(
+                    Setting(cycle, _at_least(self.inactivities, inactivity), length, short, timer)
+                )
+        return [setting for setting in dict.fromkeys(settings) if setting in self]
+
+    def neighbours(self, setting: Setting) -> list[Setting]:
+        return [each for each in dict.fromkeys(self._moves(setting)) if each != setting and each in self]
+
+    def _moves(self, at: Setting) -> Iterator[Setting]:
+        for inactivity in _around(self.inactivities, at.inactivity, 2):
+            yield at._replace(inactivity=inactivity)
+        for on in _around(self.on_durations, at.on):
+            yield at._replace(on=on)
+        yield from self._short_moves(at)
+        yield at._replace(wake_up_signal=not at.wake_up_signal)
+        for skip in (0, *_around(self.skips, at.skip, 2), *(() if at.skip else self.skips[4::3])):
+            yield at._replace(skip=skip)
+        if at.offset_slots != ANY_OFFSET:
+            slots = math.floor(at.cycle) * self.cell.slots_per_ms
+            for step in (1, -1, self.cell.slots(2), -self.cell.slots(2)):
+                yield at._replace(offset_slots=(at.offset_slots + step) % slots)
+            return
+        for kind in (True, False):  # whole cycles, and Rel-18's
+            cycles = [cycle for cycle in self.cycles if (cycle.denominator == 1) == kind]
+            for cycle in _around(cycles, at.cycle, 2 if kind else 1):
+                moved = at._replace(cycle=cycle, on=max(at.on, self._shortest_on(cycle) or 0))
+                shorts = self.short_cycles(cycle)
+                if at.short and shorts:
+                    yield _with_short(moved, _nearest(shorts, at.short))
+                else:
+                    yield moved._replace(short=0, short_timer=0)
+
+    def _short_moves(self, at: Setting) -> Iterator[Setting]:
+        shorts = self.short_cycles(at.cycle)
+        if not at.short:
+            for short, timer in product(shorts[-3:], (1, 4)):
+                yield at._replace(short=short, short_timer=timer)
+            return
+        yield at._replace(short=0, short_timer=0)
+        for timer in (
+            at.short_timer - 1,
+            at.short_timer + 1,
+            at.short_timer * 2 // 3,
+            at.short_timer * 3 // 2,
+        ):
+            yield at._replace(short_timer=_timer(timer))
+        for short in _around(shorts, at.short):
+            yield at._replace(short=short)
+            yield _with_short(at, short)
+
+
+@cache
+def _short_cycles(cycle: Milliseconds, technology: str) -> tuple[Milliseconds, ...]:
+    """A short cycle as long as the long one changes nothing, and OAI refuses it."""
+    legal = short_cycles_ms(cycle)
+    return tuple(ms for ms in legal if ms < cycle and (technology == "nr" or ms in LTE.short_cycle_ms))
+
+
+def _timer(cycles: float) -> int:
+    return min(max(round(cycles), NR.short_cycle_timer[0]), NR.short_cycle_timer[-1])
+
+
+def _with_short(setting: Setting, short: Milliseconds) -> Setting:
+    """With another short cycle, in use for about as long."""
+    return setting._replace(
+        short=short, short_timer=_timer(setting.short_timer * float(setting.short / short))
+    )
+
+
+def _around(values: Sequence[T], value: Milliseconds, reach: int = 1) -> Sequence[T]:
+    at = bisect_left(values, value)
+    return values[max(at - reach, 0) : at + reach + (value in values[at : at + 1])]
+
+
+def _nearest(values: Sequence[T], value: float | Fraction) -> T:
+    return min(values, key=lambda each: abs(math.log(each / value)))
+
+
+def _at_least(values: Sequence[T], value: float) -> T:
+    return next((each for each in values if each >= value), values[-1])

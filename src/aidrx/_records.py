@@ -31,6 +31,7 @@ def dtype_of(layout: type) -> np.dtype[np.void]:
             fields.append((name, (get_args(item) or (item,))[0], shape))
         else:
             fields.append((name, _SCALARS.get(hint) or dtype_of(hint)))
+    fields.sort(key=lambda field: np.dtype(field[1]).itemsize < 8)  # NumPy does not align a nested record
     # Like np.record, but ten times quicker to read from Python.
     scalar = type(
         layout.__name__, (np.void,), {"__slots__": ()} | {name: _field(name) for name, *_ in fields}

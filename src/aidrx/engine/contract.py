@@ -32,6 +32,8 @@ class Plan:
     """PDCCH skipping: no listening before this slot, unless the UE sends a request or leaves Active Time."""
     train: bool
     """Begin beam training now."""
+    send: bool
+    """Send a new downlink block at the next chance, even with no data: it carries a MAC CE or a skip."""
     label: int
     """The policy's own name for this decision. The engine only records it."""
 
@@ -63,6 +65,8 @@ class Seen:
     """The last slot's block is one of them. The UE knows this; the gNB does not yet."""
     reachable: bool
     """The UE has just listened, so the gNB could tell it something. Only then are the fields below renewed."""
+    heard: int
+    """The last slot in which it could."""
     waiting: bool
     """The gNB has more to send or to grant."""
     dl_packets: int
@@ -93,7 +97,7 @@ class Program:
     state: Any
     """A record. Each UE changes its own copy."""
     model: tuple[Any, ...] = ()
-    """Arrays that all UEs share and none changes."""
+    """Weights and scratch arrays, which all UEs of one thread share."""
     memory: Memory = field(default_factory=lambda: np.zeros(0, np.float32))
     """Each UE changes its own copy."""
     compiled: bool = True

@@ -44,18 +44,19 @@ def settle(ue: Ue, link: Link, timeline: NDArray[np.int64]) -> None:
 
 
 @inline
-def next_observation(ue: Ue, arrays: Arrays) -> tuple[int, int, bool]:
+def next_observation(ue: Ue, link: Link, arrays: Arrays) -> tuple[int, int, bool]:
     """Take the next packet that the gNB knew of when it last reached the UE; its size is 0 if there is none.
 
     The gNB knows of a downlink packet when it arrives, and of uplink packets, in order, once received.
     """
     dl, ul = np.uint64(ue.dl.observed & ue.mask), np.uint64(ue.ul.observed & ue.mask)
-    dl_ns = ul_ns = ue.heard_ns + 1
+    heard_ns = ue.seen.heard * link.slot_ns
+    dl_ns = ul_ns = heard_ns + 1
     if ue.dl.observed < ue.dl.known:
         dl_ns = arrays.dl.time_ns[dl]
     if ue.ul.observed < ue.ul.head and arrays.ul.delay_ns[ul] > 0:
         ul_ns = arrays.ul.time_ns[ul] + arrays.ul.delay_ns[ul]
-    if min(dl_ns, ul_ns) > ue.heard_ns:
+    if min(dl_ns, ul_ns) > heard_ns:
         return 0, 0, False
     if dl_ns <= ul_ns:
         ue.dl.observed += 1
@@ -104,7 +105,7 @@ def _around(decide: Callable[..., None], observe: Callable[..., None], *engine: 
             if status != DECIDE:
                 return status, made
             while observes and ue.seen.reachable:
-                time_ns, size_bytes, uplink = next_packet(ue, arrays)
+                time_ns, size_bytes, uplink = next_packet(ue, link, arrays)
                 if size_bytes == 0:
                     break
                 observe(state, model, memory, time_ns, size_bytes, uplink)

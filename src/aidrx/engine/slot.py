@@ -31,7 +31,7 @@ def _downlink(ue: Ue, link: Link, arrays: Arrays) -> bool:
     """Send one block, a retransmission before new data. Return whether there was any."""
     now, lane, start_ns = ue.now, ue.dl, ue.now * link.slot_ns
     again = retransmission_due(lane) <= now
-    if not again and not has_data(lane, arrays.dl, ue.mask, start_ns):
+    if not (again or has_data(lane, arrays.dl, ue.mask, start_ns) or ue.plan.send):
         return False
     feedback = next_ul(link, now + link.feedback_delay)
     if link.turnaround:
@@ -40,7 +40,7 @@ def _downlink(ue: Ue, link: Link, arrays: Arrays) -> bool:
         lane.regranted += 1
         first, end = retransmit(lane)
     else:
-        ue.seen.new_dl = True
+        ue.seen.new_dl, ue.plan.send = True, False
         first = end = fill_block(lane, arrays.dl, ue.mask, start_ns, link.dl_bytes)
         if block_fails(ue, link, DL_ERROR):
             # The RTT timer starts after the feedback. The retransmission timer follows only a failure.

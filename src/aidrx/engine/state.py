@@ -103,8 +103,6 @@ class Ue:
     decided_at: int
     must_decide: bool
     listening_since: int
-    heard_ns: int
-    """The start of the last slot in which the gNB could reach the UE before a decision."""
     replayed: int
     request_at: int
     request_pending: bool

@@ -71,7 +71,9 @@ def _next_transmission(ue: Ue, link: Link, arrays: Arrays, schedulable: bool, li
     slot = first_slot(ue.feedback)
     if schedulable:
         due = min(ue.grant_due, retransmission_due(ue.dl), retransmission_due(ue.ul))
-        if has_data(ue.dl, arrays.dl, ue.mask, min(due, limit) * link.slot_ns):
+        if ue.plan.send:
+            due = now
+        elif has_data(ue.dl, arrays.dl, ue.mask, min(due, limit) * link.slot_ns):
             due = ready_slot(link, arrays.dl.time_ns[np.uint64(ue.dl.head & ue.mask)])
         if due < limit:
             slot = min(slot, next_dl(link, max(due, now)))
@@ -96,11 +98,11 @@ def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
     if ue.listening_since < ue.now:
         heard = last_dl(link, ue.now - 1)
         if heard >= ue.listening_since:
-            seen.reachable, ue.heard_ns = True, heard * link.slot_ns
+            seen.reachable, seen.heard = True, heard
             to_grant = (
                 ue.grant_due < NEVER or min(retransmission_due(ue.dl), retransmission_due(ue.ul)) <= heard + 1
             )
-            seen.waiting = to_grant or has_data(ue.dl, arrays.dl, ue.mask, ue.heard_ns)
+            seen.waiting = to_grant or has_data(ue.dl, arrays.dl, ue.mask, heard * link.slot_ns)
             seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns
 
 

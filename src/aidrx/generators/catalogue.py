@@ -28,6 +28,7 @@ OPTIONS = {
     "duration_s": Option("Length of the trace", float, 0.001, 400 * 86_400),
     "rate_per_s": Option("Mean packets a second", float, 0.000_1, 100_000_000),
     "size_bytes": Option("Size of every packet", int, 1, 1_000_000_000),
+    "period_ms": Option("Time from one packet to the next", float, 0.001, 86_400_000),
     "file_bytes": Option("Size of every file", int, 1, 1_000_000_000),
     "mean_gap_ms": Option("Mean time between files", float, 0.001, 86_400_000),
     "packet_bytes": Option("Split each file or frame into packets of this size; 0 does not", int, 0, 65_535),
@@ -72,6 +73,13 @@ MODELS = {
             summary="Downlink packets at random moments",
             five_qi=9,
             defaults={"duration_s": 300, "rate_per_s": 50, "size_bytes": 1000},
+        ),
+        Model(
+            name="periodic",
+            module="reference",
+            summary="A steady stream of equal packets, like RTP or a heartbeat",
+            five_qi=1,
+            defaults={"duration_s": 300, "period_ms": 20, "size_bytes": 200, "jitter_ms": 0.5, "uplink": False},
         ),
         Model(
             name="ftp",

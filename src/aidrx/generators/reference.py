@@ -1,4 +1,4 @@
-"""Poisson traffic and the models with which 3GPP evaluates power saving. They are downlink unless asked."""
+"""Poisson and periodic traffic, and the models with which 3GPP evaluates power saving. Downlink unless asked."""
 
 import numpy as np
 from numpy.random import Generator
@@ -27,6 +27,18 @@ POSE_PERIOD_S, POSE_BYTES = 0.004, 100
 
 def poisson(rng: Generator, *, duration_s: float, rate_per_s: float, size_bytes: int) -> list[Stream]:
     return [Stream(flow="packets", time_s=poisson_times(rng, duration_s, rate_per_s), size_bytes=size_bytes)]
+
+
+def periodic(
+    rng: Generator, *, duration_s: float, period_ms: float, size_bytes: int, jitter_ms: float, uplink: bool
+) -> list[Stream]:
+    """A steady stream, such as voice without silence suppression, or a heartbeat. Its jitter is exponential."""
+    streams = []
+    for is_uplink in (False, True)[: 1 + uplink]:
+        times = periodic_times(rng, duration_s, period_ms / 1000)
+        times = times if is_uplink else np.sort(times + rng.exponential(jitter_ms / 1000, len(times)))
+        streams.append(Stream(flow="stream", time_s=times, size_bytes=size_bytes, uplink=is_uplink))
+    return streams
 
 
 def ftp(

@@ -1,0 +1,178 @@
+"""A lower bound on the power of any schedule that meets the target.
+
+For every price on delay, the least relaxed cost less the price of the delay allowed is such a bound (weak
+Lagrangian duality). The best price is searched for. Of the target it keeps the mean delay and the cap on sleep.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aidrx import progress
+from aidrx.engine.timetable import dl_slots, request_slots
+from aidrx.radio.cell import Cell
+from aidrx.radio.costs import costs_of
+from aidrx.radio.power import LIGHT_TRANSITION_MS, State
+from aidrx.trace import NO_REPLY, Trace
+from aidrx.tuning.relaxation import Floats, Ints, Problem, Sleep, least_cost
+
+_PRICES = 0.01, 3000.0  # per packet and slot, in units of a listening slot's energy over 50
+_STEPS = 9
+_SAMPLE_PACKETS, _SAMPLE_S = 200_000, 1800
+_SILENCE_KEPT = 32  # longest sleeps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bound:
+    energy: float
+    mean_power: float
+    price: float
+    """Energy per packet and millisecond of delay: what the last of the allowed delay is worth."""
+
+
+def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms: float) -> Bound:
+    """It assumes that the gNB grants a reported uplink backlog within one HARQ turnaround."""
+    sample = trace.latest(_SAMPLE_PACKETS, _SAMPLE_S)
+    dual = _dual(sample, cell, mean_delay_ms, max_sleep_ms)
+    unit = costs_of(cell).wake / 50
+    with progress.task("Bounding the power", _STEPS + 2) as report:
+
+        def at_log_price(log_price: float) -> float:
+            report(1)
+            return dual(math.exp(log_price) * unit)
+
+        price = math.exp(_peak(at_log_price, *map(math.log, _PRICES))) * unit
+    if sample is not trace:
+        dual = _dual(trace, cell, mean_delay_ms, max_sleep_ms)
+    energy, price = max((dual(each), each) for each in (price, 0.0))
+    # A run goes on until the last packet is delivered, which may take one more sleep and what is queued.
+    duration_ms = trace.duration_s * 1000 + 2 * cell.slot_ms + _overrun_ms(trace, cell, max_sleep_ms)
+    return Bound(energy=max(energy, 0), mean_power=max(energy, 0) / duration_ms, price=price * cell.slots_per_ms)
+
+
+def _peak(function: Callable[[float], float], low: float, high: float) -> float:
+    """Golden-section search."""
+    share = (math.sqrt(5) - 1) / 2
+    left, right = high - share * (high - low), low + share * (high - low)
+    at_left, at_right = function(left), function(right)
+    for _ in range(_STEPS):
+        if at_left >= at_right:
+            high, right, at_right = right, left, at_left
+            left = high - share * (high - low)
+            at_left = function(left)
+        else:
+            low, left, at_left = left, right, at_right
+            right = low + share * (high - low)
+            at_right = function(right)
+    return left if at_left >= at_right else right
+
+
+def _overrun_ms(trace: Trace, cell: Cell, max_sleep_ms: float) -> float:
+    lanes, last_ms = trace.lanes, -math.inf
+    for times_ns, sizes, mbps in ((lanes.dl_time_ns, lanes.dl_bytes, cell.dl_mbps), (lanes.ul_time_ns, lanes.ul_bytes, cell.ul_mbps)):
+        queued_ms = np.cumsum(sizes[::-1], dtype=np.float64)[::-1] * (1 + cell.error_rate) / (mbps * 125)
+        last_ms = float(np.max(times_ns / 1e6 + queued_ms, initial=last_ms))
+    exchange_ms = cell.request_period_ms + cell.grant_delay_ms + 2 * cell.harq_turnaround_ms
+    return max(last_ms + max_sleep_ms + exchange_ms - trace.end_ns / 1e6, 0)
+
+
+def _dual(trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float) -> Callable[[float], float]:
+    """The bound on energy that each price gives."""
+    power, lanes, first = cell.power, trace.lanes, trace.start_ns // cell.slot_ns
+    listening = min(power.pdcch_only, power.pdcch_pdsch, *([power.tracking] if cell.beams else []))
+    if len(lanes.ul_index) and (cell.beams or "F" in cell.pattern):
+        listening = min(listening, power.uplink)
+    starts, ends = _grant_windows(trace, cell)
+    sleeps = _sleeps(cell, int(max_sleep_ms * cell.slots_per_ms), listening)
+    problem = Problem(
+        slots=max(-(-trace.end_ns // cell.slot_ns) - first, 1),
+        arrivals=(lanes.dl_time_ns - first * cell.slot_ns) / cell.slot_ns,
+        window_starts=starts - first,
+        window_ends=ends - first,
+        listening=listening * cell.slot_ms,
+    )
+    fixed = 0.0
+    if not cell.beams:  # a block is sent for each grant, and for each block's worth of bytes
+        grants = _disjoint(problem.window_starts, problem.window_ends[problem.window_ends < problem.slots])
+        fixed = grants * max(power.uplink - max(listening, power.micro_sleep), 0) * cell.slot_ms
+    # Receiving costs more than listening. That is charged by the byte or by the wake-up, whichever says more.
+    receiving = max(power.pdcch_pdsch - listening, 0) * cell.slot_ms
+    blocks = int(lanes.dl_bytes.sum(dtype=np.int64)) / cell.dl_bytes_per_slot
+    pause = cell.slots(LIGHT_TRANSITION_MS) + 1
+    if blocks > np.count_nonzero(np.diff(problem.arrivals, prepend=-np.inf) > pause):
+        fixed, receiving = fixed + blocks * receiving, 0
+    problem, skipped = _without_long_silences(problem, sleeps)
+    allowed = len(problem.arrivals) * mean_delay_ms * cell.slots_per_ms
+
+    def dual(price: float) -> float:
+        # A schedule that wakes and leaves a packet waiting saves the reception, but pays for a pause.
+        return least_cost(problem, sleeps, price, float(min(receiving, price * pause))) - price * allowed + fixed + skipped
+
+    return dual
+
+
+def _sleeps(cell: Cell, cap: int, listening: float) -> list[Sleep]:
+    costs, power = costs_of(cell), cell.power
+    # No slot within a sleep may cost less than the sleep, whatever measured powers say.
+    micro = min(costs.micro, listening, float(power.by_state[State.PDCCH_ONLY :].min()))
+    light = min(costs.light, micro)
+    deep = min(costs.deep, light)
+    light_from, deep_from = cell.slots(costs.light_after_ms) + 1, cell.slots(costs.deep_after_ms) + 1
+    tracks_from = max(cell.slots(cell.tracking_period_ms), deep_from) if cell.tracking_period_ms else cap + 1
+    tracking = (power.tracking - deep) * cell.slot_ms
+    kinds = [
+        Sleep(0, cap, 0, micro * cell.slot_ms, False),
+        Sleep(light_from, cap, costs.light_entry, light * cell.slot_ms, True),
+        Sleep(deep_from, min(tracks_from - 1, cap), costs.deep_entry, deep * cell.slot_ms, True),
+        Sleep(tracks_from, cap, costs.deep_entry + tracking, deep * cell.slot_ms, True),
+    ]
+    return [kind for kind in kinds if kind.shortest <= kind.longest]
+
+
+def _grant_windows(trace: Trace, cell: Cell) -> tuple[Ints, Ints]:
+    """For each uplink packet that is no reply: slots between which the UE surely listens for a grant.
+
+    At the earliest it rides on a grant just given; at the latest it waits for a request or a buffer report.
+    """
+    lanes, period = trace.lanes, len(cell.pattern)
+    ready = np.unique(-(-lanes.ul_time_ns[lanes.ul_answers == NO_REPLY] // cell.slot_ns))
+    requested = request_slots(cell, ready) + max(cell.slots(cell.grant_delay_ms), 1)
+    reported = ready + period + cell.slots(cell.harq_turnaround_ms)
+    return ready - 2 * max(cell.to_ul), dl_slots(cell, np.maximum(requested, reported))
+
+
+def _disjoint(starts: Ints, ends: Ints) -> int:
+    """The most windows that do not overlap."""
+    following = np.searchsorted(starts, ends, side="right").tolist()
+    count = window = 0
+    while window < len(following):
+        count, window = count + 1, following[window]
+    return count
+
+
+def _without_long_silences(problem: Problem, sleeps: list[Sleep]) -> tuple[Problem, float]:
+    """The problem with the middle of each long silence cut out, and the least that those parts cost."""
+    cycles = {(each.entry + each.per_slot * each.longest + problem.listening, each.longest + 1) for each in sleeps}
+    per_slot = min(problem.listening, *(cost / slots for cost, slots in cycles))
+    kept = _SILENCE_KEPT * (sleeps[0].longest + 1)
+    marks = np.sort(np.concatenate([[0, problem.slots], problem.arrivals, problem.window_starts]))
+    silences = np.diff(marks)
+    long = np.flatnonzero(silences > 2 * kept)
+    cuts = (silences[long] - kept).astype(np.int64)
+    removed = np.append(0, np.cumsum(cuts))
+
+    def moved(times: Floats | Ints) -> Any:
+        return times - removed[np.searchsorted(marks[long + 1], times, side="right")]
+
+    shift = problem.window_starts - moved(problem.window_starts)
+    shorter = problem._replace(
+        slots=problem.slots - int(removed[-1]),
+        arrivals=moved(problem.arrivals),
+        window_starts=problem.window_starts - shift,
+        window_ends=problem.window_ends - shift,
+    )
+    mending = min(cost for cost, slots in cycles if slots > sleeps[0].longest)  # a cut may fall within a sleep
+    return shorter, float(removed[-1] * per_slot - len(cuts) * mending)

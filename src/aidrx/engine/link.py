@@ -35,6 +35,7 @@ class Link:
     rtt_ul: int
     retx_dl: int
     retx_ul: int
+    backlog_wakes: bool
     error_chance: int
     tracking_period: int
     deep_after: int
@@ -48,7 +49,19 @@ class Link:
     to_ul: Pattern
 
 
-@lru_cache(maxsize=256)
+class FreeTimers(HarqTimers):
+    """For a policy that the standard does not bind. Its UE also listens on once it has reported more uplink."""
+
+
+def free_timers(cell: Cell) -> FreeTimers:
+    """The UE listens just when an uplink retransmission can be granted, for which NR's RTT timer is too short."""
+    turnaround = cell.slots(cell.harq_turnaround_ms)
+    waits = [cell.next_dl(slot + turnaround) - slot - 1 for slot, wait in enumerate(cell.to_ul) if wait == 0]
+    exact = {"rtt_ul_symbols": min(waits) * SYMBOLS_PER_SLOT, "retx_ul_slots": max(waits) - min(waits) + 1}
+    return FreeTimers(*cell.harq_timers._replace(**exact if turnaround else {}))
+
+
+@lru_cache(maxsize=256, typed=True)
 def link_of(cell: Cell, timers: HarqTimers | None = None) -> Link:
     """The link of `cell`, under the given HARQ timers or the cell's own."""
     timers = timers or cell.harq_timers
@@ -67,6 +80,7 @@ def link_of(cell: Cell, timers: HarqTimers | None = None) -> Link:
         rtt_ul=-(-timers.rtt_ul_symbols // SYMBOLS_PER_SLOT),
         retx_dl=timers.retx_dl_slots,
         retx_ul=timers.retx_ul_slots,
+        backlog_wakes=isinstance(timers, FreeTimers),
         error_chance=round(cell.error_rate * DRAWS),
         tracking_period=cell.slots(cell.tracking_period_ms) or NEVER,
         deep_after=cell.slots(DEEP_TRANSITION_MS),

@@ -83,7 +83,7 @@ def _uplink(ue: Ue, link: Link, arrays: Arrays) -> None:
         more = has_data(lane, arrays.ul, ue.mask, start_ns)
         ue.granted = more and next_dl(link, now + 1) > now + 1
         if more and not ue.granted:
-            ue.grant_due = now + 1
+            ue.grant_due, ue.request_pending = now + 1, link.backlog_wakes
     if link.turnaround and link.retx_ul and not failed:
         forget_timers(ue.ul_timers, link.retx_ul, now)
         add_slot(ue.ul_timers, timer_start)

@@ -1,6 +1,6 @@
 """AI-DRX: the ten states of Memon et al., Electronics 8(7):778, 2019 (Figure 5 and Algorithm 1)."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from aidrx._checks import check_choice
@@ -17,7 +17,7 @@ from aidrx.engine.contract import (
     Seen,
     set_window,
 )
-from aidrx.engine.link import NEVER, Link, next_dl
+from aidrx.engine.link import NEVER, Link, free_timers, next_dl
 from aidrx.policies.lte_drx import check_thresholds
 from aidrx.predictors.compiled import GapModel, predict_next_gap
 from aidrx.predictors.interface import BuiltInPredictor, Predictor
@@ -209,12 +209,11 @@ class AiDrx:
             t_dy_ms=self.th_min_ms,  # until there is a gap to predict from
             last_arrival_ns=-1,
         )
+        program = Program(decide=decide, state=machine, timers=free_timers(cell))
         if isinstance(self.predictor, BuiltInPredictor):
             model = self.predictor.model
-            return Program(
-                decide=decide, observe=observe, state=machine, model=model, memory=model.new_memory()
-            )
-        return Program(decide=decide, observe=self._observe_in_python, state=machine, compiled=False)
+            return replace(program, observe=observe, model=model, memory=model.new_memory())
+        return replace(program, observe=self._observe_in_python, compiled=False)
 
     def _observe_in_python(self, machine: Machine, *packet: Any) -> None:
         _, _, time_ns, _, uplink = packet

@@ -10,7 +10,7 @@ from aidrx._checks import check_range
 from aidrx._jit import inline
 from aidrx._records import record
 from aidrx.engine.contract import LISTEN, Memory, Plan, Program, Seen, set_window
-from aidrx.engine.link import Link, next_dl
+from aidrx.engine.link import Link, free_timers, next_dl
 from aidrx.radio.cell import Cell
 
 
@@ -80,7 +80,8 @@ class LteDrx:
             long_sleep=int(self._capped(self.th_max_ms) * cell.slots_per_ms),
             short_cycles=self.short_cycles,
         )
-        return Program(decide=decide, state=timers, longest_sleep_ms=timers.long_sleep * cell.slot_ms)
+        longest_ms = float(timers.long_sleep * cell.slot_ms)
+        return Program(decide=decide, state=timers, timers=free_timers(cell), longest_sleep_ms=longest_ms)
 
 
 MAX_MS = 600_000

@@ -7,8 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from aidrx import Cdrx, InputError, Trace, compare, generate, read_trace, simulate, write_trace
+from aidrx import AlwaysOn, Cdrx, InputError, Trace, compare, generate, read_trace, simulate, write_trace
 from aidrx.cli import main
+from aidrx.jobs.comparison import Entry
+from aidrx.jobs.tune import tune
 from aidrx.report import charts, notebook_html, save_chart, write_report
 from tests.report.browser import CHROMIUM, check_layout, chromium, opened
 
@@ -164,3 +166,29 @@ def test_the_command_shown_for_a_python_run_gives_the_same_result(tmp_path, monk
     write_report(result, "report.html")
     main([*last_words(tmp_path / "report.html")[1:], "--json"])
     assert json.loads(capsys.readouterr().out) == result.to_dict()
+
+
+def test_a_tuning_of_several_captures_shows_its_own_figures_and_the_text_to_paste(browser, tmp_path):
+    traces = [generate("voip", duration_s=60, seed=seed) for seed in (1, 2)]
+    tuning = tune(traces, five_qi=1, gnb="srsran", baseline="none", workers=1)
+    write_report(tuning, tmp_path / "report.html")
+    with opened(browser, tmp_path / "report.html", 360) as page:
+        check_layout(page)
+        assert page.inner_text(".answer") == tuning.verdict
+        assert page.locator("pre").first.inner_text() == tuning.text.rstrip()
+        assert f"{tuning.held_out.saving:.0%}" in page.locator(".figures dd").first.inner_text()
+        assert f"{tuning.best.mean_power:.2f}" in page.inner_text("tr.chosen")
+        assert page.locator("#power-delay .mark-symbol.role-mark path").count() > 2  # the front, too
+    assert " ".join(last_words(tmp_path / "report.html")).startswith(
+        "aidrx tune TRACE TRACE --5qi 1 --for srsran --release 15 --baseline none"
+    )
+
+
+def test_a_bound_is_a_line_and_is_left_out_where_packets_are_needed(comparison):
+    figures = dict.fromkeys(comparison["baseline"].score.figures) | {"mean_power": 2.0}
+    score = replace(comparison["baseline"].score, policy=AlwaysOn(name="bound"), figures=figures, worst=None)
+    bounded = replace(comparison, entries=(*comparison.entries, Entry(score=score, misses=())))
+    drawn = {name: chart.to_json() for name, chart in charts(bounded).items()}
+    assert "bound: none can use less" in drawn["power-delay"]
+    assert '"bound"' not in "".join(drawn.values())
+    assert "yardstick" in notebook_html(bounded)

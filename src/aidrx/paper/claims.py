@@ -15,9 +15,11 @@ from aidrx.paper.prediction import RECIPES
 from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, T_ON_MS, THRESHOLDS_MS
 from aidrx.paper.traffic import POISSON_GAPS_MS, TRACE_1, TRACE_2
 
-# What "holds" means. All three are assumptions.
+# What "holds" means. All are assumptions.
 TOLERANCE = 0.1
-"""A figure holds within this share of the paper's. An error, an efficiency or a gain also holds if better."""
+"""A figure holds within this share of the paper's. An error or a gain also holds if it is better."""
+EFFICIENCY_SHORTFALL = 0.05
+"""An efficiency holds if it is at most this far below the paper's."""
 LEAST_CHANGE = 0.01
 """A trend needs one point of efficiency, or this share of the delay, from end to end. Less than a point is zero."""
 ZERO_DELAY_MS = 1.0
@@ -70,7 +72,7 @@ def _near(ours: float, paper: float) -> bool:
 
 
 def _reaches(ours: float, paper: float) -> bool:
-    return bool(ours >= (1 - TOLERANCE) * paper)
+    return bool(ours >= paper - EFFICIENCY_SHORTFALL)
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class _Evidence:
     def gain(self, traffic: str, other: Curve, paper: float, reading: str) -> Finding:
         """Read as a ratio, which asks less than percentage points would."""
         ours, theirs = self.curve(traffic, reading).mean(), other.mean()
-        holds = ours - theirs >= LEAST_CHANGE and _reaches(ours - theirs, paper * theirs)
+        holds = ours - theirs >= max(LEAST_CHANGE, (1 - TOLERANCE) * paper * theirs)
         return Finding(f"{ours:.1%}", bool(holds), f"against {theirs:.1%}")
 
     def over_lte(self, traffic: str, paper: float, weakest: bool, reading: str) -> Finding:
@@ -166,7 +168,9 @@ def _trend(series: list[list[float]], column: str, sign: int) -> Finding:
             if column == "efficiency"
             else "{} to {} ms".format(*map(ms, ends))
         )
-    return Finding(words[0], shows and not reverses, f"trace 2: {words[1]}")
+    most = int(abs(series[1][-1] - series[1][0]) > abs(series[0][-1] - series[0][0]))
+    context = f"on trace {most + 1}; trace {2 - most}: {words[1 - most]}"
+    return Finding(words[most], shows and not reverses, context)
 
 
 def _listed(e: _Evidence) -> Iterator[tuple[str, str, str, Callable[[str], Finding]]]:

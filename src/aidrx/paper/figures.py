@@ -43,15 +43,15 @@ _EFFICIENCY = "Efficiency (time asleep)"
 _LEAST_RMSE_MS = 0.01
 
 
+def _across(rows: pl.DataFrame, column: str, title: str) -> Any:
+    scale = alt.Scale(domain=[0, rows[column].to_numpy().max().item()])
+    return alt.X(f"{column}:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5))
+
+
 def _lines(rows: pl.DataFrame, x: tuple[str, str], y: Any, series: str, colours: Colours) -> Chart:
     """Dashes let a line show through another that lies on it."""
-    dashes = [[5, 3] if name.endswith("stay") else [1, 0] for name in colours]
-    base = alt.Chart(rows).encode(
-        alt.X(f"{x[0]}:Q", title=x[1], axis=alt.Axis(tickCount=5)),
-        y,
-        coloured(series, colours).legend(symbolType="stroke", symbolSize=400),
-    )
-    dashed = alt.StrokeDash(f"{series}:N", scale=alt.Scale(domain=list(colours), range=dashes))
+    dashes = alt.ExprRef(f"test(/stay$/, datum.{series}) ? [5, 3] : []")
+    base = alt.Chart(rows).encode(_across(rows, *x), y, coloured(series, colours))
     tooltip = [
         alt.Tooltip(f"{series}:N"),
         alt.Tooltip(f"{x[0]}:Q", title=x[1]),
@@ -59,7 +59,7 @@ def _lines(rows: pl.DataFrame, x: tuple[str, str], y: Any, series: str, colours:
         alt.Tooltip("delay_ms:Q", format=",.1f", title="measured delay (ms)"),
         alt.Tooltip("eq10_delay_ms:Q", format=",.1f", title="Eq. 10 (ms)"),
     ]
-    return base.mark_line().encode(dashed) + base.mark_circle(size=28, opacity=1).encode(tooltip=tooltip)
+    return base.mark_line(strokeDash=dashes) + base.mark_circle(size=28, opacity=1).encode(tooltip=tooltip)
 
 
 def _share(column: str, title: str, whole: bool = True) -> Any:
@@ -164,7 +164,7 @@ def _sweep(tables: Tables, number: int, th_min_ms: int, th_max_ms: int) -> Figur
             band = (
                 alt.Chart(spread)
                 .mark_area(color=GREY, opacity=0.15)
-                .encode(alt.X("t_on_ms:Q"), y, y2="high:Q")
+                .encode(_across(own, *_T_ON), y, y2="high:Q")
             )
             lines = _lines(_named(own), _T_ON, y, "policy", _POLICIES)
             panels.append((band + lines).properties(title=traffic.capitalize(), **_PANEL))

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from aidrx.paper.claims import DEPENDS, FAILS, HOLDS, TOLERANCE, Claim, inconsistency, ms
+from aidrx.paper.claims import (
+    DEPENDS,
+    EFFICIENCY_SHORTFALL,
+    FAILS,
+    HOLDS,
+    TOLERANCE,
+    Claim,
+    inconsistency,
+    ms,
+)
 from aidrx.paper.figures import figures
 from aidrx.paper.prediction import RECIPES
 from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, THRESHOLDS_MS, USUAL_T_ON_MS
@@ -55,7 +64,9 @@ def _checked(text: str, good: bool, note: str = "") -> Cell:
 
 def _unbroken(text: str) -> str:
     """Keep a number on one line with its unit, its name or the other end of its range."""
-    return re.sub(r"(?<=\d) (?=ms|to )|(?<=\bto) (?=\d)|(?<=trace) | (?=†)", "\N{NO-BREAK SPACE}", text)
+    return re.sub(
+        r"(?<=\d) (?=ms|to )|(?<=\bto) (?=\d)|(?<=trace) |(?<=delay) | (?=†)", "\N{NO-BREAK SPACE}", text
+    )
 
 
 def _claims(topic: str, claims: Sequence[Claim]) -> Table:
@@ -162,8 +173,11 @@ def _assumptions(result: "Reproduction") -> Points:
 
 
 def _command(result: "Reproduction") -> list[str]:
-    paths = [each.origin.path for each in result.traces]
-    names = [path.name for path in paths if path] if all(paths) else []
+    """For a run made from Python. Files are named without their folders, and other traffic in capitals."""
+    origins = [each.origin for each in result.traces]
+    names = [each.path.name if each.path else f"TRACE{n}" for n, each in enumerate(origins, 1)]
+    if all(each.origin.name == f"generated {each.role.stand_in}" for each in result.traces):
+        names = []
     return [
         "aidrx",
         "reproduce",
@@ -190,9 +204,10 @@ def summary_page(result: "Reproduction", sections: Sequence[Section] = ()) -> Pa
 def report_page(result: "Reproduction", command: Sequence[str] | None) -> Page:
     tables, drawn = result.tables, {figure.name: figure for figure in figures(result.tables)}
     rule = (
-        f"A figure holds if it is within {TOLERANCE:.0%} of the paper's; an error, an efficiency or a gain also holds "
-        "if it is better. Unless a row says otherwise, thresholds are 20/100 ms, delays are measured, and comparisons "
-        "are of means over T_ON. A trend must show on one trace at least, and be reversed on neither."
+        f"A figure holds if it is within {TOLERANCE:.0%} of the paper's; an efficiency, if it is within "
+        f"{100 * EFFICIENCY_SHORTFALL:g} points. An error, an efficiency or a gain also holds if it is better. "
+        "Unless a row says otherwise, thresholds are 20/100 ms, delays are measured, and comparisons are of means "
+        "over T_ON. A trend must show on one trace at least, and be reversed on neither."
     )
     opening = "The paper can be read in two ways on each of two points, so every claim is checked four times."
     choice = (

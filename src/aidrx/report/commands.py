@@ -2,11 +2,13 @@
 
 import shlex
 
+from aidrx.policies.baseline import reference_baseline
 from aidrx.radio.cell import PRESETS
 from aidrx.radio.cell_file import load_cell
 from aidrx.radio.qos import Target
 from aidrx.report.page import Code
 from aidrx.report.subject import Subject
+from aidrx.tuning.scoring import Setup
 
 _TARGET_FLAGS = {
     "five_qi": "--5qi",
@@ -15,13 +17,14 @@ _TARGET_FLAGS = {
     "max_sleep_ms": "--max-sleep-ms",
     "mean_delay_ms": "--mean-delay-ms",
 }
+_TYPED = "long_cycle_ms", "inactivity_ms", "on_duration_ms"
 _RENAMED = {"command": "drx_command"}
 
 
 def equivalent_command(subject: Subject) -> Code:
     """Files are named without their folders, and what only Python can give stands in capitals."""
     setup, words = subject.setup, ["aidrx", subject.job]
-    policy, cell = subject.focus.score.policy, setup.cell
+    policy = subject.focus.score.policy
     if subject.job == "simulate":
         words.append("cdrx" if "long_cycle_ms" in policy.settings() else policy.name)
     for trace in subject.traces:
@@ -29,20 +32,30 @@ def equivalent_command(subject: Subject) -> Code:
         words.append(f"./{name}" if name.startswith("-") else name)
     if subject.job == "simulate":
         for name, value in policy.settings().items():
-            if value is not None and value is not False:
+            if value is not None and value is not False and name != "aligned":
                 flag = f"--{_RENAMED.get(name, name).replace('_', '-')}"
                 words += [flag] if value is True else [flag, str(value)]
     for name, flag in _TARGET_FLAGS.items():
         if (value := getattr(setup.target, name)) != getattr(Target(), name) and flag not in words:
             words += [flag, f"{value:.12g}"]
-    speed_kmh = cell.beams.speed_kmh if cell.beams else None
-    preset = (
-        cell.name in PRESETS
-        and load_cell(cell.name, speed_kmh=speed_kmh if PRESETS[cell.name].beams else None) == cell
-    )
-    words += ["--cell", cell.name if preset else "CELL_FILE"]
-    words += ["--speed-kmh", f"{speed_kmh:g}"] if speed_kmh is not None else []
+    words += _cell_flags(setup) + ([] if subject.job == "simulate" else _gnb_flags(setup))
     return Code(
         title="This run was made from Python. The nearest command, without any options for reading, is",
         text=shlex.join([*words, "--seed", str(setup.seed)]),
     )
+
+
+def _cell_flags(setup: Setup) -> list[str]:
+    cell, preset = setup.cell, PRESETS.get(setup.cell.name)
+    if preset and preset.beams and cell.beams and cell == load_cell(preset, speed_kmh=cell.beams.speed_kmh):
+        return ["--cell", cell.name, "--speed-kmh", f"{cell.beams.speed_kmh:g}"]
+    return [] if cell == setup.gnb.default_cell else ["--cell", cell.name if cell == preset else "CELL_FILE"]
+
+
+def _gnb_flags(setup: Setup) -> list[str]:
+    flags, baseline = ["--for", setup.gnb.kind, "--release", str(setup.gnb.release)], setup.baseline
+    if baseline == reference_baseline(setup.target.radio_budget_ms):
+        return flags
+    values = baseline.settings()
+    typed = "/".join(str(values.pop(name)) for name in _TYPED if name in values) or "none"
+    return [*flags, "--baseline", "BASELINE_FILE" if values else typed]

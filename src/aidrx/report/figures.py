@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from itertools import cycle
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 from aidrx.engine.result import needs
 from aidrx.jobs.comparison import Entry
 from aidrx.report.activity import ASLEEP, LANE_COLOURS, LANES, NO_TRAFFIC
-from aidrx.report.labels import place_labels
+from aidrx.report.labels import Place, place_labels
 from aidrx.report.page import Figure, printable
 from aidrx.report.style import (
     BLUE,
@@ -24,6 +25,7 @@ from aidrx.report.style import (
     RED,
     SKY,
     WIDTH,
+    Chart,
     coloured,
     log_axis,
 )
@@ -33,6 +35,14 @@ TOP_FLOWS = 8
 _HEIGHT, _HALF_WIDTH = 340, 380
 _LEAST = 0.01  # a logarithmic axis cannot show 0
 _FRONT = "Best fixed settings"
+_FRONT_REACH = (
+    3  # times the longest delay of interest; further out, the front would only squeeze the policies
+)
+_POINT_TIP = [
+    alt.Tooltip("settings:N", title="Settings"),
+    alt.Tooltip("power:Q", title="Power", format=",.2f"),
+    alt.Tooltip("delay_ms:Q", title="Mean delay (ms)", format=",.1f"),
+]
 _KINDS = {
     "Recommended": GREEN,
     "This run": GREEN,
@@ -81,88 +91,42 @@ def power_delay(subject: Subject) -> Figure | None:
     if not subject.focus.score.figures["dl_delay_ms"]["packets"]:
         return None
     runs = sorted(subject.runs, key=lambda entry: entry is not subject.focus)
+    policies = _policy_rows(subject, runs)
     bounds = [entry for entry in subject.entries if entry.score.worst is None]
-    delays, powers = [entry.score.mean_delay_ms for entry in runs], [entry.mean_power for entry in runs]
-    targets = [subject.goal.mean_delay_ms] if subject.goal else []
-    x_span = _range([*delays, *targets, *(each.mean_delay_ms for each in subject.front)], 0.08)
-    y_span = _range(
-        [*powers, *(each.mean_power for each in bounds), *(each.mean_power for each in subject.front)], 0.1
-    )
+    delays_ms = [*policies["delay_ms"], *([subject.goal.mean_delay_ms] if subject.goal else [])]
+    front = [point for point in subject.front if point.mean_delay_ms <= _FRONT_REACH * max(delays_ms)]
+    x_span = _range([*delays_ms, *(point.mean_delay_ms for point in front)], 0.08)
+    powers = [entry.mean_power for entry in subject.entries] + [point.mean_power for point in front]
+    y_span = _range(powers, 0.1)
     x = alt.X("delay_ms:Q", title="Mean downlink delay (ms)", **log_axis(*x_span))
     y = alt.Y("power:Q", title=f"Mean power ({power_title(subject)})", **log_axis(*y_span))
-    kinds = [_kind(subject, entry) for entry in runs]
-    legend = {
-        kind: colour for kind, colour in _KINDS.items() if kind in kinds or (kind == _FRONT and subject.front)
-    }
-    colour = coloured("kind", legend)
-    tooltip = [
-        alt.Tooltip("settings:N", title="Settings"),
-        alt.Tooltip("power:Q", title="Power", format=",.2f"),
-        alt.Tooltip("delay_ms:Q", title="Mean delay (ms)", format=",.1f"),
-    ]
+    kinds = {*policies["kind"], *([_FRONT] if front else [])}
+    legend = {kind: colour for kind, colour in _KINDS.items() if kind in kinds}
+    channels = x, y, coloured("kind", legend)
 
-    layers = []
-    for target in targets:
-        line = alt.Chart(pl.DataFrame({"delay_ms": [float(target)], "end": [x_span[1]]})).encode(x)
+    layers = _limits(subject.goal.mean_delay_ms, bounds, x_span, x, y) if subject.goal else []
+    if front:
+        rows = pl.DataFrame(
+            {
+                "delay_ms": point.mean_delay_ms,
+                "power": point.mean_power,
+                "settings": point.policy.describe(),
+                "kind": _FRONT,
+            }
+            for point in front
+        )
+        line = alt.Chart(rows).encode(*channels)
         layers += [
-            line.mark_rect(color=RED, opacity=0.05).encode(x2="end:Q"),
-            line.mark_rule(color=RED, strokeDash=[5, 4]),
-            line.mark_text(text=f"Target {target:,.3g} ms", y=10, dx=-6, align="right", color=RED),
+            line.mark_line(strokeWidth=2),
+            line.mark_circle(size=26, opacity=1).encode(tooltip=_POINT_TIP),
         ]
-    for bound in bounds:
-        line = alt.Chart(pl.DataFrame({"power": [bound.mean_power]})).encode(y)
-        text = f"{printable(bound.name).capitalize()}: no schedule within the target uses less"
-        layers += [
-            line.mark_rule(color=INK, strokeDash=[2, 3]),
-            line.mark_text(text=text, x=6, dy=10, align="left", color=GREY),
-        ]
-    if subject.front:
-        rows = pl.DataFrame(list(subject.front), ["delay_ms", "power", "settings"], orient="row")
-        front = alt.Chart(rows.with_columns(kind=pl.lit(_FRONT))).encode(x, y, colour)
-        layers += [
-            front.mark_line(strokeWidth=2),
-            front.mark_circle(size=26, opacity=1).encode(tooltip=tooltip),
-        ]
-
-    names = _names(runs)
     spots = [
-        (_along(delay, x_span), _along(power, y_span)) for delay, power in zip(delays, powers, strict=True)
+        (_along(delay, x_span), _along(power, y_span))
+        for delay, power in policies["delay_ms", "power"].rows()
     ]
-    places = place_labels(names, spots, _HEIGHT)
-    rows = pl.DataFrame(
-        {
-            "policy": names,
-            "settings": [printable(entry.score.policy.describe()) for entry in runs],
-            "needs": [needs(entry.score.policy) for entry in runs],
-            "delay_ms": delays,
-            "power": powers,
-            "kind": kinds,
-        }
-    ).hstack(pl.DataFrame(places, orient="row"))
-    points = alt.Chart(rows.reverse()).encode(x, y)  # so that the answer is drawn on top
-    layers += [
-        points.mark_point(
-            filled=True,
-            opacity=1,
-            size=150,
-            stroke="white",
-            strokeWidth=1,
-            shape=alt.ExprRef("datum.kind == 'Misses the target' ? 'triangle-up' : 'circle'"),
-        ).encode(
-            colour,
-            tooltip=[
-                alt.Tooltip("policy:N", title="Policy"),
-                *tooltip,
-                alt.Tooltip("needs:N", title="Needs"),
-            ],
-        ),
-        points.mark_text(
-            align=alt.ExprRef("datum.align"),
-            dx=alt.ExprRef("datum.dx"),
-            dy=alt.ExprRef("datum.dy"),
-            fontWeight=alt.ExprRef("test(/^(Recommended|This run)$/, datum.kind) ? 'bold' : 'normal'"),
-        ).encode(text="policy:N"),
-    ]
+    places = pl.DataFrame(place_labels(policies["policy"].to_list(), spots, _HEIGHT), orient="row")
+    layers += _labelled(policies.hstack(places).reverse(), *channels)  # so that the answer is drawn on top
+
     caption = "Lower and further left is better. Both axes are logarithmic."
     if subject.goal:
         caption += " A policy left of the line can still miss the target by its slowest packets or its longest sleep."
@@ -170,6 +134,60 @@ def power_delay(subject: Subject) -> Figure | None:
     return Figure(
         name="power-delay", title="Power against delay", caption=caption, panels=[panel], legend=legend
     )
+
+
+def _policy_rows(subject: Subject, runs: list[Entry]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "policy": name,
+            "settings": printable(entry.score.policy.describe()),
+            "needs": needs(entry.score.policy),
+            "delay_ms": entry.score.mean_delay_ms,
+            "power": entry.mean_power,
+            "kind": _kind(subject, entry),
+        }
+        for name, entry in zip(_names(runs), runs, strict=True)
+    )
+
+
+def _limits(
+    target_ms: float, bounds: list[Entry], x_span: tuple[float, float], x: Any, y: Any
+) -> list[Chart]:
+    """The target, and any bound, which holds only up to the target."""
+    target = alt.Chart(pl.DataFrame({"delay_ms": [float(target_ms)], "end": x_span[1]})).encode(x)
+    layers = [
+        target.mark_rect(color=RED, opacity=0.05).encode(x2="end:Q"),
+        target.mark_rule(color=RED, strokeDash=[5, 4]),
+        target.mark_text(text=f"Target {round(target_ms, 1):,g} ms", y=10, dx=-6, align="right", color=RED),
+    ]
+    for bound in bounds:
+        line = alt.Chart(
+            pl.DataFrame({"power": [bound.mean_power], "delay_ms": x_span[0], "end": target_ms})
+        ).encode(x, y)
+        layers += [
+            line.mark_rule(color=INK, strokeDash=[2, 3]).encode(x2="end:Q"),
+            line.mark_text(
+                text=f"{printable(bound.name)}: none can use less", dx=6, dy=10, align="left", color=GREY
+            ),
+        ]
+    return layers
+
+
+def _labelled(rows: pl.DataFrame, x: Any, y: Any, colour: Any) -> list[Chart]:
+    base = alt.Chart(rows).encode(x, y)
+    text: dict[str, Any] = {name: alt.ExprRef(f"datum.{name}") for name in Place._fields}
+    text["fontWeight"] = alt.ExprRef("test(/^(Recommended|This run)$/, datum.kind) ? 'bold' : 'normal'")
+    shape = alt.ExprRef("datum.kind == 'Misses the target' ? 'triangle-up' : 'circle'")
+    tooltip = [alt.Tooltip("policy:N", title="Policy"), *_POINT_TIP, alt.Tooltip("needs:N", title="Needs")]
+    return [
+        base.mark_text(stroke="white", strokeWidth=4, strokeJoin="round", aria=False, **text).encode(
+            text="policy:N"
+        ),
+        base.mark_point(filled=True, opacity=1, size=150, stroke="white", strokeWidth=1, shape=shape).encode(
+            colour, tooltip=tooltip
+        ),
+        base.mark_text(**text).encode(text="policy:N"),
+    ]
 
 
 def _later_than(delay_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

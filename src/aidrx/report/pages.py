@@ -9,12 +9,27 @@ from aidrx.report import figures, timeline
 from aidrx.report.commands import equivalent_command
 from aidrx.report.page import Block, Cell, Code, Page, Points, Section, Table, printable
 from aidrx.report.subject import Subject
+from aidrx.tuning.advice import CONFIDENCE
 
 _TITLES = {"simulate": "One DRX policy", "compare": "DRX policies compared", "tune": "DRX settings tuned"}
+_COLUMNS = (
+    "Policy",
+    "Power",
+    "Change",
+    "Asleep",
+    "Mean delay",
+    "98% delay",
+    "After silence",
+    "Target",
+    "Needs",
+)
 
 
 def _change(subject: Subject, entry: Entry) -> str:
-    change = entry.mean_power / (subject.reference.mean_power or 1) - 1
+    return _signed(entry.mean_power / (subject.reference.mean_power or 1) - 1)
+
+
+def _signed(change: float) -> str:
     return f"{change:+.0%}".replace("-", "\N{MINUS SIGN}") if round(change, 2) else "0%"
 
 
@@ -22,7 +37,12 @@ def _key_figures(subject: Subject) -> list[tuple[str, Cell]]:
     focus, reference = subject.focus, subject.reference
     ours, theirs, name = focus.score.figures, reference.score.figures, printable(reference.name)
     power = f"{focus.mean_power:,.2f}"
-    if focus is reference:
+    if held := subject.held_out:
+        note = f"{CONFIDENCE:.0%} interval {_signed(-held.saving_high)} to {_signed(-held.saving_low)}"
+        shown = [("Power on held-out traffic", Cell(_signed(-held.saving), note))]
+        note = f"on the traffic tuned on: {focus.score.mean_delay_ms:,.1f} ms"
+        shown.append(("Mean delay on held-out traffic", Cell(f"{held.mean_delay_ms:,.1f} ms", note)))
+    elif focus is reference:
         shown = [("Mean power", Cell(power, figures.power_title(subject)))]
     else:
         note = f"{power} against {reference.mean_power:,.2f}, in {figures.power_title(subject)}"
@@ -31,7 +51,7 @@ def _key_figures(subject: Subject) -> list[tuple[str, Cell]]:
         ("Mean downlink delay", "dl_delay_ms"),
         ("Delay after silence", "first_packet_delay_ms"),
     ):
-        if ours[key]["packets"]:
+        if ours[key]["packets"] and not (held if key == "dl_delay_ms" else subject.pooled):
             note = "" if focus is reference else f"{name}: {theirs[key]['mean']:,.1f} ms"
             shown.append((label, Cell(f"{ours[key]['mean']:,.1f} ms", note)))
     target = subject.setup.target
@@ -52,52 +72,51 @@ def _share(share: float) -> str:
     return f"{round(100 * share, 1) if share == 1 else min(round(100 * share, 1), 99.9):g}%"
 
 
-def _policy_row(subject: Subject, entry: Entry) -> list[str | Cell]:
+def _policy_row(subject: Subject, entry: Entry) -> dict[str, str | Cell]:
+    """Its cells by column. Those that it has no figure for are left out."""
     policy, values = entry.score.policy, entry.score.figures
-    row: list[str | Cell] = [
-        Cell(printable(entry.name), printable(policy.describe())),
-        f"{entry.mean_power:,.2f}",
-        "" if entry is subject.reference else _change(subject, entry),
-    ]
+    row: dict[str, str | Cell] = {
+        "Policy": Cell(
+            printable(entry.name), "" if policy.describe() == entry.name else printable(policy.describe())
+        ),
+        "Power": f"{entry.mean_power:,.2f}",
+        "Change": "" if entry is subject.reference else _change(subject, entry),
+        "Needs": "yardstick"
+        if entry.yardstick
+        else "no release"
+        if policy.release is None
+        else needs(policy),
+    }
     if entry.score.worst is None:
-        row += [""] * 4
-    else:
-        dl, first = values["dl_delay_ms"], values["first_packet_delay_ms"]
-        row.append(f"{values['sleep_fraction']:.1%}")
-        row += [
-            f"{of[key]:,.1f}" if of["packets"] else ""
-            for of, key in ((dl, "mean"), (dl, "p98"), (first, "mean"))
-        ]
+        return row
+    dl, first = values["dl_delay_ms"], values["first_packet_delay_ms"]
+    delays = [("Mean delay", dl, "mean")]
+    if not subject.pooled:
+        row["Asleep"] = f"{values['sleep_fraction']:.1%}"
+        delays += [("98% delay", dl, "p98"), ("After silence", first, "mean")]
+    row |= {column: f"{of[key]:,.1f}" for column, of, key in delays if of["packets"]}
     if subject.goal:
-        verdict = Cell("missed", "; ".join(entry.misses), "bad") if entry.misses else Cell("met", mark="good")
-        row.append("" if entry.score.worst is None else verdict)
-    return [
-        *row,
-        "yardstick" if entry.yardstick else "no release" if policy.release is None else needs(policy),
-    ]
+        row["Target"] = (
+            Cell("missed", "; ".join(entry.misses), "bad") if entry.misses else Cell("met", mark="good")
+        )
+    return row
 
 
 def _policies(subject: Subject) -> Table:
-    headers = [
-        "Policy",
-        "Power",
-        f"Against {subject.reference.name}",
-        "Asleep",
-        "Mean delay",
-        "98% delay",
-        "After silence",
-    ]
-    headers += ["Target", "Needs"] if subject.goal else ["Needs"]
+    rows = [_policy_row(subject, entry) for entry in subject.entries]
+    headers = [column for column in _COLUMNS if any(row.get(column) for row in rows)]
     caption = (
-        f"Power is in {figures.power_title(subject)}. Delays are downlink, in ms. 'After silence' is the mean delay of "
-        f"the first packet after {SILENCE_MS} ms of none, which is what people feel."
+        f"Power is in {figures.power_title(subject)}, and its change is from {printable(subject.reference.name)}. "
+        "Delays are downlink, in ms."
     )
+    if "After silence" in headers:
+        caption += f" 'After silence' is the mean for the first packet after {SILENCE_MS} ms of none: what people feel."
     if any(entry.yardstick for entry in subject.entries):
         caption += " A yardstick has seen the scored traffic, so it measures the others and cannot be used."
     return Table(
         headers=headers,
-        rows=[_policy_row(subject, entry) for entry in subject.entries],
-        prose=(0, 7, 8),
+        rows=[[row.get(column, "") for column in headers] for row in rows],
+        prose=tuple(n for n, column in enumerate(headers) if column in ("Policy", "Target", "Needs")),
         highlight=next(n for n, entry in enumerate(subject.entries) if entry is subject.focus),
         caption=caption,
     )
@@ -184,6 +203,11 @@ def _page(subject: Subject, lead: Sequence[Block], sections: Sequence[Section] =
         warnings.append(
             f"The figures below are of {subject.focus.name}, which has {'; '.join(subject.focus.misses)}."
         )
+    elif (
+        not subject.goal
+        and (within := subject.focus.score.figures["within_budget"]) < subject.setup.target.share
+    ):
+        warnings.append(f"Only {_share(within)} of one direction's packets are within the delay budget.")
     return Page(
         title=f"{_TITLES[subject.job]} on {subject.names}",
         subject=f"{packets:,} packets in {duration_s:,.1f} s; {subject.scope}; cell {cell}.",
@@ -205,13 +229,22 @@ def report_page(subject: Subject, command: Sequence[str] | None) -> Page:
     run, scope = subject.focus.score.worst, []
     if len(subject.focus.score.powers) > 1:
         offset_ms = run.policy.settings().get("start_offset_ms", 0)
-        scope.append(f"This is the run at the offset that was worst for delay, {offset_ms} ms.")
+        scope.append(f"This is the run with a start offset of {offset_ms} ms, which was the worst for delay.")
     repeat = (
         Code(title="To repeat this run", text=shlex.join(command)) if command else equivalent_command(subject)
     )
+    name = printable(run.trace.origin.name)
+    only = f"From here on, all is from {name}, whose target is the tightest." if subject.pooled else None
     sections: list[tuple[str, list[Block | None]]] = [
-        ("Policies", [figures.power_delay(subject), _policies(subject), *subject.remarks]),
-        ("Delay and energy", [figures.delays(subject), figures.energy(subject)]),
+        (
+            "Policies",
+            [
+                figures.power_delay(subject),
+                _policies(subject),
+                Points([printable(each, 1000) for each in subject.remarks]) if subject.remarks else None,
+            ],
+        ),
+        ("Delay and energy", [only, figures.delays(subject), figures.energy(subject)]),
         ("Why packets waited", [*scope, timeline.zoomable(subject.activity), *_waits(subject)]),
         ("What wakes the modem", [figures.flows(subject)]),
         ("Assumptions", [_assumptions(subject), repeat]),

@@ -66,12 +66,18 @@ def _views(activity: Activity, packets: Any, states: Any, span_s: Any, top_ms: A
     lanes = [LANES[n].name for n in np.unique(activity.lanes)[::-1]]
     bars = (
         alt.Chart(states, width=WIDTH, height=20 * len(lanes))
-        .mark_bar(clip=True, minBandSize=1)
+        .mark_bar(
+            clip=True, x2Offset=alt.ExprRef("datum.share == 1 ? 0.6 : 0")
+        )  # so that one slot still shows
         .encode(
             alt.X("start_s:Q", title="Time in the capture (s)", scale=scale, axis=alt.Axis(**ticks)),
             alt.X2("end_s:Q"),
             alt.Y("state:N", title=None, scale=alt.Scale(domain=lanes), axis=alt.Axis(ticks=False, **side)),
-            coloured("state", LANE_COLOURS).legend(None),
+            alt.Fill(
+                "state:N",
+                scale=alt.Scale(domain=lanes, range=[LANE_COLOURS[lane] for lane in lanes]),
+                legend=None,
+            ),
             alt.Opacity("share:Q", scale=alt.Scale(domain=[0, 1], range=[0.15, 1]), legend=None),
             tooltip=[
                 alt.Tooltip("state:N", title="State"),
@@ -89,7 +95,7 @@ def _views(activity: Activity, packets: Any, states: Any, span_s: Any, top_ms: A
 
 
 def _stacked(top: Chart, bottom: Chart) -> Chart:
-    return alt.vconcat(top, bottom, spacing=4).resolve_scale(x="shared", color="independent")
+    return alt.vconcat(top, bottom, spacing=4).resolve_scale(x="shared", fill="independent")
 
 
 def window(activity: Activity, start_s: float | None = None, end_s: float | None = None) -> Figure:

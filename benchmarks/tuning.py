@@ -22,7 +22,7 @@ from benchmarks.suite import TRACES, best_time, index, suite
 
 GRID = {
     "inactivity_ms": (0, 1, 2, 4, 8, 20, 40, 100),
-    "on_duration_ms": (1, 2, 4),
+    "on_duration_ms": (1, 2),
     "short_timers": (1, 2, 4, 8, 16),
     "short_cycles": None,
 }
@@ -88,11 +88,14 @@ def search() -> None:
     rows = []
     for trace, five_qi in suite():
         setup, half = setup_for(five_qi=five_qi), trace.halves()[1]
-        evaluator, began = Evaluator([half], setup), time.process_time()
+        evaluator, began = Evaluator([half], setup, workers=1), time.process_time()
         found = Judge(evaluator).rate([best_in_hindsight(evaluator)])[0].power
         searched = time.process_time()
         grid = space_of(evaluator).grid(**GRID)
-        parts = (Judge(Evaluator([half], setup)).rate(grid[n : n + 500]) for n in range(0, len(grid), 500))
+        parts = (
+            Judge(Evaluator([half], setup, workers=1)).rate(grid[n : n + 500])
+            for n in range(0, len(grid), 500)
+        )
         least = min(rating.power for part in parts for rating in part if rating.meets)
         rows.append((found / least, (time.process_time() - searched) / (searched - began)))
         print(

@@ -11,7 +11,14 @@ from aidrx._records import record
 from aidrx.engine.contract import Program
 from aidrx.errors import InputError
 from aidrx.policies import cdrx_machine
-from aidrx.policies.cdrx_machine import DRX_COMMAND, LONG_DRX_COMMAND, NO_COMMAND, Cycle, Drx
+from aidrx.policies.cdrx_machine import (
+    DRX_COMMAND,
+    LONG_DRX_COMMAND,
+    NO_COMMAND,
+    SUBFRAMES_PER_WRAP,
+    Cycle,
+    Drx,
+)
 from aidrx.radio.cell import Cell, HarqTimers
 from aidrx.radio.gnb import Gnb
 from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
@@ -148,7 +155,8 @@ class Cdrx:
         listening = (
             0 if self.wake_up_signal or self.command != "none" or self.skip_ms else self.on_duration_ms
         )
-        sleep = max(math.ceil(self.long_cycle_ms) - float(listening), float(self.skip_ms))
+        period = longest_period_ms(self.long_cycle_ms, self.start_offset_ms)
+        sleep = max(period - float(listening), float(self.skip_ms))
         return max(sleep, self.paging_cycle_ms) if self.release_after_s else sleep
 
     def reaches_ue(self, cell: Cell, start_offset_ms: int | None = None) -> bool:
@@ -217,6 +225,18 @@ class Cdrx:
             timers=self.timers(cell),
             longest_sleep_ms=self.longest_sleep_ms(cell),
         )
+
+
+def longest_period_ms(cycle_ms: Duration, start_offset_ms: int | None = None) -> int:
+    """The most from one on-duration to the next, at that offset or the worst.
+
+    A whole cycle that does not divide 10,240 ms has a part left over when SFN wraps (TS 38.321 5.7).
+
+    >>> longest_period_ms(60, 39), longest_period_ms(60, 40), longest_period_ms(64)
+    (60, 100, 64)
+    """
+    left_over = SUBFRAMES_PER_WRAP % cycle_ms if isinstance(cycle_ms, int) else 0
+    return math.ceil(cycle_ms) + left_over * (start_offset_ms is None or start_offset_ms >= left_over)
 
 
 def short_cycles_ms(long_cycle_ms: Milliseconds) -> list[Milliseconds]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from aidrx import progress
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
+from aidrx.policies.cdrx import Cdrx
 from aidrx.tuning.alignment import aligned_starts
 from aidrx.tuning.evaluator import Candidate, Evaluator
 from aidrx.tuning.judge import Judge, Margin
@@ -28,7 +29,7 @@ Starts = Callable[[Judge], Sequence[Setting]]
 # A change that saves less than this is not worth making: an assumption.
 WORTHWHILE_SAVING = 0.01
 # The next is tried only if the choices made with one miss the target on held-out blocks.
-MARGINS = (Margin(stretch=1 / 4, delay=0.9), Margin(stretch=1 / 12, delay=0.7))
+MARGINS = (Margin(stretch=1 / 4), Margin(stretch=1 / 8), Margin(stretch=1 / 8, sleeps_longer=False))
 FOLDS = 3
 CONFIDENCE = 0.95
 _RESAMPLES = 2000
@@ -138,7 +139,10 @@ def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
 
     def chosen(margin: Margin, blocks: NDArray[np.bool_] | None = None) -> Candidate:
         judge, lenient = Judge(evaluator, blocks=blocks, margin=margin), Judge(evaluator, blocks=blocks)
-        choice = choose(judge, space, starts(judge))
+        allowed = space
+        if not margin.sleeps_longer and isinstance(baseline, Cdrx):
+            allowed = replace(space, max_sleep_ms=min(space.max_sleep_ms, float(baseline.long_cycle_ms)))
+        choice = choose(judge, allowed, [setting for setting in starts(judge) if setting in allowed])
         (strict,), (new, old) = judge.rate([choice]), lenient.rate([choice, baseline])
         report(1)
         if old.meets:

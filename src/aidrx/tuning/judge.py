@@ -1,7 +1,7 @@
 """Holding a setting's tallies to the target, on some of the blocks and with or without a margin."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,24 +10,27 @@ from aidrx.policies.cdrx import Cdrx
 from aidrx.tuning.evaluator import Candidate, Evaluator, Tallies
 from aidrx.tuning.offsets import MAX_OFFSETS
 from aidrx.tuning.sample import BLOCKS
+from aidrx.tuning.scoring import LINK_LIMIT_TOLERANCE
 from aidrx.tuning.space import ANY_OFFSET, Setting
 from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, LONGEST_SLEEP, UL_LATE
 
-_ROUNDING = 1e-9
+_ROUNDING, _TINY = 1e-9, 1e-100
 _LATE = slice(DL_LATE, UL_LATE + 1)
-
-
-class Margin(NamedTuple):
-    """How far inside the target a setting must be. Tomorrow's traffic may be like any one part of today's."""
-
-    stretch: float
-    """It must meet the target in every stretch of this share of the time, and not just over all of it."""
-    delay: float
-    """There, its mean delay may use this share of a limit that does not move with the baseline's."""
 
 
 # In no block may advice use more than this times the power of a baseline that meets the target.
 _MOST_EXTRA_POWER = 1.05
+# The weight that a stretch gives each block outside it, so that a few packets in a lull do not decide alone.
+_OUTSIDE_WEIGHT = 0.01
+
+
+class Margin(NamedTuple):
+    """Tomorrow's traffic may be like any one part of today's, so a setting must meet the target in each."""
+
+    stretch: float
+    """The share of the time in a part. One starts at each block, and wraps round the end."""
+    sleeps_longer: bool = True
+    """Whether it may sleep for longer at a time than the baseline."""
 
 
 class Rating(NamedTuple):
@@ -55,20 +58,20 @@ class Judge:
         """It looks only at `blocks`. `delay_scale` scales the limit on mean delay."""
         self.evaluator, target = evaluator, evaluator.setup.target
         self.blocks = np.ones(len(evaluator.duration_ms), np.bool_) if blocks is None else blocks
-        wholes, parts = _stretches(self.blocks, None), _stretches(self.blocks, margin and margin.stretch)
-        self._rows = rows = np.concatenate([wholes, parts]) if margin else wholes
-        is_part = np.arange(len(rows)) >= len(wholes)
         self._time_ms = evaluator.duration_ms @ self.blocks
+        self._weights = _stretches(self.blocks.reshape(-1, BLOCKS), margin)
 
-        packets = np.array([evaluator.dl_packets, evaluator.ul_packets]) @ rows.T
-        always_on = evaluator.always_on[0] @ rows.T
-        self._late = np.maximum((1 - target.share) * packets, always_on[_LATE])
-        fixed = target.mean_delay_cap_ms(0) * packets[0] * np.where(is_part, margin.delay if margin else 1, 1)
-        baseline = rows @ evaluator.baseline[:, DL_DELAY].mean(axis=0) * (target.mean_delay_ms is None)
-        # No part is asked for more than the link can give, unless the whole is.
-        self._delay = (
-            np.max([fixed, baseline, always_on[DL_DELAY] * is_part], axis=0) * delay_scale + _ROUNDING
-        )
+        packets = self._weighed(np.array([evaluator.dl_packets, evaluator.ul_packets]))
+        always_on = self._weighed(evaluator.always_on[0])
+        by_target, by_link = (1 - target.share) * packets, always_on[_LATE] * LINK_LIMIT_TOLERANCE
+        self._late = by_target + by_link  # in a part, what the link makes late does not count
+        self._late[..., 0] = np.maximum(by_target, by_link)[..., 0]
+        self._delay = target.mean_delay_cap_ms(0) * packets[0]
+        if target.mean_delay_ms is None:
+            self._delay = np.maximum(self._delay, self._weighed(evaluator.baseline[:, DL_DELAY].mean(axis=0)))
+        # No part is asked for more than the link can give.
+        self._delay[:, 1:] = np.maximum(self._delay, always_on[DL_DELAY])[:, 1:]
+        self._delay = self._delay * delay_scale + _TINY
 
         self._energy: NDArray[np.float64] | None = None
         if margin and Judge(evaluator, blocks=self.blocks).rate([evaluator.setup.baseline])[0].meets:
@@ -88,30 +91,36 @@ class Judge:
         return ratings
 
     def delay_load(self, delay_ms: NDArray[np.float64]) -> float:
-        return float((self._rows @ delay_ms / self._delay).max())
+        return float((self._weighed(delay_ms) / self._delay).max())
 
     def late_load(self, late: NDArray[np.float64]) -> float:
         """`late` is indexed by offset, direction and block. A limit of no packets still has a scale."""
-        load = float(((late @ self._rows.T + 1) / (self._late + 1)).max())
+        load = float(((self._weighed(late) + 1) / (self._late + 1)).max())
         return load if load > 1 + _ROUNDING else 0
+
+    def _weighed(self, by_block: NDArray[Any]) -> NDArray[np.float64]:
+        """In place of the last index, the block, one for the capture and one for the stretch."""
+        by_capture = by_block.reshape(*by_block.shape[:-1], -1, BLOCKS)
+        return np.asarray(np.einsum("...cb,csb->...cs", by_capture, self._weights), np.float64)
 
     def _sleep_load(self, candidate: Candidate, tallies: Tallies) -> float:
         setup, longest = self.evaluator.setup, tallies[:, LONGEST_SLEEP, 0].max()
         aligned = isinstance(candidate, Setting) and candidate.offset_slots != ANY_OFFSET
         if isinstance(candidate, Cdrx):  # it need not be one of the space
-            aligned, longest = candidate.aligned, max(longest, candidate.longest_sleep_ms(setup.cell))
+            aligned = candidate.aligned
+            worst = candidate if aligned else candidate.at_offset(candidate.offsets - 1)
+            longest = max(longest, worst.longest_sleep_ms(setup.cell))
             if candidate.strands_ues(setup.cell):
                 return np.inf
         cap_ms = setup.aligned_max_sleep_ms if aligned else setup.max_sleep_ms
         return 2 * (longest + 1) / (cap_ms + 1) if longest > cap_ms else 0
 
 
-def _stretches(blocks: NDArray[np.bool_], share: float | None) -> NDArray[np.float64]:
-    """A row of ones and zeros for each capture's chosen blocks, or for each run of that share of them."""
-    rows = []
-    for first in range(0, len(blocks), BLOCKS):
-        chosen = first + np.flatnonzero(blocks[first : first + BLOCKS])
-        length = max(round(len(chosen) * (share or 1)), 1)
-        for start in range(len(chosen) if share else 1):
-            rows.append(np.bincount(np.roll(chosen, -start)[:length], minlength=len(blocks)))
-    return np.array(rows, np.float64)
+def _stretches(blocks: NDArray[np.bool_], margin: Margin | None) -> NDArray[np.float64]:
+    """Weights by capture, stretch and block. The first stretch is all of the chosen blocks."""
+    weights = np.repeat(blocks[:, None].astype(np.float64), 1 + BLOCKS if margin else 1, axis=1)
+    for stretches, chosen in zip(weights, blocks, strict=True):
+        if margin and (count := np.count_nonzero(chosen)):
+            since_start = (np.arange(count) - np.arange(BLOCKS)[:, None]) % count
+            stretches[1:, chosen] = np.where(since_start < round(count * margin.stretch), 1, _OUTSIDE_WEIGHT)
+    return weights

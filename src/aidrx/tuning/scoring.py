@@ -17,6 +17,9 @@ from aidrx.radio.qos import Target
 from aidrx.trace import Trace
 from aidrx.tuning.offsets import spread_offsets
 
+# Where the link itself makes too many packets late, a policy may make this many times as many. Without some
+# room, one long upload would rule out all DRX over the few packets that it delays by a slot. An assumption.
+LINK_LIMIT_TOLERANCE = 1.01
 _ROUNDING = 1e-9
 # How a figure is carried from the offsets into the score. Any other is averaged.
 _WORST = {
@@ -160,8 +163,8 @@ class Setup:
         return Goal(
             five_qi=target.five_qi,
             budget_ms=target.radio_budget_ms,
-            dl_share=min(target.share, dl_share),
-            ul_share=min(target.share, ul_share),
+            dl_share=min(target.share, max(1 - (1 - dl_share) * LINK_LIMIT_TOLERANCE, 0)),
+            ul_share=min(target.share, max(1 - (1 - ul_share) * LINK_LIMIT_TOLERANCE, 0)),
             max_sleep_ms=self.max_sleep_ms,
             aligned_max_sleep_ms=self.aligned_max_sleep_ms,
             mean_delay_ms=target.mean_delay_cap_ms(baseline_delay_ms),

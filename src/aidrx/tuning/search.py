@@ -43,7 +43,7 @@ class Effort(NamedTuple):
 
 
 QUICK = Effort(width=1, patience=2, offsets=4, finalists=4)
-THOROUGH = Effort(width=2, patience=4, offsets=4, finalists=48)
+THOROUGH = Effort(width=3, patience=5, offsets=4, finalists=48)
 
 
 class Search:

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from aidrx.policies.cdrx import Cdrx, short_cycles_ms
+from aidrx.policies.cdrx import Cdrx, longest_period_ms, short_cycles_ms
 from aidrx.radio.cell import Cell
 from aidrx.radio.gnb import Gnb
 from aidrx.radio.legal import LTE, NR, Milliseconds, skip_durations_ms
@@ -96,7 +96,7 @@ class Space:
 
     def _shortest_on(self, cycle: Milliseconds) -> Milliseconds | None:
         """A cycle far beyond the longest sleep is left out: it would have the UE listen most of the time."""
-        least, most = math.ceil(cycle) - self.max_sleep_ms, max(cycle / 4, 21)
+        least, most = longest_period_ms(cycle) - self.max_sleep_ms, max(cycle / 4, 21)
         return next((on for on in self.on_durations if least <= on < min(cycle, most)), None)
 
     def __contains__(self, setting: Setting) -> bool:
@@ -106,7 +106,7 @@ class Space:
             and setting.inactivity in self.inactivities
             and setting.on in self.on_durations
             and setting.on < (setting.short or setting.cycle)
-            and math.ceil(setting.cycle) - (0 if gated else setting.on) <= self.max_sleep_ms
+            and longest_period_ms(setting.cycle) - (0 if gated else setting.on) <= self.max_sleep_ms
             and (not setting.short or setting.short in self.short_cycles(setting.cycle))
             and (not setting.wake_up_signal or self.gnb.release >= 16)
             and setting.skip in self.skips

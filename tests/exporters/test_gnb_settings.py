@@ -1,0 +1,203 @@
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+import yaml
+from pycrate_asn1dir.RRCNR import NR_RRC_Definitions as Rrc
+
+from aidrx import AlwaysOn, Cdrx, Cell, InputError, load_cell
+from aidrx.exporters import rrc
+from aidrx.exporters.gnb_settings import read_settings, settings_text, write_settings
+from aidrx.radio.gnb import SRSRAN_CELL, Gnb
+from aidrx.tuning.search import starts_of
+from aidrx.tuning.space import Space
+
+NR, SRSRAN, OAI = Gnb(release=18), Gnb(kind="srsran"), Gnb(kind="oai-lte")
+REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
+GNB_FILE = """\
+cu_cp:
+  inactivity_timer: 7200   # seconds
+cell_cfg:
+  band: 78
+  common_scs: 30
+  plmn: "00101"
+  drx:
+    long_cycle: 80
+    inactivity_timer: 20
+    retx_timer_dl: 8
+"""
+
+
+def encoded(config):
+    """By pycrate, from the standard's own ASN.1."""
+    config = dict(config)
+    if later := config.pop(rrc.NON_INTEGER, None):
+        Rrc.DRX_ConfigExt2_v1800.from_jer(json.dumps(later))
+        assert Rrc.DRX_ConfigExt2_v1800.to_uper()
+    if signal := config.pop(rrc.WAKE_UP_SIGNAL, None):
+        Rrc.DCP_Config_r16._cont["ps-Offset-r16"].set_val(signal["ps-Offset-r16"])
+    for duration in config.pop(rrc.SKIPPING, ()):
+        Rrc.SCS_SpecificDuration_r17.set_val(duration)
+    Rrc.DRX_Config.from_jer(json.dumps(config))
+    return Rrc.DRX_Config.to_uper().hex()
+
+
+def some_of(space):
+    starts = starts_of(space)
+    return [each.policy(space.cell) for start in starts[::41] for each in space.neighbours(start)[::2]]
+
+
+def saved(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    return tmp_path / name
+
+
+def test_the_encoding_is_the_one_worked_out_from_the_bit_layout():
+    policy = Cdrx(
+        long_cycle_ms=320,
+        start_offset_ms=17,
+        inactivity_ms=80,
+        on_duration_ms=10,
+        short_cycle_ms=40,
+        short_cycle_timer=2,
+        rtt_dl_symbols=56,
+        rtt_ul_symbols=56,
+        retx_dl_slots=8,
+        retx_ul_slots=8,
+    )
+    assert encoded(json.loads(settings_text(policy, Cell(), NR))) == "ceee382956117080"
+
+
+@pytest.mark.parametrize("name", ["fr1", "fr2", "ideal"])
+def test_pycrate_encodes_what_a_search_can_find_and_it_reads_back(name):
+    cell = load_cell(name)
+    policies = some_of(Space(cell=cell, gnb=NR, max_sleep_ms=1076))
+    assert {policy.release for policy in policies} == {15, 16, 17, 18}
+    for policy in policies:
+        text = settings_text(policy, cell, NR)
+        assert encoded(json.loads(text))
+        assert rrc.read(text, cell) == replace(policy, **cell.harq_timers._asdict())
+
+
+def test_skipping_is_written_as_the_index_of_its_duration():
+    def index(skip_ms):
+        return rrc.drx_config(replace(REFERENCE, skip_ms=skip_ms), Cell())[rrc.SKIPPING]
+
+    assert [index(3), index(20), index(30), index(100)] == [[6], [40], [41], [46]]
+
+
+def test_srsran_gets_its_five_keys_with_timers_that_cover_an_rtt_of_zero():
+    # In DDDDDDSUUU the timer starts after slot 7. The block of slot 6 is due again in slot 14, and that of
+    # uplink slot 9 in slot 20, which is 11 slots after its own timer starts.
+    assert yaml.safe_load(settings_text(REFERENCE, SRSRAN_CELL, SRSRAN)) == {
+        "cell_cfg": {
+            "drx": {
+                "long_cycle": 160,
+                "on_duration_timer": 8,
+                "inactivity_timer": 100,
+                "retx_timer_dl": 16,
+                "retx_timer_ul": 16,
+            }
+        }
+    }
+
+
+def test_oai_is_told_when_there_is_no_short_cycle():
+    assert settings_text(replace(REFERENCE, inactivity_ms=0), load_cell("lte"), OAI).splitlines() == [
+        'drx_Config_present = "prSetup";',
+        'drx_onDurationTimer = "psf8";',
+        'drx_InactivityTimer = "psf0-v1020";',
+        'drx_RetransmissionTimer = "psf1";',
+        'drx_longDrx_CycleStartOffset_present = "prSf160";',
+        "drx_longDrx_CycleStartOffset = 0;",
+        'drx_shortDrx_Cycle = "";',
+        "drx_shortDrx_ShortCycleTimer = 0;",
+    ]
+
+
+@pytest.mark.parametrize(("gnb", "name"), [(SRSRAN, "drx.yml"), (OAI, "drx.conf"), (Gnb(), "drx.json")])
+def test_each_format_reads_back_and_may_replace_itself(tmp_path, gnb, name):
+    cell = gnb.default_cell
+    for policy in [AlwaysOn(), *some_of(Space(cell=cell, gnb=gnb, max_sleep_ms=276))]:
+        write_settings(settings_text(policy, cell, gnb), tmp_path / name, gnb)
+        assert read_settings(tmp_path / name, cell).describe() == policy.describe()
+
+
+@pytest.mark.parametrize(
+    ("gnb", "settings", "reason"),
+    [
+        (SRSRAN, {"long_cycle_ms": 40, "inactivity_ms": 4, "on_duration_ms": 1}, "no downlink slot"),
+        (SRSRAN, {"short_cycle_ms": 20, "short_cycle_timer": 2}, "no short cycle"),
+        (SRSRAN, {"rtt_dl_symbols": 56}, "RTT"),
+        (Gnb(), {"wake_up_signal": True}, "Rel-16"),
+        (Gnb(), {"on_duration_ms": Fraction(1, 2)}, "no downlink slot"),
+        (OAI, {"short_cycle_ms": 160, "short_cycle_timer": 2}, "as long as"),
+        (OAI, {"long_cycle_ms": 60}, "not legal in LTE"),
+    ],
+)
+def test_what_a_gnb_would_reject_is_not_written(gnb, settings, reason):
+    with pytest.raises(InputError, match=reason):
+        settings_text(replace(REFERENCE, **settings), gnb.default_cell, gnb)
+
+
+def test_a_whole_gnb_file_gives_drxs_inactivity_timer_and_srsrans_defaults(tmp_path):
+    assert read_settings(saved(tmp_path, "gnb.yml", GNB_FILE), SRSRAN_CELL) == Cdrx(
+        long_cycle_ms=80,
+        inactivity_ms=20,
+        on_duration_ms=10,
+        rtt_dl_symbols=0,
+        rtt_ul_symbols=0,
+        retx_dl_slots=8,
+        retx_ul_slots=0,
+    )
+    without = saved(tmp_path, "gnb.yml", GNB_FILE[: GNB_FILE.index("  drx:")])
+    assert read_settings(without, SRSRAN_CELL) == AlwaysOn()
+
+
+def test_a_cells_entry_overrides_and_cells_that_differ_are_refused(tmp_path):
+    one = GNB_FILE + "cells:\n  - pci: 1\n    drx: {long_cycle: 40}\n"
+    policy = read_settings(saved(tmp_path, "gnb.yml", one), SRSRAN_CELL)
+    assert policy.describe() == "cycle 40, inactivity 20, on 10 ms"
+    with pytest.raises(InputError, match="2 cells differ in DRX"):
+        read_settings(saved(tmp_path, "gnb.yml", one + "  - pci: 2\n"), SRSRAN_CELL)
+
+
+def test_an_oai_file_without_short_cycle_keys_has_oais_default_one(tmp_path):
+    text = 'component_carriers = ({\n drx_Config_present = "prSetup"; // drx_onDurationTimer = "psf1";\n});'
+    policy = read_settings(saved(tmp_path, "enb.conf", text), load_cell("lte"))
+    assert policy.describe() == "cycle 128, inactivity 10, on 10 ms, short 32 x 3"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.yml", GNB_FILE.replace("cycle: 80", "cycle: 100"), "long_cycle = 100 .* 80 and 128"),
+        ("a.yml", GNB_FILE.replace("long_cycle", "long_cylce"), "drx.long_cylce; did you mean long_cycle"),
+        ("a.yml", GNB_FILE.replace("80", "80ms"), "long_cycle must be a plain number"),
+        ("a.yml", "cell_cfg: [", "not valid YAML"),
+        ("a.yml", "&a [*a]", "a.yml"),
+        ("a.yml", "", "no cell_cfg"),
+        ("a.json", "{}", "no drx-onDurationTimer"),
+        ("a.json", "[1]", "not a DRX-Config"),
+        ("a.json", "{", "a.json: Expecting"),
+        ("a.conf", "x = 1;", "no component_carriers"),
+    ],
+)
+def test_a_faulty_file_is_named_with_its_fault(tmp_path, name, text, message):
+    with pytest.raises(InputError, match=message):
+        read_settings(saved(tmp_path, name, text), Cell())
+
+
+def test_typed_settings():
+    assert read_settings("160 / 100 / 8", Cell()) == REFERENCE
+    assert read_settings("none", Cell()) == AlwaysOn()
+    with pytest.raises(InputError, match="cycle/inactivity/on"):
+        read_settings("160/100", Cell())
+
+
+def test_a_gnbs_own_file_is_never_replaced_even_if_it_is_no_input(tmp_path):
+    path = saved(tmp_path, "gnb.yml", GNB_FILE)
+    with pytest.raises(InputError, match="more than DRX settings"):
+        write_settings("cell_cfg:\n", path, SRSRAN)
+    assert path.read_text() == GNB_FILE

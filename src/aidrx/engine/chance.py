@@ -24,7 +24,8 @@ def key_of(seed: int) -> int:
 
 @inline
 def block_fails(ue: Ue, link: Link, kind: int) -> bool:
-    return draw(ue.key, ue.now, kind) < link.error_chance
+    reported = ue.dl.fails_in if kind == DL_ERROR else ue.ul.fails_in
+    return draw(ue.key, ue.now, kind) < link.error_chance or reported == ue.now
 
 
 @inline

@@ -16,7 +16,7 @@ from aidrx.engine.meter import sleep_until
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.step import DECIDE, accept_plan, advance
 
-DECISION_FIELDS = ("slot", "start", "end", "activity", "skip_until", "label")
+DECISION_FIELDS = ("slot", "start", "end", "activity", "skip_until", "send", "label")
 
 Drive = Callable[[Ue, Link, Arrays, Any, Any, Memory, int, int, NDArray[np.int64]], tuple[int, int]]
 
@@ -26,7 +26,7 @@ def reset(ue: Ue, link: Link, start: int) -> None:
     """Ready a zeroed UE whose `key` is set. It runs for ever unless `end` and `total` are set afterwards."""
     ue.now = ue.meter.awake_until = ue.meter.tracked_at = ue.meter.listened_until = start
     ue.end = ue.listening_since = ue.request_at = ue.grant_due = ue.beam_end = NEVER
-    ue.total = ue.mask = ue.decided_at = ue.meter.logged_state = -1
+    ue.total = ue.mask = ue.decided_at = ue.meter.logged_state = ue.dl.fails_in = ue.ul.fails_in = -1
     ue.misaligned_from = next_misalignment(ue.key, link, start)
 
 
@@ -69,7 +69,7 @@ def next_observation(ue: Ue, link: Link, arrays: Arrays) -> tuple[int, int, bool
 def _log(decisions: NDArray[np.int64], row: int, ue: Ue) -> None:
     plan = ue.plan
     for column, value in enumerate(
-        (ue.now, plan.start, plan.end, plan.activity, plan.skip_until, plan.label)
+        (ue.now, plan.start, plan.end, plan.activity, plan.skip_until, int(plan.send), plan.label)
     ):
         decisions[row, column] = value
 
@@ -123,9 +123,18 @@ def _around(decide: Callable[..., None], observe: Callable[..., None], *engine: 
 _ENGINE = advance, next_observation, accept_plan
 
 
+def loop_to_compile(decide: Callable[..., None], observe: Callable[..., None] | None) -> Drive:
+    """The loop round two `inline` functions, for a kernel to be made of or to close over.
+
+    A user's code is compiled anew in each process. So it calls the cached engine, and does not inline it.
+    """
+    engine = _ENGINE if decide.__module__.startswith("aidrx.") else compiled_engine()
+    return _around(decide, observe or _ignore, *engine)
+
+
 @cache
 def _compiled_loop(decide: Callable[..., None], observe: Callable[..., None]) -> Drive:
-    return kernel(_around(decide, observe, *_ENGINE), decide, observe)
+    return kernel(loop_to_compile(decide, observe), decide, observe)
 
 
 @cache

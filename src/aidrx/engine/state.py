@@ -63,6 +63,8 @@ class Lane:
     delay_ns: int
     observed: int
     """Packets shown to the policy."""
+    fails_in: int
+    """A slot whose new block fails, by the word of a live caller; else -1."""
     failures: int
     """Blocks that failed. Block n is at `n % RING` in the arrays below."""
     regranted: int

@@ -89,6 +89,14 @@ def _next_transmission(ue: Ue, link: Link, arrays: Arrays, schedulable: bool, li
 
 
 @inline
+def next_stop(ue: Ue, link: Link, arrays: Arrays) -> int:
+    """After STOPPED: short of this stop, nothing is sent or decided unless another packet comes."""
+    state, active, change = _posture(ue, link)
+    change = min(change, ue.plan.end, ue.beam_end)
+    return min(change, _next_transmission(ue, link, arrays, active and state == _PDCCH_ONLY, change) + 1)
+
+
+@inline
 def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
     """Fill in `ue.seen`. The gNB's knowledge is that of the last slot in which it could reach the UE."""
     seen = ue.seen

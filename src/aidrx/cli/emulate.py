@@ -1,0 +1,109 @@
+"""`aidrx emulate`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.output import Json, complain, show, show_json
+from aidrx.cli.reading import Reading
+from aidrx.cli.settings import PredictorFlag, SettingFlags
+from aidrx.cli.views import result_view
+
+_OUTPUTS = Parameter(group="Outputs")
+_STANDARD_ERROR = 2
+
+
+def emulate(
+    policy: str,
+    /,
+    *,
+    ue: str,
+    network: str,
+    core_delay_ms: float = 0,
+    buffer_mb: float = 16,
+    learn_from: str | None = None,
+    predictor: PredictorFlag = "lstm",
+    pcap: Annotated[Path | None, _OUTPUTS] = None,
+    output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
+    packets: Annotated[Path | None, _OUTPUTS] = None,
+    timeline: Annotated[Path | None, _OUTPUTS] = None,
+    json: Json = False,
+    settings: SettingFlags = SettingFlags(),
+    conditions: ConditionFlags = ConditionFlags(),
+    reading: Reading = Reading(),
+) -> None:
+    """Send real traffic between two commands through a policy (Linux).
+
+    Each command runs in a network namespace of its own, and finds the other at `$AIDRX_UE_IP` or
+    `$AIDRX_NETWORK_IP`. The run ends when the UE's command does, and with its exit code. For example:
+
+    `aidrx emulate baseline --network 'python3 -m http.server' --ue 'curl -s $AIDRX_NETWORK_IP:8000'`
+
+    Parameters
+    ----------
+    policy
+        Any policy of `aidrx simulate` but the yardsticks, or your own as FILE.py:CLASS.
+    ue
+        The shell command on the phone's side. It starts once the network's has settled.
+    network
+        The shell command on the network's side, such as a server.
+    core_delay_ms
+        The delay between the cell and the network's command, each way.
+    buffer_mb
+        What the cell may hold in each direction. Beyond it, packets are dropped and counted.
+    learn_from
+        A capture for tuned, ai-drx or the learned policies to learn from, all of it.
+    pcap
+        Save the packets here, each at the time that it reached the cell.
+    output
+        Write the figures here (.csv, .parquet or .json).
+    packets
+        Write each packet's delay here.
+    timeline
+        Write the modem's states over time here.
+    """
+    from aidrx.exporters.tables import check_table_path, flat_table, write_table
+    from aidrx.live.emulator import emulate as run
+
+    for path in filter(None, (output, packets, timeline)):
+        check_table_path(path, [*filter(None, [learn_from]), predictor, *conditions.inputs()])
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no half a pcap
+    try:
+        emulation = run(
+            policy,
+            ue=ue,
+            network=network,
+            core_delay_ms=core_delay_ms,
+            buffer_mb=buffer_mb,
+            pcap=pcap,
+            stdout=_STANDARD_ERROR if json else None,
+            settings=settings.given(),
+            learn_from=None if learn_from is None else reading.read(learn_from),
+            predictor=predictor,
+            timeline=timeline is not None,
+            **conditions.keywords(),
+        )
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    result, lag = emulation.result, emulation.lag_ms
+    if output:
+        write_table(flat_table([emulation.to_dict()]), output)
+    if packets:
+        write_table(result.packets(), packets)
+    if timeline:
+        write_table(result.timeline(), timeline)
+    if json:
+        show_json(emulation.to_dict())
+    else:
+        show(
+            *result_view(result),
+            f"The emulator handed on 98% of packets within {lag.p98:.2f} ms of their time.",
+        )
+    for warning in emulation.warnings:
+        complain(f"warning: {warning}")
+    if emulation.ue_exit_code:
+        sys.exit(emulation.ue_exit_code)

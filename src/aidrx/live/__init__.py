@@ -1,0 +1,1 @@
+"""Policies run live: the gNB's `controller`, the Gymnasium `environment`, and the `emulator`."""

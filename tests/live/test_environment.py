@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from aidrx import InputError, generate, simulate
+from tests.drawing import PLAIN, packets
+
+gymnasium = pytest.importorskip("gymnasium")
+from gymnasium.utils.env_checker import check_env  # noqa: E402
+
+from aidrx.live.environment import ENV_ID, DrxEnv  # noqa: E402
+
+TRACE = generate("call", duration_s=6)
+
+
+def test_it_passes_gymnasiums_own_check():
+    check_env(gymnasium.make(ENV_ID).unwrapped)
+
+
+@pytest.mark.parametrize("cell", ["fr1", "fr2", "lte"])
+def test_an_episode_is_the_simulation_of_its_agent_and_its_rewards_sum_to_the_cost(cell):
+    def act(observation):
+        return int(observation.sum() * 100) % 5
+
+    env = DrxEnv(TRACE, cell=cell, delay_price=3)
+    (observation, _), total, over = env.reset(seed=4), 0, False
+    while not over:
+        observation, reward, _, over, info = env.step(act(observation))
+        assert observation in env.observation_space
+        total += reward
+    result = simulate(env.policy(act), TRACE.halves()[0], cell=cell, seed=4)
+    assert info["result"] == result.to_dict()
+    assert -total == pytest.approx(result.mean_power * result.duration_s + 3 * result.dl.delay_ns.sum() / 1e9)
+
+
+def test_a_step_worked_by_hand():
+    env = DrxEnv(packets([3, 7], until=50), part="whole", cell=PLAIN, sleeps_ms=[10], delay_price=100)
+    env.reset()
+    observation, reward, _, _, info = env.step(0)
+    # Listen 1 ms, sleep lightly for 10, and get both packets in the slot that ends at 12 ms: 9 and 5 ms late.
+    assert info["time_ms"] == 12
+    assert reward == pytest.approx(-(100 + 10 * 20 + 100 + 300) / 1000 - 100 * 0.014)
+    assert observation == pytest.approx([1, 0, *np.log1p([0, 7, 100, 4, 0, 0, 0])])
+
+
+def test_default_sleeps_keep_to_the_target():
+    assert DrxEnv(TRACE, five_qi=3).sleeps_ms == (0, 2, 5, 10, 20, 26)  # 30 ms, less a retransmission
+
+
+def test_misuse_is_named():
+    env = DrxEnv(packets(until=0.1), part="whole")
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(0)
+    env.reset()
+    for action in (-1, 99, 0.5):
+        with pytest.raises(InputError, match="an action must be"):
+            env.step(action)
+    assert env.step(0)[3]

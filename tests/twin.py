@@ -106,7 +106,9 @@ class Timers:
 
 
 class Twin:
-    def __init__(self, policy, trace, cell, seed=0):
+    def __init__(self, policy, trace, cell, seed=0, signals=None):
+        """`signals` replaces the gNB's fixed habits: for some slots, a MAC CE's name or a skip in ms."""
+        self.signals = signals
         self.cell, self.key, self.trace = cell, chance.key_of(seed), trace
         self.drx = policy if isinstance(policy, Cdrx) else None
         self.harq = policy.timers(cell) if self.drx else cell.harq_timers
@@ -337,14 +339,17 @@ class Twin:
                     max(cell.slots(drx.inactivity_ms), reach),
                 )
         if timers.rrc == "connected":
-            if (sent or new_ul or granted) and not waiting:
-                if drx.command != "none" and isinstance(sent, Block):
-                    self.command = sent
-                if drx.skip_ms:
-                    self.skip_until = slot + 1 + cell.slots(drx.skip_ms)
+            command, skip_ms = (drx.command, drx.skip_ms) if not waiting else ("none", 0)
+            if self.signals is not None:
+                signal = self.signals.get(slot, 0)
+                command, skip_ms = (signal, 0) if isinstance(signal, str) else ("none", signal)
+            if command != "none" and isinstance(sent, Block):  # a MAC CE needs a new downlink block
+                self.command, sent.command = sent, command
+            if skip_ms and (sent or new_ul or granted):  # a skip needs a scheduling DCI
+                self.skip_until = slot + 1 + cell.slots(skip_ms)
             if self.command and not any(block is self.command for block in self.failed_dl):
+                timers.obey(self.command.command)
                 self.command = None
-                timers.obey(drx.command)
             if signalled is not None and heard is not None and not active and not waiting:
                 timers.cancelled = signalled
         if self.request_pending:

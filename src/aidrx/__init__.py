@@ -10,28 +10,42 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "AiDrx": "policies.ai_drx",
+    "Aims": "policies.brain",
     "AlwaysOn": "policies.always_on",
     "Beams": "radio.beams",
     "Cdrx": "policies.cdrx",
     "Cell": "radio.cell",
     "Comparison": "jobs.comparison",
+    "Forecaster": "predictors.forecast",
     "InputError": "errors",
+    "LastGap": "predictors",
+    "Learned": "policies.learned",
+    "LearnedRel17": "policies.learned_rel17",
     "LstmPredictor": "predictors",
     "LteDrx": "policies.lte_drx",
+    "MeanGap": "predictors",
+    "Models": "predictors.models",
+    "MovingAverage": "predictors",
     "PowerModel": "radio.power",
     "Predictor": "predictors",
     "Result": "engine.result",
     "Target": "radio.qos",
     "Trace": "trace",
+    "charts": "report",
     "compare": "jobs.compare",
     "generate": "generators",
     "inspect": "readers",
     "load_cell": "radio.cell_file",
+    "lower_bound": "tuning.bound",
     "read_devices": "readers",
     "read_trace": "readers",
+    "reproduce": "paper",
     "score_predictor": "predictors",
     "simulate": "jobs.simulate",
+    "train": "jobs.train",
     "train_predictor": "training.gaps",
+    "tune": "jobs.tune",
+    "write_report": "report",
     "write_trace": "readers",
 }
 __all__ = sorted(_PUBLIC)
@@ -43,13 +57,24 @@ if TYPE_CHECKING:
     from aidrx.jobs.compare import compare as compare
     from aidrx.jobs.comparison import Comparison as Comparison
     from aidrx.jobs.simulate import simulate as simulate
+    from aidrx.jobs.train import train as train
+    from aidrx.jobs.tune import tune as tune
+    from aidrx.paper import reproduce as reproduce
     from aidrx.policies.ai_drx import AiDrx as AiDrx
     from aidrx.policies.always_on import AlwaysOn as AlwaysOn
+    from aidrx.policies.brain import Aims as Aims
     from aidrx.policies.cdrx import Cdrx as Cdrx
+    from aidrx.policies.learned import Learned as Learned
+    from aidrx.policies.learned_rel17 import LearnedRel17 as LearnedRel17
     from aidrx.policies.lte_drx import LteDrx as LteDrx
+    from aidrx.predictors import LastGap as LastGap
     from aidrx.predictors import LstmPredictor as LstmPredictor
+    from aidrx.predictors import MeanGap as MeanGap
+    from aidrx.predictors import MovingAverage as MovingAverage
     from aidrx.predictors import Predictor as Predictor
     from aidrx.predictors import score_predictor as score_predictor
+    from aidrx.predictors.forecast import Forecaster as Forecaster
+    from aidrx.predictors.models import Models as Models
     from aidrx.radio.beams import Beams as Beams
     from aidrx.radio.cell import Cell as Cell
     from aidrx.radio.cell_file import load_cell as load_cell
@@ -59,8 +84,11 @@ if TYPE_CHECKING:
     from aidrx.readers import read_devices as read_devices
     from aidrx.readers import read_trace as read_trace
     from aidrx.readers import write_trace as write_trace
+    from aidrx.report import charts as charts
+    from aidrx.report import write_report as write_report
     from aidrx.trace import Trace as Trace
     from aidrx.training.gaps import train_predictor as train_predictor
+    from aidrx.tuning.bound import lower_bound as lower_bound
 else:
 
     def __getattr__(name: str) -> object:

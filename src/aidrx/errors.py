@@ -5,5 +5,9 @@ class InputError(ValueError):
     """A file, flag or setting that cannot be used. The message names the cause and the fix."""
 
 
-class TooLittleTraffic(InputError):
+class Unavailable(InputError):
+    """A policy cannot run under these conditions. `compare` leaves it out, and says why."""
+
+
+class TooLittleTraffic(Unavailable):
     """There are too few packets to learn from."""

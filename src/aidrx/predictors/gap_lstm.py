@@ -57,18 +57,19 @@ class LstmPredictor(BuiltInPredictor):
     def model(self) -> GapModel:
         return GapModel(LSTM, float(self.mean_ms), float(self.std_ms), cell=self.cell, readout=self.readout)
 
+    def stored(self) -> tuple[Arrays, dict[str, Any]]:
+        scales = {"mean_ms": float(self.mean_ms), "std_ms": float(self.std_ms)}
+        return {"cell": self.cell, "readout": self.readout}, {**scales, "training": dict(self.training)}
+
+    @staticmethod
+    def restored(arrays: Arrays, metadata: Mapping[str, Any]) -> "LstmPredictor":
+        return LstmPredictor(cell=arrays["cell"], readout=arrays["readout"], **metadata)
+
     def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         """Write it to a safetensors file, unless that is one of `inputs`."""
-        scales = {"mean_ms": float(self.mean_ms), "std_ms": float(self.std_ms)}
-        layers = {"cell": self.cell, "readout": self.readout}
-        save_model(path, KIND, layers, {**scales, "training": dict(self.training)}, inputs)
+        save_model(path, KIND, *self.stored(), inputs)
 
     @staticmethod
     def load(path: PathLike) -> "LstmPredictor":
         """Read what `save` wrote."""
-
-        def build(arrays: Arrays, metadata: Mapping[str, Any]) -> LstmPredictor:
-            scalars = {name: metadata[name] for name in ("mean_ms", "std_ms", "training")}
-            return LstmPredictor(cell=arrays["cell"], readout=arrays["readout"], **scalars)
-
-        return load_model(path, KIND, build)
+        return load_model(path, KIND, LstmPredictor.restored)

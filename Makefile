@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# The folder of real traces that `make model` and `make bench` read: see docs/performance.md.
+AIDRX_TRACES ?= ../shared/traces
+export AIDRX_TRACES
+
+.PHONY: demo test lint bench model
+
+demo: $(VENV)/.has-base
+	$(BIN)/aidrx compare
+
+test: $(VENV)/.has-test
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: $(VENV)/.has-test $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks
+
+# The MIT-licensed traces. Only the first half of each is learnt from.
+PRETRAINING = youtube web music messaging idle ar_maps meet teams game extra_mixed extra_idle
+model: $(VENV)/.has-base
+	$(BIN)/aidrx train --pretrain $(PRETRAINING:%=$(AIDRX_TRACES)/%.csv) -o src/aidrx/predictors/pretrained.safetensors
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(if $(filter base,$*),,[$*])'
+	touch $@

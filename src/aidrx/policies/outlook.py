@@ -1,0 +1,87 @@
+"""A forecast summed up over time, from which the cost of any sleep can be read.
+
+Uplink that wakes the UE ends a plan, as the scheduler then decides afresh. So every amount here is what is
+expected to pass before that happens.
+"""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx._jit import inline
+from aidrx.predictors.forecast import EDGES_MS, FIRST_PACKET, PACKETS, STRETCHES, UPLINK
+from aidrx.predictors.lstm import Array
+from aidrx.radio.costs import Costs
+
+Curve = Annotated[NDArray[np.float64], STRETCHES + 1]
+
+# Assumptions. Looking further ahead, or past so small a chance, changed the power by under 1%.
+_WAKE_UPS_AHEAD = 3.0
+_BEYOND_HORIZON = 1.7
+NEGLIGIBLE = 0.02
+
+
+class Question:
+    """What a plan is wanted for. Times are in ms from the last slot in which the UE listened."""
+
+    price: float
+    cap_ms: float
+    busy_ms: float
+    """When the UE will have sent what it must."""
+    retransmission_ms: float
+    retransmission_chance: float
+    """When an uplink block may need a grant again, and how likely that is. It waits at the price of a packet."""
+
+
+class Outlook:
+    last: int
+    horizon: int
+    """Plans are made up to the horizon, and may end at any point from there to the last."""
+    steady: float
+    """The cost per ms that is assumed past the horizon."""
+    time_ms: Curve
+    undisturbed: Curve
+    """The chance that uplink has not woken the UE."""
+    silent: Curve
+    """The chance that no downlink has come."""
+    exposure_ms: Curve
+    """Undisturbed time."""
+    packets: Curve
+    waiting: Curve
+    """Packet-milliseconds, if none were served."""
+    to_go: Curve
+    """The cost of the best plan from a wake-up at each point."""
+
+
+@inline
+def _decay(x: float) -> float:
+    """Close to exp(-x)."""
+    return 1 / (1 + x * (1 + x * (0.5 + x / 6)))
+
+
+@inline
+def sum_up(outlook: Outlook, rates: Array, costs: Costs, question: Question) -> None:
+    undisturbed = silent = outlook.undisturbed[0] = outlook.silent[0] = 1.0
+    start = exposure = packets = waiting = 0.0
+    # At the best steady period, n packets in t ms take sqrt(price n t / (2 x a wake-up's energy)) wake-ups.
+    enough = _WAKE_UPS_AHEAD**2 * 2 * (costs.deep_entry + costs.wake) / question.price
+    horizon, stop_ms, retransmission_ms = 0, math.inf, question.retransmission_ms
+    for stretch in range(STRETCHES):
+        end, failed = EDGES_MS[stretch + 1], 0.0
+        if retransmission_ms <= end:  # end the stretch there, so that a plan can wake just then
+            end, failed, retransmission_ms = retransmission_ms, question.retransmission_chance, math.inf
+        after = undisturbed * _decay(rates[UPLINK + stretch] * (end - start))
+        span, arriving = (undisturbed + after) / 2 * (end - start), rates[PACKETS + stretch] * (end - start)
+        waiting += span * (packets + arriving / 2)
+        silent *= _decay(rates[FIRST_PACKET + stretch] * (end - start))
+        start, exposure, packets, undisturbed = end, exposure + span, packets + arriving + failed, after
+        point = outlook.last = stretch + 1
+        outlook.time_ms[point], outlook.undisturbed[point], outlook.silent[point] = end, undisturbed, silent
+        outlook.exposure_ms[point], outlook.packets[point], outlook.waiting[point] = exposure, packets, waiting
+        if horizon == 0 and (packets * end > enough or end > question.cap_ms):
+            horizon, stop_ms = point, _BEYOND_HORIZON * end
+        if end > stop_ms or undisturbed < NEGLIGIBLE:
+            break
+    outlook.horizon = horizon if horizon else outlook.last

@@ -1,0 +1,96 @@
+"""Examples for the forecaster: moments of a run as the gNB saw them, replies held, and what then came."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx.engine.result import Result
+from aidrx.engine.run import Run
+from aidrx.engine.timetable import request_slots
+from aidrx.policies.brain import Aims, Tape
+from aidrx.policies.learned import Learned
+from aidrx.predictors.forecast import EDGES_MS
+from aidrx.predictors.lstm import Array
+from aidrx.radio.cell import Cell
+from aidrx.trace import NO_REPLY, Trace
+
+STARTS_MS, WIDTHS_MS = EDGES_MS[:-1].astype(np.float32), np.diff(EDGES_MS).astype(np.float32)
+_MAX_MOMENTS = 20_000
+_MOMENTS_PER_PACKET, _MOMENTS_PER_S = 3, 50
+_REPLIES_AHEAD = 8
+_NEVER_NS = 2**61
+
+
+class Moments(NamedTuple):
+    """Times are in ms from each moment."""
+
+    features: Array
+    counts: Array
+    """Downlink packets in each stretch, up to the uplink's wake-up."""
+    first_ms: Array
+    """When the first of them came."""
+    uplink_ms: Array
+    """When uplink would wake the UE, if no more downlink were delivered."""
+    known_ms: Array
+    """When the trace ends."""
+
+
+class Examples(NamedTuple):
+    packets: Array
+    """The features of every packet."""
+    seen: NDArray[np.int64]
+    """How many of them each moment follows."""
+    progress: NDArray[np.float64]
+    """How far through the trace each moment lies, from 0 to 1."""
+    moments: Moments
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Examples":
+        moments = Moments(*(column[chosen] for column in self.moments))
+        return Examples(self.packets, self.seen[chosen], self.progress[chosen], moments)
+
+
+def windows_of(trace: Trace, packets: int, duration_s: float) -> list[Trace]:
+    """All of a small trace. Of a large one, four evenly spread stretches that together keep to the limits."""
+    if len(trace) <= packets and trace.duration_s <= duration_s:
+        return [trace]
+    ends = [int(trace.time_ns[max(len(trace) * quarter // 4 - 1, 0)]) for quarter in (1, 2, 3, 4) if len(trace)]
+    return [trace.between(trace.start_ns, end + 1).latest(packets // 4, duration_s / 4) for end in ends]
+
+
+def collect(aims: Aims, trace: Trace, cell: Cell, prices: Sequence[float], rng: np.random.Generator) -> list[Examples]:
+    """Run the scheduler at each fixed price, since the price decides at which moments it wakes."""
+    return [_examples(replace(aims, mean_delay_ms=None, price=price), trace, cell, rng) for price in prices]
+
+
+def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) -> Examples:
+    tape = Tape.of(len(trace), _MOMENTS_PER_PACKET * len(trace) + int(_MOMENTS_PER_S * trace.duration_s) + 1)
+    run = Run(Learned(aims=aims, tape=tape), trace, cell, seed=int(rng.integers(2**31)))
+    result, taken = run.finish(), run.state.brain.moments
+    kept = np.sort(rng.choice(taken, min(taken, _MAX_MOMENTS), replace=False))
+    heard, covered, seen = tape.times[kept].T
+    now_ns, dl_ns = heard * cell.slot_ns, trace.lanes.dl_time_ns
+    ready_ns = _next_uplink_ns(result, now_ns + cell.slot_ns, covered * cell.slot_ns)
+    woken_ns = (request_slots(cell, np.maximum(-(-ready_ns // cell.slot_ns), heard + 1)) + 1) * cell.slot_ns
+    edges_ns = np.minimum(now_ns + (EDGES_MS[:, None] * 1e6).astype(np.int64), woken_ns)
+    arrived = np.searchsorted(dl_ns, edges_ns, side="right").T
+    ends_ns = np.append(dl_ns, _NEVER_NS)[arrived[:, 0]], woken_ns, trace.end_ns
+    times_ms = (((end - now_ns) / 1e6).astype(np.float32) for end in ends_ns)
+    moments = Moments(tape.moments[kept], np.diff(arrived).astype(np.float32), *times_ms)
+    return Examples(tape.packets, seen, (now_ns - trace.start_ns) / (trace.duration_s * 1e9 + 1), moments)
+
+
+def _next_uplink_ns(result: Result, now_ns: NDArray[np.int64], covered_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The first uplink packet that no grant covers yet, and that needs no further delivery to exist."""
+    answers, ready_ns = result.trace.lanes.ul_answers[result.ul_order], result.ul.time_ns
+    own = np.append(ready_ns[answers == NO_REPLY], _NEVER_NS)
+    first = own[np.searchsorted(own, covered_ns, side="right")]
+    causes, replies = answers[answers != NO_REPLY], np.append(ready_ns[answers != NO_REPLY], _NEVER_NS)
+    freed_ns = np.append(result.dl.time_ns[causes] + result.dl.delay_ns[causes], _NEVER_NS)
+    following = np.searchsorted(replies, covered_ns, side="right")
+    for step in range(_REPLIES_AHEAD):
+        at = np.minimum(following + step, len(replies) - 1)
+        first = np.where(freed_ns[at] <= now_ns, np.minimum(first, replies[at]), first)
+    return first

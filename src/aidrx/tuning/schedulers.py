@@ -1,0 +1,85 @@
+"""Fitting the learned schedulers to traffic: their starting price, and the DRX configuration of the Rel-17 one."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from statistics import fmean
+
+from aidrx import progress
+from aidrx.engine.run import Run
+from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.brain import Aims
+from aidrx.policies.learned import Learned
+from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choices
+from aidrx.policies.pricing import FIRST_LOSS_MS, USUAL_PRICE
+from aidrx.trace import Trace
+from aidrx.tuning.evaluator import worker_count
+from aidrx.tuning.scoring import Goal, Setup, at_offsets
+
+_MAX_PACKETS, _MAX_DURATION_S = 40_000, 900
+_PRICES, _HALVINGS = (1.0, 1000.0), 6
+# The next traffic will differ, so the price moves only part of the way to the one that suited this.
+_PRICE_WEIGHT, _LOSS_WEIGHT = 0.5, 0.1
+_OFFSETS = 3
+_SHORT_TIMERS = (1, 2, 3, 4, 6, 8, 12, 16)
+# A configuration must hold a stricter mean delay too, so that the price has room to act on other traffic.
+_STRICTER = 0.85
+_MAX_ROUNDS = 5
+
+
+def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
+    """`aims`, starting nearer to the fixed price that just meets the target on `trace`."""
+    trace = trace.latest(_MAX_PACKETS, _MAX_DURATION_S)
+    if not len(trace.lanes.dl_index):
+        return aims
+    goal, (low, high) = setup.goal(trace), _PRICES
+    for _ in range(_HALVINGS):
+        price = math.sqrt(low * high)
+        result = setup.run(Learned(aims=replace(aims, price=price, mean_delay_ms=None)), trace)
+        low, high = (price, high) if result.dl_delay_ms.mean > goal.mean_delay_ms else (low, price)
+    aims = replace(aims, price=USUAL_PRICE * (math.sqrt(low * high) / 20) ** _PRICE_WEIGHT)
+    run = Run(Learned(aims=aims), trace, setup.cell, seed=setup.seed)
+    run.finish()
+    losses_ms = math.sqrt(run.state.brain.ledger.squared_losses)
+    return replace(aims, first_loss_ms=math.hypot(FIRST_LOSS_MS, _LOSS_WEIGHT * losses_ms))
+
+
+def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = None) -> LearnedRel17:
+    """The configuration under which the scheduler does best on `trace`, by local search."""
+    trace = trace.latest(_MAX_PACKETS // 2, _MAX_DURATION_S)
+    goal = setup.goal(trace)
+    best = LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=goal.mean_delay_ms)
+    strict = replace(aims, mean_delay_ms=_STRICTER * goal.mean_delay_ms, baseline=AlwaysOn())
+    ranks: dict[LearnedRel17, tuple[bool, float]] = {}
+    with ThreadPoolExecutor(worker_count(workers)) as pool, progress.task("Configuring learned-rel17"):
+        for _ in range(_MAX_ROUNDS):
+            fresh = [each for each in dict.fromkeys([best, *_neighbours(best, setup, goal)]) if each not in ranks]
+            scored = pool.map(lambda each: _rank(replace(each, aims=strict), trace, setup, goal), fresh)
+            ranks.update(zip(fresh, scored, strict=True))
+            before, best = best, min(ranks, key=ranks.__getitem__)
+            if best == before:
+                break
+    return best
+
+
+def _rank(policy: LearnedRel17, trace: Trace, setup: Setup, goal: Goal) -> tuple[bool, float]:
+    results = [setup.run(each, trace) for each in at_offsets(policy, setup.cell)[:_OFFSETS]]
+    delay_ms = fmean(each.dl_delay_ms.mean for each in results)
+    late = any(each.dl_within_budget < goal.dl_share or each.ul_within_budget < goal.ul_share for each in results)
+    if late or delay_ms > (1 + _STRICTER) / 2 * goal.mean_delay_ms:
+        return True, delay_ms
+    return False, fmean(each.mean_power for each in results)
+
+
+def _neighbours(policy: LearnedRel17, setup: Setup, goal: Goal) -> Iterator[LearnedRel17]:
+    drx, pairs = policy.drx, cycle_pairs(setup.cell, policy.aims.max_sleep_ms, goal.mean_delay_ms)
+    long, short, timer = float(drx.long_cycle_ms), float(drx.short_cycle_ms or 0), drx.short_cycle_timer or 0
+    by_distance = sorted(pairs, key=lambda pair: abs(math.log(pair[0] / long)) + 1.5 * abs(math.log(pair[1] / short)))
+    for new_long, new_short in by_distance[1:7]:
+        new_timer = min(_SHORT_TIMERS, key=lambda each: abs(each * new_short - timer * short))
+        yield replace(policy, drx=replace(drx, long_cycle_ms=new_long, short_cycle_ms=new_short, short_cycle_timer=new_timer))
+    for new_timer in sorted(_SHORT_TIMERS, key=lambda each: abs(math.log(each / timer)))[1:4]:
+        yield replace(policy, drx=replace(drx, short_cycle_timer=new_timer))
+    for inactivity_ms, skips_ms in timer_choices(setup.cell, policy.aims.max_sleep_ms):
+        yield replace(policy, drx=replace(drx, inactivity_ms=inactivity_ms), skips_ms=skips_ms)

@@ -1,0 +1,150 @@
+"""Both learned schedulers, with the packaged forecaster."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from aidrx import AlwaysOn, Cdrx, InputError, Learned, LearnedRel17, Target, generate
+from aidrx.engine.run import Run
+from aidrx.jobs.conditions import setup_for
+from aidrx.policies.brain import Aims
+from aidrx.policies.learned_rel17 import DRX_COMMAND, LONG_DRX_COMMAND, NOTHING, SKIP_1
+from aidrx.predictors.forecast import CONTEXTS, LOG_RATES, OUTPUTS, PACKETS, STRETCHES, Forecaster
+from aidrx.radio.cell import PRESETS
+from aidrx.radio.power import STATE_NAMES
+from aidrx.tuning.bound import lower_bound
+from benchmarks.traffic import best_period_power, switching
+from tests.drawing import packets, run
+from tests.engine.test_invariants import assert_blind_to_the_future
+from tests.strategies import cells, traces
+from tests.twin import Twin
+
+FR1, IDEAL = PRESETS["fr1"], PRESETS["ideal"]
+
+
+def expecting(packets_per_ms):
+    """A forecaster that always expects downlink at one rate, and no uplink."""
+    table = np.full((CONTEXTS, OUTPUTS), LOG_RATES[0])
+    table[:, PACKETS : PACKETS + STRETCHES] = math.log(packets_per_ms)
+    return Forecaster(histogram=table)
+
+
+def packaged(kind, cell, five_qi=9):
+    setup = setup_for(cell=cell, five_qi=five_qi)
+    return kind.for_target(setup.target, cell, setup.baseline)
+
+
+@st.composite
+def schedulers(draw, cell):
+    kinds = [Learned, LearnedRel17] if cell.technology == "nr" else [Learned]
+    return packaged(draw(st.sampled_from(kinds)), cell, draw(st.sampled_from([9, 1, 3])))
+
+
+@pytest.mark.parametrize(("rate", "price"), [(0.01, 40), (0.01, 10), (0.001, 50), (0.05, 20)])
+def test_for_a_steady_rate_it_sleeps_the_economic_order_interval(rate, price):
+    """Waking every d ms costs W / d + price x rate x d / 2, which is least at sqrt(2 W / (price x rate))."""
+    aims = Aims(max_sleep_ms=276, mean_delay_ms=None, price=price, forecaster=expecting(rate))
+    result = run(Learned(aims=aims), packets(until=2000), IDEAL)
+    assert result.longest_sleep_ms == pytest.approx(math.sqrt(2 * 500 / (price * rate)), rel=0.15)
+
+
+def test_when_nothing_is_expected_it_sleeps_as_long_as_it_may():
+    aims = Aims(max_sleep_ms=276, mean_delay_ms=None, forecaster=expecting(1e-9))
+    assert 275 <= run(Learned(aims=aims), packets(until=2000), IDEAL).longest_sleep_ms <= 276
+
+
+@settings(max_examples=100)
+@given(st.data(), traces(), cells())
+def test_no_sleep_passes_the_cap_and_no_run_beats_the_bound(data, trace, cell):
+    policy = data.draw(schedulers(cell))
+    if data.draw(st.booleans()):
+        policy = replace(policy, aims=replace(policy.aims, forecaster=expecting(1e-9)))
+    result = run(policy, trace, cell)
+    assert result.longest_sleep_ms <= policy.aims.max_sleep_ms
+    goal = {"mean_delay_ms": result.dl_delay_ms.mean, "max_sleep_ms": policy.aims.max_sleep_ms}
+    assert lower_bound(trace, cell, **goal).mean_power <= result.mean_power
+
+
+@settings(max_examples=100)
+@given(st.data(), traces(), cells(), st.floats(0, 0.99), st.integers(0, 99))
+def test_changing_the_future_changes_no_earlier_decision(data, trace, cell, share, seed):
+    assert_blind_to_the_future(data.draw(schedulers(cell)), trace, cell, share, seed)
+
+
+@settings(max_examples=60)
+@given(traces(), cells(), st.integers(0, 2), st.integers(0, 99))
+def test_the_rel17_scheduler_is_standard_drx_and_its_signals_and_nothing_else(trace, cell, choice, seed):
+    """The twin knows only the standard, and ignores a signal that no grant or block could have carried."""
+    assume(cell.technology == "nr")
+    policy = packaged(LearnedRel17, cell)
+    if choice:
+        policy = replace(policy, drx=replace(policy.drx, inactivity_ms=30), skips_ms=(2, 20, 30 * choice))
+    result = run(policy, trace, cell, seed)
+    meanings = {DRX_COMMAND: "drx", LONG_DRX_COMMAND: "long-drx"} | dict(enumerate(policy.skips_ms, SKIP_1))
+    signals = {row[0] - 1: meanings[row[-1]] for row in result.decision_log.tolist() if row[-1] != NOTHING}
+    starts, ends, states = result.stretches()
+    by_slot = [STATE_NAMES[state] for state in np.repeat(states, ends - starts)]
+    assert by_slot == Twin(policy.drx, trace, cell, seed, signals).run().states
+
+
+def test_the_rel17_scheduler_uses_both_commands_and_skips():
+    result = run(packaged(LearnedRel17, FR1), generate("web", duration_s=60), FR1)
+    assert {SKIP_1, DRX_COMMAND, LONG_DRX_COMMAND} <= set(result.decision_log[:, -1].tolist())
+
+
+@pytest.mark.parametrize(
+    ("change", "cell", "message"),
+    [
+        ({"skips_ms": (1, 2, 3, 4)}, FR1, "may hold 3 durations"),
+        ({"skips_ms": (25,)}, FR1, "nearest legal values are 20 and 30"),
+        ({}, PRESETS["lte"], "LTE has no PDCCH skipping"),
+    ],
+)
+def test_the_rel17_scheduler_refuses_what_the_standard_lacks(change, cell, message):
+    with pytest.raises(InputError, match=message):
+        replace(packaged(LearnedRel17, FR1), **change).program(cell)
+
+
+@pytest.mark.parametrize("kind", [Learned, LearnedRel17])
+@pytest.mark.parametrize("five_qi", [9, 2])
+def test_traffic_that_switches_from_a_call_to_video_to_idle_stays_within_target(kind, five_qi):
+    trace, setup = switching(seed=3), setup_for(five_qi=five_qi)
+    score = setup.score(packaged(kind, FR1, five_qi), trace)
+    assert setup.goal(trace).misses(score) == []
+    assert score.mean_power < setup.score(setup.baseline, trace).mean_power
+
+
+def test_a_blind_forecaster_still_keeps_the_mean_delay():
+    aims = Aims(max_sleep_ms=276, mean_delay_ms=15, forecaster=expecting(1e-9))
+    trace = generate("poisson", rate_per_s=5, duration_s=300)
+    assert Run(Learned(aims=aims), trace, FR1).finish().dl_delay_ms.mean <= 15
+
+
+@pytest.mark.parametrize("rate_per_s", [2, 20])
+def test_on_poisson_traffic_it_gains_nothing_over_a_fixed_period(rate_per_s):
+    """Poisson arrivals cannot be foreseen, so a gain would be a leak."""
+    trace = generate("poisson", rate_per_s=rate_per_s, duration_s=20_000 / rate_per_s, seed=5)
+    result = Run(Learned.for_target(Target(mean_delay_ms=30), FR1, AlwaysOn()), trace, FR1).finish()
+    assert 0.9 < best_period_power(trace, FR1, result.dl_delay_ms.mean) / result.mean_power < 1.02
+
+
+def test_it_locks_on_to_a_period_that_it_was_not_told():
+    """Packets 47 ms apart, fetched at once, cost one deep sleep and one block each."""
+    trace = generate("periodic", period_ms=47, jitter_ms=0.1, duration_s=120)
+    result = Run(Learned.for_target(Target(mean_delay_ms=6), IDEAL, AlwaysOn()), trace, IDEAL).finish()
+    assert result.dl_delay_ms.mean <= 6
+    assert result.mean_power < 1.25 * (450 + 150 + 46.5) / 47
+
+
+def test_the_shadow_of_a_baseline_follows_the_closed_form():
+    """With no inactivity timer the mean wait is sleep^2 / (2 x cycle)."""
+    baseline = Cdrx(long_cycle_ms=160, inactivity_ms=0, on_duration_ms=8)
+    trace = generate("poisson", rate_per_s=5, duration_s=1000)
+    simulation = Run(Learned.for_target(Target(), IDEAL, baseline), trace, IDEAL)
+    result = simulation.finish()
+    assert simulation.state.brain.shadow.delay / len(trace) == pytest.approx(152**2 / 320 + 0.75, rel=0.02)
+    assert 55 < result.dl_delay_ms.mean < 73  # it uses what the baseline's delay allows, not just 15 ms

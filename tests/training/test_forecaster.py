@@ -1,0 +1,109 @@
+"""The forecaster: its compiled form, its examples, its training and its file."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+from aidrx import InputError, Learned, Models, Trace, generate, train
+from aidrx.engine.run import Run
+from aidrx.policies.brain import Aims, Tape
+from aidrx.predictors.forecast import EDGES_MS, GAINS, LOG_RATES, STRETCHES, Forecaster
+from aidrx.predictors.models import PACKAGED, pretrained
+from aidrx.radio.cell import PRESETS
+from aidrx.training import forecast, lstm, scheduler
+from aidrx.training.examples import collect, windows_of
+from aidrx.training.histogram import fit_histogram
+from tests.drawing import PLAIN
+
+FR1 = PRESETS["fr1"]
+AIMS = Aims(max_sleep_ms=276, mean_delay_ms=None)
+
+
+def last_forecast(forecaster, trace, tape=None):
+    run = Run(Learned(aims=replace(AIMS, forecaster=forecaster), tape=tape), trace, FR1)
+    run.finish()
+    return run.program.model.network.rates, run.state.brain.moments
+
+
+@pytest.mark.parametrize("traffic", ["web", "periodic"])
+def test_the_compiled_forecast_is_the_one_that_is_trained(traffic):
+    trace, network = generate(traffic, duration_s=3, seed=2), pretrained()
+    tape = Tape.of(len(trace), 10_000)
+    rates, moments = last_forecast(network, trace, tape)
+    seen = tape.packets[: tape.times[moments - 1, 2], None]
+    _, outputs = lstm.lstm_scan(network.cell, lstm.zero_state(1, network.units), seen)
+    expected = np.concatenate(forecast.rates_of(network, outputs[-1, 0], tape.moments[moments - 1]))
+    assert rates[:GAINS] == pytest.approx(expected, rel=0.01, abs=2 * np.exp(LOG_RATES[0]))
+
+
+def test_an_example_stops_at_the_uplink_that_needs_no_delivery():
+    """Downlink at 5, 6 and 40 ms, a reply to the first at once, and a request at 30 ms."""
+    times_ms = [5, 5.1, 6, 30, 40]
+    trace = Trace.from_arrays(
+        time_s=np.array(times_ms) / 1000, uplink=[0, 1, 0, 1, 0], answers=[-1, 0, -1, -1, -1], from_first_packet=False
+    )
+    (examples,) = collect(AIMS, trace, PLAIN, [0.01], np.random.default_rng(0))
+    first = [column[0] for column in examples.moments]
+    _, counts, first_ms, uplink_ms, known_ms = first
+    assert (first_ms, uplink_ms, known_ms) == (5, 31, 40)
+    assert EDGES_MS[1:][counts > 0].tolist() == [5, 7.5]
+
+
+@pytest.mark.parametrize("kind", ["histogram", "lstm"])
+def test_from_nothing_it_learns_a_poisson_rate(kind):
+    rng, trace = np.random.default_rng(0), generate("poisson", rate_per_s=100, duration_s=200)
+    start = forecast.untrained(rng)
+    sets = collect(replace(AIMS, forecaster=start), trace, FR1, [30], rng)
+    if kind == "histogram":
+        fitted = fit_histogram(sets, [1])
+    else:
+        fitted = forecast.fit(start, forecast.Pool(sets), rng, updates=300, rate=0.01)
+    rates, _ = last_forecast(fitted, generate("poisson", rate_per_s=100, duration_s=5, seed=9))
+    assert np.median(rates[3 : STRETCHES - 10]) == pytest.approx(0.1, rel=0.12)
+
+
+def test_fine_tuning_repeats_for_a_seed_and_leaves_the_packaged_weights_alone():
+    trace, before = generate("periodic", period_ms=300, duration_s=200), pretrained().readout.copy()
+    first, second = (scheduler.fine_tune(AIMS, [trace], FR1, seed=4) for _ in range(2))
+    assert np.array_equal(first.readout, second.readout)
+    assert not np.array_equal(first.readout, before)
+    assert np.array_equal(pretrained().readout, before)
+
+
+def test_pretraining_runs_on_generated_traffic_alone(monkeypatch):
+    monkeypatch.setattr(scheduler, "_VARIANTS", 1)
+    assert scheduler.pretrain([], effort=0.002).training["updates"] == 2 + 10 + 24
+
+
+def test_a_huge_capture_is_learnt_from_in_bounded_windows():
+    trace = generate("poisson", rate_per_s=1000, duration_s=400)
+    windows = windows_of(trace, 4000, 100)
+    assert sum(map(len, windows)) == 4000
+    assert [round(window.end_ns / 1e11) for window in windows] == [1, 2, 3, 4]
+
+
+def test_the_packaged_model_is_small():
+    assert len((files("aidrx.predictors") / PACKAGED).read_bytes()) < 1_000_000
+
+
+def test_layers_that_do_not_fit_are_refused():
+    with pytest.raises(InputError, match="do not fit together"):
+        Forecaster(cell=pretrained().cell, hidden=pretrained().hidden[1:], readout=pretrained().readout)
+
+
+def test_a_trained_model_runs_both_policies_without_jax(tmp_path):
+    training = train(generate("web", duration_s=40), generate("voip", duration_s=40))
+    assert [name for name, _ in training.accuracy] == ["generated web", "generated voip"]
+    training.models.save(tmp_path / "m.safetensors")
+    assert np.array_equal(Models.load(tmp_path / "m.safetensors").forecaster.cell, training.models.forecaster.cell)
+    code = (
+        "import sys, aidrx\n"
+        "for name in ('ai-drx', 'learned'):\n"
+        "    aidrx.simulate(name, aidrx.generate('web', duration_s=20), model='m.safetensors')\n"
+        "assert 'jax' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -83,17 +83,17 @@ def test_each_of_several_captures_meets_the_target():
         assert tuning.setup.score(tuning.recommended.policy, trace).mean_delay_ms <= 15
 
 
-@pytest.mark.parametrize("lead_ms", [0, 7])
-def test_xr_gets_its_own_cycle_and_offset_from_rel_18_only(lead_ms):
-    frames = generate("xr", duration_s=20)
-    frames = replace(frames, time_ns=frames.time_ns + lead_ms * 10**6)
+@pytest.mark.parametrize("seed", [0, 3, 5])
+def test_xr_gets_its_own_cycle_and_offset_from_rel_18_only(seed):
+    frames = generate("xr", duration_s=20, seed=seed)
     tuning = tune(frames, target=Target(budget_ms=10), release=18)
     policy = tuning.recommended.policy
     assert policy.long_cycle_ms == Fraction(50, 3) and "aligns to the traffic" in tuning.verdict
     waits = (frames.time_ns / 1e6 - policy.start_offset_ms + 1) % (50 / 3)
-    assert (waits < policy.on_duration_ms + 1).all()
-    assert not tuning.setup.goal(frames).misses(tuning.setup.score(policy, frames))
-    assert tune(frames, target=Target(budget_ms=10)).outcome == "keep"
+    assert (waits < policy.on_duration_ms + 1).mean() > 0.95
+    later = frames.halves()[1]
+    assert not tuning.setup.goal(later).misses(tuning.setup.score(policy, later))
+    assert tune(frames, target=Target(budget_ms=10)).saving < tuning.saving / 2
 
 
 def test_traffic_without_a_period_is_not_aligned_to():

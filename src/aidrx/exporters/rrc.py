@@ -96,10 +96,10 @@ def _policy(config: dict[str, Any], cell: Cell) -> Cdrx:
     return Cdrx(
         long_cycle_ms=_value(cycle),
         start_offset_ms=offset,
-        slot_offset_ms=Fraction(config["drx-SlotOffset"], 32),
+        slot_offset_ms=Fraction(config["drx-SlotOffset"]) / 32,
         on_duration_ms=_value(on["milliSeconds"])
         if "milliSeconds" in on
-        else Fraction(on["subMilliSeconds"], 32),
+        else Fraction(on["subMilliSeconds"]) / 32,
         inactivity_ms=_value(config["drx-InactivityTimer"]),
         short_cycle_ms=short,
         short_cycle_timer=timer,

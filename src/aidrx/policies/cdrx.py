@@ -26,8 +26,8 @@ from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
 Duration = float | Fraction
 WAKE_UP_SIGNAL_LEAD_MS = 2  # ps-Offset, as in the Rel-17 studies (RAN1 #102)
 _COMMANDS = {"none": NO_COMMAND, "drx": DRX_COMMAND, "long-drx": LONG_DRX_COMMAND}
-_LONG_CYCLES = sorted(NR.long_cycle_ms + NR.non_integer_long_cycle_ms)
-_ON_DURATIONS = NR.sub_ms_on_duration_ms + NR.on_duration_ms
+_LONG_CYCLES = NR.long_cycle_ms + NR.non_integer_long_cycle_ms
+_ON_DURATIONS = NR.on_duration_ms + NR.sub_ms_on_duration_ms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,9 @@ class Cdrx:
         check_range("reconnect_ms", self.reconnect_ms, 1, 10_000)
 
     def _make_legal(self, name: str, allowed: Any, where: str = "in NR") -> Milliseconds:
-        value = legal(name, getattr(self, name), allowed, where)
+        value: Milliseconds = getattr(self, name)
+        if type(value) is not int or value not in allowed:  # a search makes thousands, and fractions are slow
+            value = legal(name, value, allowed, where)
         object.__setattr__(self, name, value)
         return value
 

@@ -44,7 +44,8 @@ def _names(settings: type) -> list[str]:
 
 def _read_toml(path: Path) -> Cell:
     with text_of(path) as text:
-        given = tomllib.loads(text)
+        if not (given := tomllib.loads(text)):
+            raise InputError("it is empty")
         if (version := given.get("version", 1)) != FORMAT_VERSION:
             raise InputError(f"it has version {version!r}, and this aidrx reads version {FORMAT_VERSION}")
         check_keys(given, ["version", "base", *_names(Cell)])

@@ -18,7 +18,7 @@ from aidrx.policies.cdrx import Cdrx
 from aidrx.tuning.alignment import aligned_starts
 from aidrx.tuning.evaluator import Candidate, Evaluator
 from aidrx.tuning.judge import Judge, Margin
-from aidrx.tuning.sample import BLOCKS, MAX_WORK, stretch_of
+from aidrx.tuning.sample import BLOCKS, stretch_of
 from aidrx.tuning.search import QUICK, Effort, Search, space_of, starts_of
 from aidrx.tuning.space import Setting, Space
 from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE
@@ -92,7 +92,7 @@ def advise(evaluator: Evaluator, *, release: int | None = None) -> Advice:
         return advice  # each capture has its own phase
     setup = evaluator.setup
     if not evaluator.whole:
-        evaluator = Evaluator([stretch_of(evaluator.traces[0], MAX_WORK)], setup, workers=evaluator.workers)
+        evaluator = Evaluator([stretch_of(evaluator.traces[0], setup.cell)], setup, workers=evaluator.workers)
     wider = replace(space, max_sleep_ms=setup.aligned_max_sleep_ms)
     if not aligned_starts(Judge(evaluator), wider):
         return advice

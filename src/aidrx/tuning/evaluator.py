@@ -17,7 +17,7 @@ from aidrx.policies.cdrx import Cdrx
 from aidrx.trace import Trace
 from aidrx.tuning.offsets import MAX_OFFSETS
 from aidrx.tuning.sample import MAX_WORK, sample_of, work_of
-from aidrx.tuning.scoring import Goal, Setup, scored_offsets
+from aidrx.tuning.scoring import LINK_LIMIT_TOLERANCE, Goal, Setup, scored_offsets
 from aidrx.tuning.space import Setting
 from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, ROWS, UL_LATE, tally_run
 
@@ -52,9 +52,9 @@ class Evaluator:
         self.traces, self.setup, self.workers = tuple(traces), setup, worker_count(workers)
         # The short-cycle timer counts up to 16 cycles of at most half the long one.
         settled_ms = _LONGEST_INACTIVITY_MS + 8 * min(setup.max_sleep_ms, 1280)
-        shares = _fair_shares([work_of(trace) for trace in traces], max_work)
+        shares = _fair_shares([work_of(trace, setup.cell) for trace in traces], max_work)
         self.samples = [
-            sample_of(trace, settled_ms=settled_ms, max_work=share)
+            sample_of(trace, setup.cell, settled_ms=settled_ms, max_work=share)
             for trace, share in zip(traces, shares, strict=True)
         ]
         self.duration_ms = np.concatenate([sample.duration_ms for sample in self.samples])
@@ -76,6 +76,13 @@ class Evaluator:
         """How many times it has replayed the traffic."""
         return sum(run is not None for runs in self._known.values() for run in runs.values())
 
+    @property
+    def reference_delays_ms(self) -> NDArray[np.float64]:
+        """By block, the baseline's summed downlink delay, and below it what the link's own allows."""
+        return np.array(
+            [self.baseline[:, DL_DELAY].mean(axis=0), self.always_on[0, DL_DELAY] * LINK_LIMIT_TOLERANCE]
+        )
+
     def goals(self) -> tuple[Goal, ...]:
         """The target, worked out for each capture."""
 
@@ -86,7 +93,7 @@ class Evaluator:
         figures = [
             1 - by_capture(self.always_on[0, DL_LATE]) / dl,
             1 - by_capture(self.always_on[0, UL_LATE]) / ul,
-            by_capture(self.baseline[:, DL_DELAY].mean(axis=0)) / dl,
+            np.maximum(*map(by_capture, self.reference_delays_ms)) / dl,
         ]
         return tuple(self.setup.goal_from(*each) for each in np.transpose(figures).tolist())
 

@@ -67,10 +67,10 @@ class Judge:
         self._late = by_target + by_link  # in a part, what the link makes late does not count
         self._late[..., 0] = np.maximum(by_target, by_link)[..., 0]
         self._delay = target.mean_delay_cap_ms(0) * packets[0]
+        by_baseline, by_link = self._weighed(evaluator.reference_delays_ms)
         if target.mean_delay_ms is None:
-            self._delay = np.maximum(self._delay, self._weighed(evaluator.baseline[:, DL_DELAY].mean(axis=0)))
-        # No part is asked for more than the link can give.
-        self._delay[:, 1:] = np.maximum(self._delay, always_on[DL_DELAY])[:, 1:]
+            self._delay = np.max([self._delay, by_baseline, by_link], axis=0)
+        self._delay[:, 1:] = np.maximum(self._delay, by_link)[:, 1:]  # no part need beat the link
         self._delay = self._delay * delay_scale + _TINY
 
         self._energy: NDArray[np.float64] | None = None
@@ -104,14 +104,19 @@ class Judge:
         return np.asarray(np.einsum("...cb,csb->...cs", by_capture, self._weights), np.float64)
 
     def _sleep_load(self, candidate: Candidate, tallies: Tallies) -> float:
-        setup, longest = self.evaluator.setup, tallies[:, LONGEST_SLEEP, 0].max()
-        aligned = isinstance(candidate, Setting) and candidate.offset_slots != ANY_OFFSET
-        if isinstance(candidate, Cdrx):  # it need not be one of the space
-            aligned = candidate.aligned
-            worst = candidate if aligned else candidate.at_offset(candidate.offsets - 1)
-            longest = max(longest, worst.longest_sleep_ms(setup.cell))
+        setup, longest = self.evaluator.setup, 0.0
+        if isinstance(candidate, Setting):  # the space has checked its cycle
+            aligned, gated = candidate.offset_slots != ANY_OFFSET, candidate.skip or candidate.wake_up_signal
+        elif isinstance(candidate, Cdrx):
             if candidate.strands_ues(setup.cell):
                 return np.inf
+            aligned, gated = candidate.aligned, candidate.skip_ms > 0 or candidate.wake_up_signal
+            worst = candidate if aligned else candidate.at_offset(candidate.offsets - 1)
+            longest = worst.longest_sleep_ms(setup.cell)
+        else:
+            return 0
+        if gated:  # a skip can cover the next on-duration, which only the run shows
+            longest = max(longest, tallies[:, LONGEST_SLEEP, 0].max())
         cap_ms = setup.aligned_max_sleep_ms if aligned else setup.max_sleep_ms
         return 2 * (longest + 1) / (cap_ms + 1) if longest > cap_ms else 0
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from aidrx.radio.cell import Cell
 from aidrx.trace import NO_REPLY, Trace
 
 BLOCKS = 24
@@ -35,28 +36,40 @@ class Sample:
         return np.diff(np.searchsorted(time_ns, self.edges_ns[:-1]), prepend=0, append=len(time_ns))
 
 
-def work_of(trace: Trace) -> float:
-    return len(trace) + (trace.end_ns - trace.start_ns) / _NS_PER_PACKET
+def _extra_slots(trace: Trace, cell: Cell) -> NDArray[np.int32]:
+    """The slots that each packet fills after its first, each of which costs as much as a packet."""
+    per_slot = np.array([cell.dl_bytes_per_slot, cell.ul_bytes_per_slot], np.int32)
+    return trace.size_bytes // per_slot[trace.uplink.view(np.uint8)]
 
 
-def stretch_of(trace: Trace, max_work: float) -> Trace:
-    """Its last unbroken stretch within `max_work`: for settings that depend on the traffic's phase."""
-    return trace.latest(int(max_work / 2), max_work / 2 * _NS_PER_PACKET / 1e9)
+def work_of(trace: Trace, cell: Cell) -> float:
+    return (
+        len(trace) + int(_extra_slots(trace, cell).sum()) + (trace.end_ns - trace.start_ns) / _NS_PER_PACKET
+    )
 
 
-def sample_of(trace: Trace, *, settled_ms: float, max_work: float = MAX_WORK) -> Sample:
+def stretch_of(trace: Trace, cell: Cell) -> Trace:
+    """Its last unbroken stretch that needs no sampling: for settings that depend on the traffic's phase."""
+    while len(trace) > 1 and (work := work_of(trace, cell)) > MAX_WORK:
+        share = 0.9 * MAX_WORK / work
+        trace = trace.latest(len(trace), trace.duration_s * share)
+    return trace
+
+
+def sample_of(trace: Trace, cell: Cell, *, settled_ms: float, max_work: float = MAX_WORK) -> Sample:
     """All of `trace` if replaying it takes at most `max_work`.
 
     Otherwise each silence is cut back to `settled_ms`, by when every DRX timer has run out. If that is not
     enough, evenly spaced windows are kept, so that each packet and each second has the same chance to be.
     """
-    if work_of(trace) <= max_work:
+    if work_of(trace, cell) <= max_work:
         return Sample(trace=trace, edges_ns=_edges(trace), idle_ms=np.zeros(BLOCKS), whole=True)
+    # Gap n comes before packet n, and the last before the end.
     gaps = np.diff(trace.time_ns, prepend=trace.start_ns, append=trace.end_ns)
     long = np.flatnonzero(gaps > settled_ms * 1e6)
     cut = (gaps[long] - round(settled_ms * 1e6)) // _PHASE_NS * _PHASE_NS
     gaps[long] -= cut
-    kept = _windows(gaps, max_work)  # gap n comes before packet n, and the last before the end
+    kept = _windows(gaps, _extra_slots(trace, cell), max_work)
     packets = kept[kept < len(trace)]
     clock = np.cumsum(gaps[kept])
     causes = np.searchsorted(packets, trace.answers[packets])
@@ -82,19 +95,22 @@ def _edges(trace: Trace) -> NDArray[np.int64]:
     return trace.start_ns + np.arange(1, BLOCKS + 1, dtype=np.int64) * span // BLOCKS
 
 
-def _windows(gaps: NDArray[np.int64], max_work: float) -> NDArray[np.intp]:
+def _windows(gaps: NDArray[np.int64], extra_slots: NDArray[np.int32], max_work: float) -> NDArray[np.intp]:
     """The gaps to keep. A window opens and closes at the longest gap nearby, so that it splits few bursts."""
-    work = np.cumsum(gaps + _NS_PER_PACKET)
-    total, width = int(work[-1]), max_work * _NS_PER_PACKET / _WINDOWS
+    work = gaps / _NS_PER_PACKET + 1
+    work[:-1] += extra_slots
+    np.cumsum(work, out=work)
+    total, width = work[-1], max_work / _WINDOWS
     if total <= width * _WINDOWS:
         return np.arange(len(gaps))
 
     def boundary(near: float) -> int:
-        first, last = np.searchsorted(work, np.array([near - width / 4, near + width / 4], np.int64))
+        first, last = np.searchsorted(work, [near - width / 4, near + width / 4])
         first = min(first, len(gaps) - 1)
         return int(first + np.argmax(gaps[first : last + 1]))
 
     # Each lies somewhere in its own part of the capture: even steps could alias with an hourly report.
     places = np.arange(_WINDOWS) + np.random.default_rng(0).random(_WINDOWS) * (1 - width * _WINDOWS / total)
     starts = places * total / _WINDOWS
-    return np.unique(np.concatenate([np.arange(boundary(at), boundary(at + width)) for at in starts]))
+    bounds = ((boundary(at), boundary(at + width)) for at in starts)
+    return np.unique(np.concatenate([np.arange(first, max(end, first + 1)) for first, end in bounds]))

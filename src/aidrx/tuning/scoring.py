@@ -17,8 +17,8 @@ from aidrx.radio.qos import Target
 from aidrx.trace import Trace
 from aidrx.tuning.offsets import spread_offsets
 
-# Where the link itself makes too many packets late, a policy may make this many times as many. Without some
-# room, one long upload would rule out all DRX over the few packets that it delays by a slot. An assumption.
+# Where the target would be just what the link gives without DRX, in late packets or in mean delay, it is this
+# many times that. Without some room, a few packets delayed by one slot would rule out all DRX. An assumption.
 LINK_LIMIT_TOLERANCE = 1.01
 _ROUNDING = 1e-9
 # How a figure is carried from the offsets into the score. Any other is averaged.
@@ -154,11 +154,13 @@ class Setup:
         target, best = self.target, self.run(AlwaysOn(), trace)
         if target.mean_delay_ms is None:
             baseline = baseline or self.score(self.baseline, trace)
-        baseline_ms = baseline.mean_delay_ms if baseline else 0
+        baseline_ms = max(
+            baseline.mean_delay_ms if baseline else 0, best.dl_delay_ms.mean * LINK_LIMIT_TOLERANCE
+        )
         return self.goal_from(best.dl_within_budget, best.ul_within_budget, baseline_ms)
 
     def goal_from(self, dl_share: float, ul_share: float, baseline_delay_ms: float) -> Goal:
-        """From the shares that are within budget without DRX, and the baseline's mean downlink delay."""
+        """From the shares that are within budget without DRX, and the mean downlink delay not to exceed."""
         target = self.target
         return Goal(
             five_qi=target.five_qi,

@@ -4,6 +4,7 @@ import copy
 import math
 from dataclasses import dataclass, fields
 from fractions import Fraction
+from numbers import Real
 from typing import Any, Literal, Self
 
 from aidrx._checks import check_choice, check_range
@@ -68,7 +69,8 @@ class Cdrx:
     name: str = "cdrx"
 
     def __post_init__(self) -> None:
-        long = Fraction(self._make_legal("long_cycle_ms", _LONG_CYCLES))
+        whole = isinstance(self.long_cycle_ms, Real) and self.long_cycle_ms % 1 == 0
+        long = Fraction(self._make_legal("long_cycle_ms", NR.long_cycle_ms if whole else _LONG_CYCLES))
         on = self._make_legal("on_duration_ms", _ON_DURATIONS)
         self._make_legal("inactivity_ms", NR.inactivity_ms)
         self._make_legal("slot_offset_ms", NR.slot_offset_ms)

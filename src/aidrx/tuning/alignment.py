@@ -11,7 +11,7 @@ from aidrx.tuning.space import Setting, Space
 # How closely arrivals must gather at one phase of a cycle: the length of their mean phasor. Assumptions.
 _LEAST_CONCENTRATION, _LEAST_BURSTS = 0.4, 50
 _BURST_GAP_NS = 1_000_000
-_CYCLES_TRIED = 2
+_CYCLES_TRIED, _OFFSETS_TRIED = 2, 21
 
 
 def aligned_starts(judge: Judge, space: Space) -> list[Setting]:
@@ -29,7 +29,11 @@ def aligned_starts(judge: Judge, space: Space) -> list[Setting]:
     for cycle in locked[-_CYCLES_TRIED:]:
         centre_ms = np.angle(phasors[cycle]) / (2 * np.pi) * float(cycle)
         lengths = [on for on in space.on_durations if on <= 20]
-        for on, inactivity, early in product(lengths, space.inactivities[:4:3], (0.75, 0.5, 0.25, 0)):
-            offset_ms = math.floor((centre_ms - float(on) * early) % float(cycle)) % math.floor(cycle)
-            starts.append(Setting(cycle, inactivity, on, offset_slots=space.cell.slots(offset_ms)))
-    return [setting for setting in starts if setting in space]
+        last_slot = space.cell.slots(math.floor(cycle)) - 1
+        for on, inactivity, early in product(
+            lengths, space.inactivities[:4:3], np.linspace(0, 1, _OFFSETS_TRIED)
+        ):
+            offset_ms = (centre_ms - float(on) * early) % float(cycle)
+            offset = min(int(offset_ms * space.cell.slots_per_ms), last_slot)
+            starts.append(Setting(cycle, inactivity, on, offset_slots=offset))
+    return [setting for setting in dict.fromkeys(starts) if setting in space]

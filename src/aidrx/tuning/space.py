@@ -152,7 +152,6 @@ class Space:
             yield at._replace(inactivity=inactivity)
         for on in _around(self.on_durations, at.on):
             yield at._replace(on=on)
-        yield from self._short_moves(at)
         yield at._replace(wake_up_signal=not at.wake_up_signal)
         for skip in (0, *_around(self.skips, at.skip, 2), *(() if at.skip else self.skips[4::3])):
             yield at._replace(skip=skip)
@@ -161,6 +160,7 @@ class Space:
             for step in (1, -1, self.cell.slots(2), -self.cell.slots(2)):
                 yield at._replace(offset_slots=(at.offset_slots + step) % slots)
             return
+        yield from self._short_moves(at)
         for kind in (True, False):  # whole cycles, and Rel-18's
             cycles = [cycle for cycle in self.cycles if (cycle.denominator == 1) == kind]
             for cycle in _around(cycles, at.cycle, 2 if kind else 1):

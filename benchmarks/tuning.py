@@ -79,7 +79,7 @@ def splits() -> None:
             gains, met, loads = zip(*rows, strict=True)
             print(
                 f"{label:10}{name:27}{geometric_mean(gains):.2f}x, at least {min(gains):.2f}; met in {sum(met)} "
-                f"of {len(met)}; at worst {max(loads):.2f} times the delay allowed"
+                f"of {len(met)}; at worst {max(loads):.2f} times a limit"
             )
 
 

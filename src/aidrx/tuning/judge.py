@@ -20,8 +20,8 @@ _LATE = slice(DL_LATE, UL_LATE + 1)
 
 # In no block may advice use more than this times the power of a baseline that meets the target.
 _MOST_EXTRA_POWER = 1.05
-# The weight that a stretch gives each block outside it, so that a few packets in a lull do not decide alone.
-_OUTSIDE_WEIGHT = 0.01
+# The blocks outside a stretch together weigh about this share of it, so that a lull does not decide alone.
+_OUTSIDE_WEIGHT = 0.03
 
 
 class Margin(NamedTuple):
@@ -127,5 +127,6 @@ def _stretches(blocks: NDArray[np.bool_], margin: Margin | None) -> NDArray[np.f
     for stretches, chosen in zip(weights, blocks, strict=True):
         if margin and (count := np.count_nonzero(chosen)):
             since_start = (np.arange(count) - np.arange(BLOCKS)[:, None]) % count
-            stretches[1:, chosen] = np.where(since_start < round(count * margin.stretch), 1, _OUTSIDE_WEIGHT)
+            inside = since_start < round(count * margin.stretch)
+            stretches[1:, chosen] = np.where(inside, 1, _OUTSIDE_WEIGHT * margin.stretch)
     return weights

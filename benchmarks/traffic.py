@@ -13,10 +13,18 @@ def joined(parts: Sequence[Trace]) -> Trace:
     starts = np.cumsum([0, *(part.end_ns - part.start_ns for part in parts)])
     firsts = np.cumsum([0, *map(len, parts)])
     times = [part.time_ns - part.start_ns + start for part, start in zip(parts, starts, strict=False)]
-    answers = [np.where(part.answers < 0, -1, part.answers + n) for part, n in zip(parts, firsts, strict=False)]
-    same = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ("size_bytes", "uplink", "local")}
+    answers = [
+        np.where(part.answers < 0, -1, part.answers + n) for part, n in zip(parts, firsts, strict=False)
+    ]
+    same = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("size_bytes", "uplink", "local")
+    }
     return Trace(
-        time_ns=np.concatenate(times), answers=np.concatenate(answers).astype(np.int32), end_ns=int(starts[-1]), **same
+        time_ns=np.concatenate(times),
+        answers=np.concatenate(answers).astype(np.int32),
+        end_ns=int(starts[-1]),
+        **same,
     )
 
 

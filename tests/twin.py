@@ -51,7 +51,7 @@ class Timers:
         self.inactivity = None
         self.cancelled = None
         self.rrc, self.connecting, self.silent = "connected", 0, 0
-        for slot in range(max(start - cell.slots(drx.on_duration_ms), 0), start):
+        for slot in range(start - cell.slots(drx.on_duration_ms), start):
             self.begin_slot(slot)
             self.end_slot()
         self.silent = 0
@@ -59,7 +59,7 @@ class Timers:
     def starts_on_duration(self, slot, short):
         drx = self.drx
         subframe, rest = divmod(slot - self.cell.slots(drx.slot_offset_ms), self.cell.slots_per_ms)
-        if rest or subframe < 0:
+        if rest:
             return False
         if isinstance(drx.long_cycle_ms, Fraction):
             if short:

@@ -16,6 +16,8 @@ _PUBLIC = {
     "Cdrx": "policies.cdrx",
     "Cell": "radio.cell",
     "Comparison": "jobs.comparison",
+    "Controller": "live.controller",
+    "CustomPolicy": "policies.custom",
     "Forecaster": "predictors.forecast",
     "InputError": "errors",
     "LastGap": "predictors",
@@ -31,8 +33,10 @@ _PUBLIC = {
     "Result": "engine.result",
     "Target": "radio.qos",
     "Trace": "trace",
+    "Tuning": "jobs.tuned",
     "charts": "report",
     "compare": "jobs.compare",
+    "emulate": "live.emulator",
     "generate": "generators",
     "inspect": "readers",
     "load_cell": "radio.cell_file",
@@ -59,11 +63,15 @@ if TYPE_CHECKING:
     from aidrx.jobs.simulate import simulate as simulate
     from aidrx.jobs.train import train as train
     from aidrx.jobs.tune import tune as tune
+    from aidrx.jobs.tuned import Tuning as Tuning
+    from aidrx.live.controller import Controller as Controller
+    from aidrx.live.emulator import emulate as emulate
     from aidrx.paper import reproduce as reproduce
     from aidrx.policies.ai_drx import AiDrx as AiDrx
     from aidrx.policies.always_on import AlwaysOn as AlwaysOn
     from aidrx.policies.brain import Aims as Aims
     from aidrx.policies.cdrx import Cdrx as Cdrx
+    from aidrx.policies.custom import CustomPolicy as CustomPolicy
     from aidrx.policies.learned import Learned as Learned
     from aidrx.policies.learned_rel17 import LearnedRel17 as LearnedRel17
     from aidrx.policies.lte_drx import LteDrx as LteDrx

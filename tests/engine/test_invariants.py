@@ -12,6 +12,7 @@ from aidrx.engine.result import Delays
 from aidrx.engine.run import Run
 from aidrx.predictors import MovingAverage
 from aidrx.radio.cell import PRESETS
+from aidrx.radio.costs import costs_of, gap_energy
 from tests.drawing import PLAIN, drawn, packets, run
 from tests.strategies import cdrx_settings, cells, random_trace, traces
 
@@ -131,7 +132,9 @@ def test_a_reply_counts_from_its_release_and_blocks_nothing():
 def test_a_sleep_must_be_longer_than_its_transition(gap_ms, energy):
     policy = LteDrx(th_min_ms=gap_ms, th_max_ms=gap_ms, t_on_ms=1, inactivity_ms=1)
     assert (
-        run(policy, packets(until=gap_ms + 2)).energy == 200 + energy == 200 + PLAIN.power.gap_energy(gap_ms)
+        run(policy, packets(until=gap_ms + 2)).energy
+        == 200 + energy
+        == 200 + gap_energy(costs_of(PLAIN), gap_ms)
     )
 
 

@@ -20,7 +20,7 @@ SLOW_GRANT = replace(PLAIN, grant_delay_ms=3, request_period_ms=4)
 CASES = {
     "an empty on-duration starts no timer": (DRX, {}, "LL........ LL........"),
     "offset": (replace(DRX, start_offset_ms=3), {}, "...LL..... ...LL....."),
-    "an on-duration under way at the start": (replace(DRX, start_offset_ms=9), {}, ".........L L........L"),
+    "an on-duration under way at the start": (replace(DRX, start_offset_ms=9), {}, "L........L L........L"),
     "a grant starts inactivity": (DRX, {"dl": [1]}, "LDLLL..... LL........"),
     "a grant restarts inactivity": (DRX, {"dl": [1, 4]}, "LDLLDLLL.. LL........"),
     "data at the gNB does not, and the grid stays": (DRX, {"dl": [1, 4.1]}, "LDLLL..... DLLL......"),
@@ -128,7 +128,7 @@ def test_uplink_waits_only_for_the_connection():
     [
         (
             {"long_cycle_ms": 100},
-            "nearest legal values are 80 and 250/3|nearest legal values are 250/3 and 128",
+            "nearest legal values are 80 and 128",
         ),
         ({"inactivity_ms": 25}, "nearest legal values are 20 and 30"),
         ({"on_duration_ms": 160}, "nearest legal values are 100 and 200"),

@@ -44,7 +44,10 @@ def test_an_example_stops_at_the_uplink_that_needs_no_delivery():
     """Downlink at 5, 6 and 40 ms, a reply to the first at once, and a request at 30 ms."""
     times_ms = [5, 5.1, 6, 30, 40]
     trace = Trace.from_arrays(
-        time_s=np.array(times_ms) / 1000, uplink=[0, 1, 0, 1, 0], answers=[-1, 0, -1, -1, -1], from_first_packet=False
+        time_s=np.array(times_ms) / 1000,
+        uplink=[0, 1, 0, 1, 0],
+        answers=[-1, 0, -1, -1, -1],
+        from_first_packet=False,
     )
     (examples,) = collect(AIMS, trace, PLAIN, [0.01], np.random.default_rng(0))
     first = [column[0] for column in examples.moments]
@@ -99,7 +102,9 @@ def test_a_trained_model_runs_both_policies_without_jax(tmp_path):
     training = train(generate("web", duration_s=40), generate("voip", duration_s=40))
     assert [name for name, _ in training.accuracy] == ["generated web", "generated voip"]
     training.models.save(tmp_path / "m.safetensors")
-    assert np.array_equal(Models.load(tmp_path / "m.safetensors").forecaster.cell, training.models.forecaster.cell)
+    assert np.array_equal(
+        Models.load(tmp_path / "m.safetensors").forecaster.cell, training.models.forecaster.cell
+    )
     code = (
         "import sys, aidrx\n"
         "for name in ('ai-drx', 'learned'):\n"

@@ -24,19 +24,33 @@ from tests.strategies import cells, traces
 def cost_of(listens, problem, sleeps, price, service):
     """Of one schedule of the relaxed problem, as its docstring has it."""
     windows = zip(problem.window_starts, problem.window_ends, strict=True)
-    if any(end < problem.slots - 1 and not any(start <= each <= end for each in listens) for start, end in windows):
+    if any(
+        end < problem.slots - 1 and not any(start <= each <= end for each in listens)
+        for start, end in windows
+    ):
         return np.inf
     total = 0
     for last, slot in pairwise([-1, *listens]):
         gap, served = slot - last - 1, [each for each in problem.arrivals if last < each <= slot]
         fitting = [each for each in sleeps if each.shortest <= gap <= each.longest]
-        costs = [each.entry + each.per_slot * gap + service * (each.serves and bool(served)) for each in fitting]
-        total += min(costs, default=np.inf) + problem.listening + price * sum(slot + 1 - each for each in served)
+        costs = [
+            each.entry + each.per_slot * gap + service * (each.serves and bool(served)) for each in fitting
+        ]
+        total += (
+            min(costs, default=np.inf) + problem.listening + price * sum(slot + 1 - each for each in served)
+        )
     last = max(listens, default=-1)
-    gap, left = problem.slots - 1 - last, [each for each in problem.arrivals if last < each <= problem.slots - 1]
+    gap, left = (
+        problem.slots - 1 - last,
+        [each for each in problem.arrivals if last < each <= problem.slots - 1],
+    )
     if gap > sleeps[0].longest:
         return np.inf
-    return total + gap * min(each.per_slot for each in sleeps) + price * sum(problem.slots - each for each in left)
+    return (
+        total
+        + gap * min(each.per_slot for each in sleeps)
+        + price * sum(problem.slots - each for each in left)
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -45,7 +59,12 @@ def test_dynamic_programming_equals_brute_force(seed):
     starts = np.sort(rng.integers(0, slots, rng.integers(3)))
     problem = Problem(slots, np.sort(rng.uniform(0, slots, rng.integers(9))), starts, starts + 2, 50.0)
     cap = int(rng.integers(4, 10))
-    sleeps = [Sleep(0, cap, 0, 40, False), Sleep(2, cap, 30, 15, True), Sleep(3, 4, 70, 1, True), Sleep(4, cap, 80, 1, True)]
+    sleeps = [
+        Sleep(0, cap, 0, 40, False),
+        Sleep(2, cap, 30, 15, True),
+        Sleep(3, 4, 70, 1, True),
+        Sleep(4, cap, 80, 1, True),
+    ]
     price, service = rng.choice([0.0, 3, 10, 40]), rng.choice([0.0, 25])
     schedules = (np.flatnonzero(bits).tolist() for bits in product((0, 1), repeat=slots))
     expected = min(cost_of(listens, problem, sleeps, price, service) for listens in schedules)
@@ -80,7 +99,11 @@ def test_it_is_below_the_best_of_all_schedules_on_the_engine(mean_delay_ms):
         for count in range(4)
         for listens in combinations(range(0, end, 2)[:20], count)
     ]
-    best = min(each.energy for each in results if each.dl_delay_ms.mean <= mean_delay_ms and each.longest_sleep_ms <= 40)
+    best = min(
+        each.energy
+        for each in results
+        if each.dl_delay_ms.mean <= mean_delay_ms and each.longest_sleep_ms <= 40
+    )
     bound = lower_bound(trace, PLAIN, mean_delay_ms=mean_delay_ms, max_sleep_ms=40)
     assert 0 < bound.energy <= best
 
@@ -108,6 +131,8 @@ def test_no_policy_beats_the_bound_for_the_target_that_it_just_meets(data, trace
     if getattr(policy, "retx_ul_slots", None) is not None:  # the bound assumes that a backlog is granted
         policy = replace(policy, retx_ul_slots=None)
     result = Run(policy, trace, cell).finish()
-    bound = lower_bound(trace, cell, mean_delay_ms=result.dl_delay_ms.mean, max_sleep_ms=result.longest_sleep_ms)
+    bound = lower_bound(
+        trace, cell, mean_delay_ms=result.dl_delay_ms.mean, max_sleep_ms=result.longest_sleep_ms
+    )
     assert bound.energy <= result.energy * (1 + 1e-9)
     assert bound.mean_power <= result.mean_power

@@ -24,6 +24,9 @@ _COMMANDS = {
     "fleet": "Find the few settings that best serve many devices.",
 }
 
+arguments: list[str] = []
+"""Of the command that is running, so that a report can say how to repeat it."""
+
 app = App(
     name="aidrx",
     help="Tell how a 5G phone should sleep (DRX), from a packet capture and a delay target.",
@@ -37,8 +40,9 @@ for _order, (_name, _summary) in enumerate(_COMMANDS.items()):
     app.command(f"aidrx.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_order)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main(words: Sequence[str] | None = None) -> None:
     """Run one command. Bad input ends in one plain message on standard error and a non-zero exit."""
+    arguments[:] = sys.argv[1:] if words is None else words
     try:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -8,7 +8,8 @@ from cyclopts import Parameter
 from aidrx.cli.conditions import ConditionFlags
 from aidrx.cli.output import Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
-from aidrx.cli.settings import PredictorFlag
+from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
+from aidrx.cli.settings import ModelFlag, PredictorFlag
 from aidrx.cli.views import comparison_view
 
 
@@ -16,8 +17,10 @@ def compare(
     trace: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     /,
     *,
+    report: ReportFlag = None,
     policies: str | None = None,
     predictor: PredictorFlag = "lstm",
+    model: ModelFlag = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     workers: int | None = None,
     json: Json = False,
@@ -35,7 +38,7 @@ def compare(
     trace
         A capture or a table; - is standard input. With none, generated video traffic is used.
     policies
-        Only these, such as `tuned,ai-drx`, and the baseline.
+        Only these, such as `tuned,ai-drx,mine.py:Policy`, and the baseline.
     output
         Write the table here, as .csv, .parquet or .json.
     workers
@@ -45,18 +48,23 @@ def compare(
     from aidrx.jobs.compare import LINEUP
     from aidrx.jobs.compare import compare as run
 
+    names = [name.strip() for name in policies.split(",")] if policies else LINEUP
+    own = [name.rpartition(":")[0] for name in names]
+    check_outputs([output, report], [trace or "", predictor, model or "", *own, *conditions.inputs()])
     if output:
-        check_table_path(output, [trace or "", predictor, *conditions.inputs()])
+        check_table_path(output)
     with progress_bars():
         comparison = run(
             None if trace is None else reading.read(trace),
-            policies=[name.strip() for name in policies.split(",")] if policies else LINEUP,
+            policies=names,
             predictor=predictor,
+            model=model,
             workers=workers,
             **conditions.keywords(),
         )
     if output:
         write_table(comparison.table(), output)
+    save_report(comparison, report)
     if json:
         show_json(comparison.to_dict())
     else:

@@ -13,8 +13,12 @@ PredictorFlag = Annotated[
     str,
     Parameter(
         name="--predictor",
-        help="For ai-drx: lstm (trained now), mean, last-gap, moving-average, or a file from `aidrx train`.",
+        help="For ai-drx: lstm (trained now), mean, last-gap, moving-average, or a model file.",
     ),
+]
+ModelFlag = Annotated[
+    str | None,
+    Parameter(name="--model", help="A file from `aidrx train`, to use as it is in place of training now."),
 ]
 
 

@@ -8,7 +8,8 @@ from cyclopts import Parameter
 from aidrx.cli.conditions import ConditionFlags
 from aidrx.cli.output import Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
-from aidrx.cli.settings import PredictorFlag, SettingFlags
+from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
+from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
 from aidrx.cli.views import result_view
 
 _OUTPUTS = Parameter(group="Outputs (.csv, .parquet or .json)")
@@ -20,6 +21,8 @@ def simulate(
     /,
     *,
     predictor: PredictorFlag = "lstm",
+    model: ModelFlag = None,
+    report: ReportFlag = None,
     output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
     packets: Annotated[Path | None, _OUTPUTS] = None,
     timeline: Annotated[Path | None, _OUTPUTS] = None,
@@ -37,7 +40,7 @@ def simulate(
     Parameters
     ----------
     policy
-        always-on, baseline, cdrx, tuned, hindsight, lte-drx or ai-drx.
+        always-on, baseline, cdrx, tuned, hindsight, lte-drx, ai-drx, learned, learned-rel17, or file.py:Class.
     trace
         A capture or a table; - is standard input.
     output
@@ -50,14 +53,17 @@ def simulate(
     from aidrx.exporters.tables import check_table_path, flat_table, write_table
     from aidrx.jobs.simulate import simulate as run
 
+    inputs = [trace, predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
+    check_outputs([output, packets, timeline, report], inputs)
     for path in filter(None, (output, packets, timeline)):
-        check_table_path(path, [trace, predictor, *conditions.inputs()])
+        check_table_path(path)
     with progress_bars():
         result = run(
             policy,
             reading.read(trace),
             settings=settings.given(),
             predictor=predictor,
+            model=model,
             timeline=timeline is not None,
             **conditions.keywords(),
         )
@@ -67,6 +73,7 @@ def simulate(
         write_table(result.packets(), packets)
     if timeline:
         write_table(result.timeline(), timeline)
+    save_report(result, report)
     if json:
         show_json(result.to_dict())
     else:

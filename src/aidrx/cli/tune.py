@@ -8,12 +8,14 @@ from cyclopts import Parameter
 from aidrx.cli.conditions import ConditionFlags
 from aidrx.cli.output import Json, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
+from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.views import tuning_view
 
 
 def tune(
     *traces: str,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    report: ReportFlag = None,
     front: Path | None = None,
     workers: int | None = None,
     json: Json = False,
@@ -37,7 +39,6 @@ def tune(
     workers
         The cores to use. By default all.
     """
-    from aidrx.errors import InputError
     from aidrx.exporters.gnb_settings import check_settings_path
     from aidrx.exporters.tables import check_table_path, write_table
     from aidrx.jobs.conditions import setup_for
@@ -47,9 +48,8 @@ def tune(
     if output:
         check_settings_path(output, gnb, inputs)
     if front:
-        check_table_path(front, inputs)
-    if output and front and output.resolve() == front.resolve():
-        raise InputError(f"--output and --front both name {output}")
+        check_table_path(front)
+    check_outputs([output, front, report], inputs)
     with progress_bars():
         tuning = run([reading.read(trace) for trace in traces], workers=workers, **conditions.keywords())
     if front:
@@ -58,6 +58,7 @@ def tune(
         tuning.save(output)
     elif output:
         complain(f"note: {output} was not written, since there is no setting to advise")
+    save_report(tuning, report)
     if json:
         show_json(tuning.to_dict())
     else:

@@ -83,10 +83,12 @@ def result_view(result: "Result") -> list[RenderableType]:
 def _entry_row(comparison: "Comparison", entry: "Entry") -> list[str]:
     figures, release = entry.score.figures, entry.score.policy.release
     first = figures["first_packet_delay_ms"]
+    change = "" if entry.name == "baseline" else f"{-comparison.saving(entry):+.0%}"
+    power = [plain(entry.name), f"{entry.mean_power:,.2f}", change]
+    if entry.score.worst is None:
+        return [*power, *[""] * 5, "yardstick"]
     return [
-        plain(entry.name),
-        f"{entry.mean_power:,.2f}",
-        "" if entry.name == "baseline" else f"{-comparison.saving(entry):+.0%}",
+        *power,
         f"{figures['sleep_fraction']:.1%}",
         f"{entry.score.mean_delay_ms:,.1f}",
         f"{figures['dl_delay_ms']['p98']:,.0f}",

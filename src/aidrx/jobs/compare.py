@@ -8,24 +8,38 @@ from typing import Unpack
 import numpy as np
 
 from aidrx import progress
+from aidrx._checks import check_choice
 from aidrx.engine.contract import Policy
-from aidrx.errors import InputError, TooLittleTraffic
+from aidrx.errors import InputError, Unavailable
 from aidrx.generators import generate
 from aidrx.jobs.comparison import RELEASE_AFTER_S, Comparison, Entry
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.jobs.study import PredictorLike, Study
+from aidrx.jobs.study import ModelLike, PredictorLike, Study
 from aidrx.policies.ai_drx import AiDrx
+from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.custom import names_a_file
 from aidrx.predictors import score_predictor
 from aidrx.radio.gnb import RELEASES
 from aidrx.readers import Source, read_trace
 from aidrx.trace import Trace
 from aidrx.tuning.advice import shortfall
+from aidrx.tuning.bound import Bound, lower_bound
 from aidrx.tuning.front import front_of
-from aidrx.tuning.scoring import Setup
+from aidrx.tuning.scoring import Goal, Score, Setup
 
-LINEUP = ("always-on", "baseline", "tuned", "lte-drx", "ai-drx", "hindsight")
+LINEUP = (
+    "always-on",
+    "baseline",
+    "tuned",
+    "lte-drx",
+    "ai-drx",
+    "learned-rel17",
+    "learned",
+    "hindsight",
+    "bound",
+)
 DEMO_TRAFFIC = "video"
 MIN_PACKETS = 10
 # RRC release is shown if more than this share of the capture lies beyond its timer.
@@ -38,6 +52,7 @@ def compare(
     policies: Sequence[str] = LINEUP,
     extra: Sequence[Policy] = (),
     predictor: PredictorLike = "lstm",
+    model: ModelLike = None,
     workers: int | None = None,
     **conditions: Unpack[Conditions],
 ) -> Comparison:
@@ -47,13 +62,17 @@ def compare(
     """
     setup = setup_for(**conditions)
     whole = generate(DEMO_TRAFFIC, seed=setup.seed) if trace is None else read_trace(trace)
-    study = Study(trace=whole, setup=setup, predictor=predictor, workers=workers)
+    study = Study(trace=whole, setup=setup, predictor=predictor, model=model, workers=workers)
     learnt, scored = study.halves
     if len(whole) < MIN_PACKETS:
         raise InputError(
             f"{whole.origin.name} has too few packets to learn from one half and score on the other: "
             f"{len(whole)}, where {MIN_PACKETS} are needed. Use a longer capture, or `simulate`"
         )
+    for name in policies:
+        if not names_a_file(name):
+            check_choice("each policy", name, LINEUP)
+    study.models.check_unseen(whole)  # a bad model file is refused before the long work
     baseline = setup.score(setup.baseline, scored)
     goal = setup.goal(scored, baseline)
     scores = {repr(setup.baseline.settings()): baseline}
@@ -71,9 +90,12 @@ def compare(
     lineup: list[str | Policy] = [*dict.fromkeys([*policies, "baseline"]), *extra]
     with progress.task("Comparing policies", len(lineup)) as report:
         for each in lineup:
+            if each == Bound.name:
+                entries.append(_bound_entry(scored, setup, goal))
+                continue
             try:
                 policy = study.best(each) if isinstance(each, str) else each
-            except TooLittleTraffic as error:
+            except Unavailable as error:
                 notes.append(f"{each} is left out: {error}.")
                 continue
             entries.append(entry_of(policy))
@@ -99,6 +121,19 @@ def compare(
         later_releases=tuple(map(entry_of, later)),
         with_rrc_release=tuple(map(entry_of, released)),
         notes=tuple(notes),
+    )
+
+
+def _bound_entry(trace: Trace, setup: Setup, goal: Goal) -> Entry:
+    """It has a power, and None for every figure that only a run has."""
+    cap_ms = max(goal.max_sleep_ms, goal.aligned_max_sleep_ms)
+    bound = lower_bound(trace, setup.cell, mean_delay_ms=goal.mean_delay_ms, max_sleep_ms=cap_ms)
+    figures = setup.run(AlwaysOn(), trace.between(trace.start_ns, trace.start_ns)).to_dict()
+    for key in figures.keys() - {"trace", "cell", "seed", "start_s", "power_unit", "budget_ms"}:
+        figures[key] = dict.fromkeys(figures[key]) if isinstance(figures[key], dict) else None
+    figures |= {"policy": bound.name, "mean_power": bound.mean_power, "needs": "knowledge of the future"}
+    return Entry(
+        score=Score(policy=bound, figures=figures, worst=None, powers=(bound.mean_power,)), misses=()
     )
 
 

@@ -7,7 +7,7 @@ from aidrx.engine.contract import Policy
 from aidrx.engine.result import Result
 from aidrx.errors import InputError
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.jobs.study import LEARNERS, PredictorLike, Study
+from aidrx.jobs.study import LEARNERS, ModelLike, PredictorLike, Study
 from aidrx.readers import Source, read_trace
 
 
@@ -17,6 +17,7 @@ def simulate(
     *,
     settings: Mapping[str, Any] | None = None,
     predictor: PredictorLike = "lstm",
+    model: ModelLike = None,
     timeline: bool = False,
     **conditions: Unpack[Conditions],
 ) -> Result:
@@ -31,7 +32,7 @@ def simulate(
     >>> simulate(policy, silence, cell="ideal").mean_power
     8.7625
     """
-    study = Study(setup=setup_for(**conditions), trace=read_trace(trace), predictor=predictor)
+    study = Study(setup=setup_for(**conditions), trace=read_trace(trace), predictor=predictor, model=model)
     scored = study.trace
     if isinstance(policy, str):
         if policy in LEARNERS:

@@ -11,24 +11,31 @@ from aidrx.errors import InputError
 from aidrx.policies.ai_drx import AiDrx
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
+from aidrx.policies.brain import Aims
 from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.custom import load_policy, names_a_file
+from aidrx.policies.learned import Learned
 from aidrx.policies.lte_drx import LteDrx
-from aidrx.predictors import LstmPredictor, Predictor, gaps_ms, naive_predictors
+from aidrx.predictors import Predictor, gaps_ms, naive_predictors
+from aidrx.predictors.forecast import Forecaster
+from aidrx.predictors.models import Models
 from aidrx.radio.gnb import RELEASES, Gnb
 from aidrx.trace import Trace
 from aidrx.tuning.advice import WORTHWHILE_SAVING, Advice, advise
 from aidrx.tuning.evaluator import Evaluator
 from aidrx.tuning.hindsight import best_in_hindsight
+from aidrx.tuning.schedulers import best_rel17, calibrated
 from aidrx.tuning.scoring import Setup
 from aidrx.tuning.thresholds import best_ai_drx, best_lte_drx
 
-POLICIES = ("always-on", "baseline", "cdrx", "lte-drx", "ai-drx", "tuned", "hindsight")
 # These are scored on the second half only.
-LEARNERS = ("ai-drx", "tuned", "hindsight")
+LEARNERS = ("tuned", "ai-drx", "learned", "learned-rel17", "hindsight")
+POLICIES = ("always-on", "baseline", "cdrx", "lte-drx", *LEARNERS)
 _SETTINGS = {"cdrx": Cdrx, "lte-drx": LteDrx, "ai-drx": AiDrx}
 _CDRX_NEEDS = ("long_cycle_ms", "inactivity_ms", "on_duration_ms")
 
 PredictorLike = Predictor | PathLike
+ModelLike = Models | PathLike | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +44,10 @@ class Study:
     setup: Setup
     predictor: PredictorLike = "lstm"
     """For `ai-drx`: "lstm" to train one, a naive predictor's name, a model file, or a `Predictor`."""
+    model: ModelLike = None
+    """Networks from `train`, or their file, to use as they are in place of training on this trace."""
+    start: Forecaster | None = None
+    """The forecaster to fine-tune. By default the packaged one."""
     workers: int | None = None
     """The cores to tune on. By default all."""
     _by_release: dict[int, Advice] = field(default_factory=dict, init=False, repr=False)
@@ -80,16 +91,45 @@ class Study:
     def gap_predictor(self) -> Predictor:
         if isinstance(self.predictor, Predictor):
             return self.predictor
+        if self.predictor == "lstm" and self.models.predictor:
+            return self.models.predictor
         if self.predictor == "lstm":
             from aidrx.training.gaps import train_predictor  # JAX takes a second to import
 
             return train_predictor(self.halves[0], seed=self.setup.seed)
         gaps = gaps_ms(self.halves[0])
         naive = naive_predictors(float(gaps.mean()) if len(gaps) else 0)
-        return naive.get(str(self.predictor)) or LstmPredictor.load(self.predictor)
+        if found := naive.get(str(self.predictor)) or self._checked(self.predictor).predictor:
+            return found
+        raise InputError(f"{self.predictor} holds no gap predictor")
+
+    @cached_property
+    def models(self) -> Models:
+        return self._checked(self.model or Models())
+
+    def _checked(self, model: Models | PathLike) -> Models:
+        models = model if isinstance(model, Models) else Models.load(model)
+        models.check_unseen(self.trace)
+        return models
+
+    @cached_property
+    def aims(self) -> Aims:
+        """Of both learned schedulers: the forecaster and the price that suit the first half."""
+        setup, learnt = self.setup, self.halves[0]
+        aims = Aims.of(setup.target, setup.cell, setup.baseline)
+        if not (forecaster := self.models.forecaster):
+            from aidrx.training.scheduler import fine_tune  # JAX takes a second to import
+
+            start = replace(aims, forecaster=self.start or aims.forecaster)
+            forecaster = fine_tune(start, [learnt], setup.cell, seed=setup.seed)
+        return calibrated(replace(aims, forecaster=forecaster), learnt, setup)
 
     def policy(self, name: str, **settings: Any) -> Policy:
         """The policy of that name, with the given settings and otherwise its defaults."""
+        if names_a_file(name) and not settings:
+            return load_policy(name)
+        if name == "bound":
+            raise InputError("bound is a yardstick and no schedule, so it cannot be run. `compare` shows it")
         check_choice("the policy", name, POLICIES)
         takes = {each.name for each in fields(_SETTINGS[name])} if name in _SETTINGS else set()
         if isinstance(fixed := self._fixed(name), Cdrx):
@@ -106,6 +146,10 @@ class Study:
                 return Cdrx(**settings)
             case "lte-drx":
                 return LteDrx(**capped)
+            case "learned":
+                return Learned(aims=self.aims)
+            case "learned-rel17":
+                return best_rel17(self.aims, self.halves[0], self.setup, workers=self.workers)
             case _:
                 return AiDrx(predictor=self.gap_predictor, **capped)
 

@@ -53,7 +53,11 @@ def train(
     else:
         predictor = gaps.train_predictor(learnt, seed=setup.seed)
         aims = Aims.of(setup.target, setup.cell, setup.baseline)
-        models = replace(models, predictor=predictor, forecaster=scheduler.fine_tune(aims, learnt, setup.cell, seed=setup.seed))
+        models = replace(
+            models,
+            predictor=predictor,
+            forecaster=scheduler.fine_tune(aims, learnt, setup.cell, seed=setup.seed),
+        )
         unseen = [] if whole else [trace.halves()[1].latest(_SCORED_PACKETS, _SCORED_S) for trace in read]
         accuracy = [
             (trace.origin.name, score_predictor(predictor, trace, trained_on=predictor.mean_ms))

@@ -14,12 +14,19 @@ from aidrx.engine.link import DRAWS, NEVER, Link, next_dl, next_request, next_ul
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.outlook import Outlook, Question, sum_up
-from aidrx.policies.pricing import FIRST_LOSS_MS, HIGHEST_PRICE, LOWEST_PRICE, USUAL_PRICE, WAKE_UP, Ledger, update_price
+from aidrx.policies.pricing import HIGHEST_PRICE, LOWEST_PRICE, USUAL_PRICE, WAKE_UP, Ledger, update_price
 from aidrx.policies.shadow import Shadow, shadow_downlink, shadow_of, shadow_uplink
-from aidrx.predictors.features import MOMENT_FEATURES, PACKET_FEATURES, History, like_a_reply, read_moment, read_packet
+from aidrx.predictors.features import (
+    MOMENT_FEATURES,
+    PACKET_FEATURES,
+    History,
+    like_a_reply,
+    read_moment,
+    read_packet,
+)
 from aidrx.predictors.forecast import ECHOES, Forecaster, Network, forecast, take_packet
-from aidrx.predictors.models import pretrained
 from aidrx.predictors.lstm import Array
+from aidrx.predictors.models import pretrained
 from aidrx.radio.cell import Cell
 from aidrx.radio.costs import Costs, costs_of
 from aidrx.radio.qos import Target
@@ -95,7 +102,11 @@ def note_grant(brain: Brain, link: Link, seen: Seen) -> None:
 @inline
 def retransmission_slot(brain: Brain, link: Link) -> int:
     """When the last uplink block, had it failed, could be granted again."""
-    return next_dl(link, brain.covered_until + link.turnaround) if link.error_chance and brain.covered_until >= 0 else -1
+    return (
+        next_dl(link, brain.covered_until + link.turnaround)
+        if link.error_chance and brain.covered_until >= 0
+        else -1
+    )
 
 
 @inline
@@ -143,14 +154,16 @@ class Aims:
     """The mean delay that it would have had on the same traffic is allowed too."""
     price: float = USUAL_PRICE
     """Of delaying a packet by 1 ms, where a wake-up from deep sleep costs 500. Feedback moves it from here."""
-    first_loss_ms: float = FIRST_LOSS_MS
-    """The total delay that one unlucky sleep is expected to cost, until some have been seen."""
+    earlier_credit_ms: float = 0
+    earlier_s: float = 0
+    """The total delay that was allowed on the traffic learnt from, and how long that lasted."""
     forecaster: Forecaster = field(default_factory=pretrained)
 
     def __post_init__(self) -> None:
         check_range("max_sleep_ms", self.max_sleep_ms, 0, 3_600_000)
         check_range("price", self.price, LOWEST_PRICE, HIGHEST_PRICE)
-        check_range("first_loss_ms", self.first_loss_ms, 1)
+        check_range("earlier_credit_ms", self.earlier_credit_ms, 0)
+        check_range("earlier_s", self.earlier_s, 0)
         if self.mean_delay_ms is not None:
             check_range("mean_delay_ms", self.mean_delay_ms, 0.001)
 
@@ -176,9 +189,10 @@ class Aims:
             shadow=shadow_of(self.baseline, cell),
             ledger=record(
                 Ledger,
-                usual_price=self.price,
+                first_price=self.price,
                 mean_delay_ms=self.mean_delay_ms or 0,
-                first_loss_ms=self.first_loss_ms,
+                earlier_credit_ms=self.earlier_credit_ms,
+                earlier_slots=cell.slots(self.earlier_s * 1000),
             ),
         )
 

@@ -22,7 +22,14 @@ from aidrx.policies import cdrx_machine
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.brain import Aims, Brain, Model, look_ahead, note_grant, observe, retransmission_slot
 from aidrx.policies.cdrx import Cdrx, Duration
-from aidrx.policies.cdrx_machine import STOPPED, Drx, next_on_duration, plan_active_time, send_command, take_grant
+from aidrx.policies.cdrx_machine import (
+    STOPPED,
+    Drx,
+    next_on_duration,
+    plan_active_time,
+    send_command,
+    take_grant,
+)
 from aidrx.policies.outlook import Outlook
 from aidrx.policies.planner import plan_ahead
 from aidrx.policies.walk import Walk, begin_walk, listen
@@ -116,7 +123,9 @@ class LearnedRel17:
         """With cycles in a typical proportion to the mean delay that is allowed."""
         long, short = min(
             cycle_pairs(cell, aims.max_sleep_ms, mean_delay_ms),
-            key=lambda pair: abs(math.log(pair[0] / (8 * mean_delay_ms))) + abs(math.log(pair[1] / (2 * mean_delay_ms))),
+            key=lambda pair: (
+                abs(math.log(pair[0] / (8 * mean_delay_ms))) + abs(math.log(pair[1] / (2 * mean_delay_ms)))
+            ),
         )
         inactivity_ms, skips_ms = timer_choices(cell, aims.max_sleep_ms)[0]
         drx = Cdrx(
@@ -140,7 +149,9 @@ class LearnedRel17:
         return replace(self, drx=self.drx.at_offset(start_offset_ms))
 
     def settings(self) -> dict[str, Any]:
-        return self.drx.settings() | {"skips_ms": [float(each) for each in self.skips_ms]} | self.aims.settings()
+        return (
+            self.drx.settings() | {"skips_ms": [float(each) for each in self.skips_ms]} | self.aims.settings()
+        )
 
     def describe(self) -> str:
         skips = f"skips of {'/'.join(map(spell, self.skips_ms))} ms and " if self.skips_ms else ""
@@ -150,7 +161,9 @@ class LearnedRel17:
         _check_nr(cell)
         allowed, where = skip_durations_ms(cell.slots_per_ms), f"at {cell.scs_khz} kHz"
         state = record(State, drx=self.drx.machine(cell), brain=self.aims.brain(cell))
-        state.skips[: len(self.skips_ms)] = [cell.slots(legal("skips_ms", each, allowed, where)) for each in self.skips_ms]
+        state.skips[: len(self.skips_ms)] = [
+            cell.slots(legal("skips_ms", each, allowed, where)) for each in self.skips_ms
+        ]
         return Program(
             decide=decide,
             observe=observe,

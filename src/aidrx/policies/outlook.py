@@ -79,7 +79,11 @@ def sum_up(outlook: Outlook, rates: Array, costs: Costs, question: Question) -> 
         start, exposure, packets, undisturbed = end, exposure + span, packets + arriving + failed, after
         point = outlook.last = stretch + 1
         outlook.time_ms[point], outlook.undisturbed[point], outlook.silent[point] = end, undisturbed, silent
-        outlook.exposure_ms[point], outlook.packets[point], outlook.waiting[point] = exposure, packets, waiting
+        outlook.exposure_ms[point], outlook.packets[point], outlook.waiting[point] = (
+            exposure,
+            packets,
+            waiting,
+        )
         if horizon == 0 and (packets * end > enough or end > question.cap_ms):
             horizon, stop_ms = point, _BEYOND_HORIZON * end
         if end > stop_ms or undisturbed < NEGLIGIBLE:

@@ -16,7 +16,10 @@ def steady_cost(costs: Costs, question: Question, rate: float) -> float:
     """The least cost per ms of waking at a steady period, for packets that come at a steady rate."""
     load = question.price * rate / 2 + 1e-12
     deep = max(math.sqrt((costs.deep_entry + costs.wake) / load), costs.deep_after_ms + costs.slot_ms)
-    deep, micro = min(deep, question.cap_ms), min(math.sqrt(costs.wake / load), costs.light_after_ms, question.cap_ms)
+    deep, micro = (
+        min(deep, question.cap_ms),
+        min(math.sqrt(costs.wake / load), costs.light_after_ms, question.cap_ms),
+    )
     return min(
         (gap_energy(costs, deep) + costs.wake) / (deep + costs.slot_ms) + load * deep,
         (gap_energy(costs, micro) + costs.wake) / (micro + costs.slot_ms) + load * micro,
@@ -25,7 +28,9 @@ def steady_cost(costs: Costs, question: Question, rate: float) -> float:
 
 @inline
 def _rate(outlook: Outlook, start: int, end: int) -> float:
-    return float((outlook.packets[end] - outlook.packets[start]) / (outlook.time_ms[end] - outlook.time_ms[start]))
+    return float(
+        (outlook.packets[end] - outlook.packets[start]) / (outlook.time_ms[end] - outlook.time_ms[start])
+    )
 
 
 @inline
@@ -40,7 +45,10 @@ def _best_sleep(outlook: Outlook, costs: Costs, question: Question, start: int) 
         woken = undisturbed[end - 1] - undisturbed[end]
         cut_short += woken * gap_energy(costs, (time[end - 1] + time[end]) / 2 - asleep_from)
         slept = undisturbed[end] * (gap_energy(costs, time[end] - asleep_from) + costs.wake)
-        cost, length = question.price * waiting + cut_short + slept + outlook.to_go[end], time[end] - time[start]
+        cost, length = (
+            question.price * waiting + cut_short + slept + outlook.to_go[end],
+            time[end] - time[start],
+        )
         if length > question.cap_ms:  # the longest sleep ends between two points
             if end > start + 1:
                 cost -= (cost - before) * (length - question.cap_ms) / (time[end] - time[end - 1])

@@ -4,7 +4,7 @@ The UE keeps to the schedule until downlink comes. From the wake-up that finds i
 """
 
 from aidrx._jit import inline
-from aidrx.engine.link import Link, next_dl
+from aidrx.engine.link import Link
 from aidrx.policies.outlook import NEGLIGIBLE, Curve, Outlook, Question
 from aidrx.radio.costs import Costs, gap_energy
 
@@ -34,6 +34,12 @@ def begin_walk(walk: Walk, outlook: Outlook, question: Question, origin: int) ->
 
 
 @inline
+def end_walk(walk: Walk) -> None:
+    """Let the best plan take over even if nothing has come."""
+    walk.cost += walk.silent * walk.to_go
+
+
+@inline
 def _between(curve: Curve, point: int, share: float) -> float:
     return float(curve[point] + share * (curve[point + 1] - curve[point]))
 
@@ -43,22 +49,38 @@ def _move(walk: Walk, outlook: Outlook, time_ms: float) -> None:
     while walk.point + 1 < outlook.last and outlook.time_ms[walk.point + 1] <= time_ms:
         walk.point += 1
     point = walk.point
-    share = min((time_ms - outlook.time_ms[point]) / (outlook.time_ms[point + 1] - outlook.time_ms[point]), 1.0)
-    walk.undisturbed, walk.silent = _between(outlook.undisturbed, point, share), _between(outlook.silent, point, share)
-    walk.exposure_ms, walk.packets = _between(outlook.exposure_ms, point, share), _between(outlook.packets, point, share)
+    share = min(
+        (time_ms - outlook.time_ms[point]) / (outlook.time_ms[point + 1] - outlook.time_ms[point]), 1.0
+    )
+    walk.undisturbed, walk.silent = (
+        _between(outlook.undisturbed, point, share),
+        _between(outlook.silent, point, share),
+    )
+    walk.exposure_ms, walk.packets = (
+        _between(outlook.exposure_ms, point, share),
+        _between(outlook.packets, point, share),
+    )
     walk.to_go = _between(outlook.to_go, point, share)
     span = walk.exposure_ms - outlook.exposure_ms[point]
     walk.waiting = outlook.waiting[point] + span * (outlook.packets[point] + walk.packets) / 2
 
 
 @inline
-def listen(walk: Walk, outlook: Outlook, costs: Costs, question: Question, link: Link, start: int, end: int) -> bool:
+def listen(
+    walk: Walk, outlook: Outlook, costs: Costs, question: Question, link: Link, start: int, end: int
+) -> bool:
     """Sleep until slot `start`, and listen until `end`. Return whether the walk needs to go on."""
     if end <= start:
         return True
     last_ms = outlook.time_ms[outlook.last]
     start_ms, end_ms = (start - walk.origin) * costs.slot_ms, (end - walk.origin) * costs.slot_ms
-    silent, undisturbed, exposure_ms, packets, waiting = walk.silent, walk.undisturbed, walk.exposure_ms, walk.packets, walk.waiting
+    silent, undisturbed, exposure_ms, packets, waiting = (
+        walk.silent,
+        walk.undisturbed,
+        walk.exposure_ms,
+        walk.packets,
+        walk.waiting,
+    )
     _move(walk, outlook, start_ms)
     waiting = walk.waiting - waiting - packets * (walk.exposure_ms - exposure_ms)
     if start_ms > last_ms:  # past the outlook, packets wait on and come at the last rate
@@ -66,18 +88,19 @@ def listen(walk: Walk, outlook: Outlook, costs: Costs, question: Question, link:
         waiting += walk.undisturbed * beyond_ms * (walk.packets - packets + rate * beyond_ms / 2)
         walk.to_go -= walk.undisturbed * beyond_ms * outlook.steady
     gap_ms = start_ms - walk.asleep_from_ms
-    energy = walk.undisturbed * gap_energy(costs, gap_ms) + (undisturbed - walk.undisturbed) * gap_energy(costs, gap_ms / 2)
+    energy = walk.undisturbed * gap_energy(costs, gap_ms) + (undisturbed - walk.undisturbed) * gap_energy(
+        costs, gap_ms / 2
+    )
     walk.cost += silent * (question.price * waiting + energy + walk.undisturbed * costs.wake)
     walk.cost += (silent - walk.silent) * walk.to_go
     if end > start + 1 and start_ms < last_ms:
         silent, exposure_ms, to_go = walk.silent, walk.exposure_ms, walk.to_go
         _move(walk, outlook, end_ms - costs.slot_ms)
-        # Listening through an uplink slot replaces only a micro sleep.
         power = costs.wake / costs.slot_ms
         walk.cost += (silent + walk.silent) / 2 * (walk.exposure_ms - exposure_ms) * power
         walk.cost += (silent - walk.silent) * (to_go + walk.to_go) / 2
     walk.slot, walk.asleep_from_ms = end, max(end_ms, walk.asleep_from_ms)
     if end_ms < outlook.time_ms[outlook.horizon] and walk.silent * walk.undisturbed > NEGLIGIBLE:
         return True
-    walk.cost += walk.silent * walk.to_go
+    end_walk(walk)
     return False

@@ -18,8 +18,8 @@ import numpy as np
 
 from aidrx._jit import inline, vectorised
 from aidrx.errors import InputError
-from aidrx.predictors.features import MOMENT_FEATURES, PACKET_FEATURES, History
 from aidrx.predictors.echoes import expected_rates
+from aidrx.predictors.features import MOMENT_FEATURES, PACKET_FEATURES, History
 from aidrx.predictors.lstm import GATES, Array, aligned, dense, lstm_shape, lstm_step
 from aidrx.predictors.store import Arrays
 
@@ -129,9 +129,15 @@ class Forecaster:
         for layer in _LAYERS:
             object.__setattr__(self, layer, aligned(getattr(self, layer)))
         shapes, width, none = [getattr(self, layer).shape for layer in _LAYERS], self.hidden.shape[1], (0, 0)
-        lstm = [lstm_shape(PACKET_FEATURES, self.units), (MOMENT_FEATURES + self.units + 1, width), (width + 1, OUTPUTS)]
+        lstm = [
+            lstm_shape(PACKET_FEATURES, self.units),
+            (MOMENT_FEATURES + self.units + 1, width),
+            (width + 1, OUTPUTS),
+        ]
         if shapes != ([*lstm, none] if self.units else [none, none, none, (CONTEXTS, OUTPUTS)]):
-            raise InputError(f"the layers {', '.join(_LAYERS)} do not fit together: their shapes are {shapes}")
+            raise InputError(
+                f"the layers {', '.join(_LAYERS)} do not fit together: their shapes are {shapes}"
+            )
 
     def __repr__(self) -> str:
         return f"<Forecaster: {self.name}>"
@@ -145,8 +151,15 @@ class Forecaster:
         return f"LSTM of {self.units} units" if self.units else "histogram"
 
     def network(self) -> Network:
-        sizes = MOMENT_FEATURES + self.units, ECHOES, max(GATES * self.units, self.hidden.shape[1], 1), OUTPUTS
-        return Network(*(getattr(self, layer) for layer in _LAYERS), *(aligned(np.zeros(size))[0] for size in sizes))
+        sizes = (
+            MOMENT_FEATURES + self.units,
+            ECHOES,
+            max(GATES * self.units, self.hidden.shape[1], 1),
+            OUTPUTS,
+        )
+        return Network(
+            *(getattr(self, layer) for layer in _LAYERS), *(aligned(np.zeros(size))[0] for size in sizes)
+        )
 
     def new_memory(self) -> Array:
         return np.zeros(PACKET_FEATURES + 2 * self.units, np.float32)

@@ -61,7 +61,9 @@ class Models:
 def _restored(arrays: Arrays, metadata: Mapping[str, Any]) -> Models:
     parts = {}
     for part in _PARTS.keys() & metadata.keys():
-        layers = {name.partition(".")[2]: layer for name, layer in arrays.items() if name.startswith(f"{part}.")}
+        layers = {
+            name.partition(".")[2]: layer for name, layer in arrays.items() if name.startswith(f"{part}.")
+        }
         parts[part] = _PARTS[part].restored(layers, metadata[part])
     return Models(**parts, seen=tuple(metadata["seen"]))
 

@@ -5,7 +5,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from aidrx._checks import check_choice
 from aidrx._files import PathLike
 from aidrx.errors import InputError
 from aidrx.radio.beams import Beams
@@ -66,10 +65,4 @@ def _power(given: dict[str, Any], base: PowerModel) -> PowerModel:
     check_keys(given, _names(PowerModel), "power.")
     if "unit" not in given:
         raise InputError('[power] needs unit = "mW" for measured powers, or unit = "relative"')
-    check_choice("power.unit", given["unit"], ("relative", "mW"))
-    missing = [name for name in _names(PowerModel) if name not in given and name != "resync_energy"]
-    if given["unit"] == "mW" and missing:
-        raise InputError(
-            f"[power] is in mW, so it needs {', '.join(missing)} too: the defaults are in relative units"
-        )
     return replace(base, **given)

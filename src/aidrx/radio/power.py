@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._checks import check_choice, check_range
+from aidrx.errors import InputError
 
 # Table 19: a gap must be longer than a sleep's total transition time.
 DEEP_TRANSITION_MS = 20
@@ -39,28 +40,29 @@ STATE_NAMES = tuple(state.name.lower() for state in State)
 SLEEP_STATES = slice(State.DEEP_SLEEP, State.MICRO_SLEEP + 1)
 
 
+class _Relative(float):
+    """One of 3GPP's figures, which must not pass for milliwatts."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class PowerModel:
     """Power by state, averaged over a slot. The defaults are FR1's (TR 38.840 Tables 18 and 19).
 
     Energies are in the unit of power times milliseconds.
-
-    >>> PowerModel().gap_energy(152)  # deep sleep: 152 x 1, and 450 to go down and up
-    602.0
     """
 
     unit: Literal["relative", "mW"] = "relative"
-    deep_sleep: float = 1
-    light_sleep: float = 20
-    micro_sleep: float = 45
-    pdcch_only: float = 100
-    pdcch_pdsch: float = 300
-    tracking: float = 100
+    deep_sleep: float = _Relative(1)
+    light_sleep: float = _Relative(20)
+    micro_sleep: float = _Relative(45)
+    pdcch_only: float = _Relative(100)
+    pdcch_pdsch: float = _Relative(300)
+    tracking: float = _Relative(100)
     """A slot of SSB or CSI-RS, for tracking or beam training."""
-    uplink: float = 250
+    uplink: float = _Relative(250)
     """A slot of PUSCH; 250 is at 0 dBm and 700 at 23 dBm."""
-    deep_transition_energy: float = 450
-    light_transition_energy: float = 100
+    deep_transition_energy: float = _Relative(450)
+    light_transition_energy: float = _Relative(100)
     resync_energy: float = 0
     """Paid after each deep sleep, on top of the transition. TR 38.840 leaves it out."""
 
@@ -68,6 +70,11 @@ class PowerModel:
         check_choice("power.unit", self.unit, ("relative", "mW"))
         for field in fields(self)[1:]:
             check_range(f"power.{field.name}", getattr(self, field.name), 0)
+        missing = [name for name, value in vars(self).items() if isinstance(value, _Relative)]
+        if self.unit == "mW" and missing:
+            raise InputError(
+                f"power is in mW, so it needs {', '.join(missing)} too: the defaults are in relative units"
+            )
 
     @cached_property
     def by_state(self) -> NDArray[np.float64]:
@@ -98,10 +105,7 @@ class PowerModel:
         energy[State.LIGHT_SLEEP] = self.light_transition_energy
         return energy
 
-    def gap_energy(self, gap_ms: float) -> float:
-        """The energy of one gap between awake slots, in the deepest sleep that fits."""
-        state = State.MICRO_SLEEP - (gap_ms > LIGHT_TRANSITION_MS) - (gap_ms > DEEP_TRANSITION_MS)
-        return float(self.by_state[state] * gap_ms + self.by_entry[state])
 
-
-FR2_POWER = PowerModel(pdcch_only=175, pdcch_pdsch=350, tracking=175, uplink=350)
+FR2_POWER = PowerModel(
+    pdcch_only=_Relative(175), pdcch_pdsch=_Relative(350), tracking=_Relative(175), uplink=_Relative(350)
+)

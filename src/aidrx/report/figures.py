@@ -208,7 +208,7 @@ def delays(subject: Subject) -> Figure | None:
     for title, direction in (("Downlink", "dl"), ("Uplink", "ul")):
         parts = []
         for name, entry in reversed(list(zip(legend, runs, strict=True))):
-            if len(delay_ns := getattr(entry.score.worst, direction).delay_ns):
+            if len(delay_ns := getattr(entry.score.run, direction).delay_ns):
                 delay_ms, share = _later_than(delay_ns)
                 width = 3.0 if entry is subject.focus else 1.5
                 parts.append(

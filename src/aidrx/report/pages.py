@@ -145,7 +145,7 @@ def _waits(subject: Subject) -> list[Block]:
 
 
 def _assumptions(subject: Subject) -> Points:
-    cell, power, scored = subject.setup.cell, subject.setup.cell.power, subject.focus.score.worst.trace
+    cell, power, scored = subject.setup.cell, subject.setup.cell.power, subject.focus.score.run.trace
     items = []
     if goal := subject.goal:
         items.append(
@@ -226,7 +226,7 @@ def summary_page(subject: Subject) -> Page:
 
 
 def report_page(subject: Subject, command: Sequence[str] | None) -> Page:
-    run, scope = subject.focus.score.worst, []
+    run, scope = subject.focus.score.run, []
     if len(subject.focus.score.powers) > 1:
         offset_ms = run.policy.settings().get("start_offset_ms", 0)
         scope.append(f"This is the run with a start offset of {offset_ms} ms, which was the worst for delay.")

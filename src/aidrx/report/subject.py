@@ -49,7 +49,7 @@ class Subject:
 
     @cached_property
     def activity(self) -> Activity:
-        return Activity.of(self.focus.score.worst)
+        return Activity.of(self.focus.score.run)
 
     @property
     def runs(self) -> list[Entry]:

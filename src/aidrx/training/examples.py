@@ -18,7 +18,7 @@ from aidrx.radio.cell import Cell
 from aidrx.trace import NO_REPLY, Trace
 
 STARTS_MS, WIDTHS_MS = EDGES_MS[:-1].astype(np.float32), np.diff(EDGES_MS).astype(np.float32)
-_MAX_MOMENTS = 20_000
+_MAX_MOMENTS = 12_000
 _MOMENTS_PER_PACKET, _MOMENTS_PER_S = 3, 50
 _REPLIES_AHEAD = 8
 _NEVER_NS = 2**61
@@ -56,11 +56,15 @@ def windows_of(trace: Trace, packets: int, duration_s: float) -> list[Trace]:
     """All of a small trace. Of a large one, four evenly spread stretches that together keep to the limits."""
     if len(trace) <= packets and trace.duration_s <= duration_s:
         return [trace]
-    ends = [int(trace.time_ns[max(len(trace) * quarter // 4 - 1, 0)]) for quarter in (1, 2, 3, 4) if len(trace)]
+    ends = [
+        int(trace.time_ns[max(len(trace) * quarter // 4 - 1, 0)]) for quarter in (1, 2, 3, 4) if len(trace)
+    ]
     return [trace.between(trace.start_ns, end + 1).latest(packets // 4, duration_s / 4) for end in ends]
 
 
-def collect(aims: Aims, trace: Trace, cell: Cell, prices: Sequence[float], rng: np.random.Generator) -> list[Examples]:
+def collect(
+    aims: Aims, trace: Trace, cell: Cell, prices: Sequence[float], rng: np.random.Generator
+) -> list[Examples]:
     """Run the scheduler at each fixed price, since the price decides at which moments it wakes."""
     return [_examples(replace(aims, mean_delay_ms=None, price=price), trace, cell, rng) for price in prices]
 
@@ -82,7 +86,9 @@ def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) ->
     return Examples(tape.packets, seen, (now_ns - trace.start_ns) / (trace.duration_s * 1e9 + 1), moments)
 
 
-def _next_uplink_ns(result: Result, now_ns: NDArray[np.int64], covered_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+def _next_uplink_ns(
+    result: Result, now_ns: NDArray[np.int64], covered_ns: NDArray[np.int64]
+) -> NDArray[np.int64]:
     """The first uplink packet that no grant covers yet, and that needs no further delivery to exist."""
     answers, ready_ns = result.trace.lanes.ul_answers[result.ul_order], result.ul.time_ns
     own = np.append(ready_ns[answers == NO_REPLY], _NEVER_NS)

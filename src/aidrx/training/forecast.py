@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from aidrx.training.lstm import adam_init, adam_update, compiled, dense, init_dense, init_lstm, lstm_scan, zero_state
+from aidrx.training.lstm import (
+    adam_init,
+    adam_update,
+    compiled,
+    dense,
+    init_dense,
+    init_lstm,
+    lstm_scan,
+    zero_state,
+)
 
 # isort: split
 import jax
@@ -13,7 +22,16 @@ from numpy.typing import NDArray
 
 from aidrx import progress
 from aidrx.predictors.features import MOMENT_FEATURES, PACKET_FEATURES
-from aidrx.predictors.forecast import ECHOES, EDGES_MS, GAINS, LOG_RATES, OUTPUTS, STRETCHES, STRETCHES_PER_GAIN, Forecaster
+from aidrx.predictors.forecast import (
+    ECHOES,
+    EDGES_MS,
+    GAINS,
+    LOG_RATES,
+    OUTPUTS,
+    STRETCHES,
+    STRETCHES_PER_GAIN,
+    Forecaster,
+)
 from aidrx.predictors.lstm import Array
 from aidrx.training.examples import STARTS_MS, WIDTHS_MS, Examples, Moments
 
@@ -81,7 +99,9 @@ def untrained(rng: np.random.Generator) -> Forecaster:
 
 def rates_of(weights: Any, output: Any, features: Any) -> list[jax.Array]:
     """The three curves, as `predictors.forecast.forecast` gives them, from the LSTM's output."""
-    hidden = jax.nn.relu(dense(weights.hidden, jnp.concatenate([features[..., :MOMENT_FEATURES], output], -1)))
+    hidden = jax.nn.relu(
+        dense(weights.hidden, jnp.concatenate([features[..., :MOMENT_FEATURES], output], -1))
+    )
     # A wider range than at run time, so that an output just outside that one can still come back.
     rates = jnp.exp(jnp.clip(dense(weights.readout, hidden), LOG_RATES[0] - 3, LOG_RATES[1] + 3))
     packets, first, uplink, gains = jnp.split(rates, [STRETCHES, 2 * STRETCHES, GAINS], axis=-1)
@@ -104,13 +124,17 @@ def _surprise(rate: jax.Array, at_ms: Any, until_ms: Any) -> jax.Array:
 def _loss(weights: _Weights, state: Any, batch: _Batch) -> tuple[jax.Array, jax.Array]:
     moments = batch.moments
     state, outputs = lstm_scan(weights.cell, state, batch.packets)
-    packets, first, uplink = rates_of(weights, outputs[batch.step, jnp.arange(_WINDOWS)[:, None]], moments.features)
+    packets, first, uplink = rates_of(
+        weights, outputs[batch.step, jnp.arange(_WINDOWS)[:, None]], moments.features
+    )
     until_ms = jnp.minimum(moments.uplink_ms, moments.known_ms)
     # Waking at the best period for a rate r costs sqrt(r) in energy, and 1 / sqrt(r) for each packet that comes.
     # That is also the Tweedie deviance of power 1.5: least at the true mean, yet not ruled by the largest burst.
     exposed, root = _exposure_ms(until_ms), jnp.sqrt(packets)
     cost = (moments.counts + 1e-5 * exposed) / root + exposed * root
-    surprise = _surprise(first, moments.first_ms, until_ms) + 5 * _surprise(uplink, moments.uplink_ms, moments.known_ms)
+    surprise = _surprise(first, moments.first_ms, until_ms) + 5 * _surprise(
+        uplink, moments.uplink_ms, moments.known_ms
+    )
     # A stretch matters less the more wake-ups, each with a fresh forecast, are likely to come before it.
     wake_ups = jnp.sqrt(jnp.cumsum(jax.lax.stop_gradient(packets) * WIDTHS_MS, -1) * EDGES_MS[1:]) / _PACE_MS
     weight = np.minimum(_FAR_MS / EDGES_MS[1:], 1) ** 2 / (1 + wake_ups) ** 2
@@ -129,7 +153,13 @@ _programs: dict[tuple[int, ...], _Step] = {}
 
 
 def fit(
-    start: Forecaster, pool: Pool, rng: np.random.Generator, *, updates: int, rate: float, held_out: Pool | None = None
+    start: Forecaster,
+    pool: Pool,
+    rng: np.random.Generator,
+    *,
+    updates: int,
+    rate: float,
+    held_out: Pool | None = None,
 ) -> Forecaster:
     """With `held_out` examples, it returns the weights that did best on them, which may be those of `start`."""
     weights = best = _Weights(start.cell, start.hidden, start.readout)

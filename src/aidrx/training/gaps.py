@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from aidrx import progress
 from aidrx._checks import check_range
 from aidrx._files import PathLike, check_output
-from aidrx.errors import InputError
+from aidrx.errors import InputError, TooLittleTraffic
 from aidrx.predictors.gap_lstm import MIN_STD_MS, LstmPredictor
 from aidrx.predictors.interface import Gaps, gaps_ms
 from aidrx.predictors.lstm import Array
@@ -84,7 +84,7 @@ def train_predictor(
     gaps = np.concatenate([np.empty(0), *map(gaps_ms, sources)])
     if len(gaps) < MIN_GAPS:
         where = sources[0].origin.name if len(sources) == 1 else f"{len(sources)} traces"
-        raise InputError(
+        raise TooLittleTraffic(
             f"too few packets to train on: the training part of {where} has {len(gaps)} downlink gaps, "
             f"and {MIN_GAPS} are needed. Use a longer capture"
         )

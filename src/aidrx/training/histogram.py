@@ -36,7 +36,9 @@ def fit_histogram(sets: Sequence[Examples], shares: Sequence[float]) -> Forecast
         _contexts(examples.packets, examples.seen, examples.moments.features, contexts)
         members = (contexts == np.arange(CONTEXTS)[:, None]) * np.float32(share / max(len(counts), 1))
         events += members @ np.hstack([counts, _events(first_ms, until_ms), _events(uplink_ms, known_ms)])
-        exposure += members @ np.hstack([_exposure_ms(end) for end in (until_ms, np.minimum(first_ms, until_ms), until_ms)])
+        exposure += members @ np.hstack(
+            [_exposure_ms(end) for end in (until_ms, np.minimum(first_ms, until_ms), until_ms)]
+        )
     rates = (events + _PRIOR_MOMENTS * events.sum(0)) / (exposure + _PRIOR_MOMENTS * exposure.sum(0) + 1e-30)
     table = np.full((CONTEXTS, OUTPUTS), LOG_RATES[0], np.float32)
     table[:, :GAINS] = np.log(np.maximum(rates, np.exp(LOG_RATES[0])))

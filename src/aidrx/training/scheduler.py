@@ -23,7 +23,7 @@ _FINE_UPDATES, _FINE_RATE = 320, 0.0012
 
 # Each round collects its examples with the forecaster of the round before.
 _ROUNDS = ((1000, 0.005), (5000, 0.005), (12_000, 0.003))
-_VARIANTS = 12
+_VARIANTS, _COPIES = 12, 8
 _CELLS = (
     *[PRESETS["fr1"]] * 6,
     *(PRESETS[name] for name in ("fr2", "lte", "ideal")),
@@ -35,7 +35,11 @@ _MIX: dict[str, tuple[float, float, dict[str, tuple[float, float]]]] = {
     "web": (0.8, 150, {"rtt_ms": (12, 150), "path_mbps": (10, 150)}),
     "video": (0.6, 80, {"rtt_ms": (12, 150), "rate_mbps": (0.4, 3), "chunk_s": (1, 6)}),
     "voip": (0.7, 100, {}),
-    "call": (0.6, 30, {"fps": (15, 60), "rate_mbps": (0.2, 2), "ul_rate_mbps": (0.01, 1), "jitter_ms": (0.5, 5)}),
+    "call": (
+        0.6,
+        30,
+        {"fps": (15, 60), "rate_mbps": (0.2, 2), "ul_rate_mbps": (0.01, 1), "jitter_ms": (0.5, 5)},
+    ),
     "periodic": (0.8, 60, {"period_ms": (8, 130), "size_bytes": (30, 1400), "jitter_ms": (0.02, 8)}),
     "poisson": (0.5, 100, {"rate_per_s": (0.5, 200), "size_bytes": (60, 100_000)}),
     "xr": (0.4, 20, {"fps": (20, 120), "rate_mbps": (1, 10), "packet_bytes": (1200, 60_000)}),
@@ -71,21 +75,45 @@ def _generated(rng: np.random.Generator) -> Iterator[tuple[Trace, float]]:
     for name, (share, duration_s, ranges) in _MIX.items():
         for variant in range(_VARIANTS):
             drawn = {option: float(np.exp(rng.uniform(*np.log(span)))) for option, span in ranges.items()}
-            options = {option: round(value) if "bytes" in option else value for option, value in drawn.items()}
+            options = {
+                option: round(value) if "bytes" in option else value for option, value in drawn.items()
+            }
             if name in ("voip", "periodic", "xr"):
                 options["uplink"] = variant % 3 == 0
-            yield generate(name, duration_s=duration_s, seed=int(rng.integers(2**31)), **options), share / _VARIANTS
+            yield (
+                generate(name, duration_s=duration_s, seed=int(rng.integers(2**31)), **options),
+                share / _VARIANTS,
+            )
+
+
+def _varied(trace: Trace, rng: np.random.Generator) -> Trace:
+    """As if on a slower or quicker path, and captured with more or fewer bytes of headers."""
+    pace, overhead = np.exp(rng.normal(0, 0.25)), int(rng.integers(-48, 16))
+    return replace(
+        trace,
+        time_ns=(trace.time_ns * pace).astype(np.int64),
+        size_bytes=np.maximum(trace.size_bytes + overhead, 20).astype(np.int32),
+        start_ns=int(trace.start_ns * pace),
+        end_ns=int(trace.end_ns * pace),
+    )
 
 
 def pretraining_examples(
     forecaster: Forecaster, traces: Sequence[Trace], rng: np.random.Generator
 ) -> tuple[list[Examples], list[float]]:
     """Examples and their shares: of `traces` and of fresh generated traffic, in many cells and at many prices."""
-    real = [(window, 1 / (4 * len(each))) for each in _learnt_from(traces) for window in each for _ in range(4)]
+    real = [
+        (_varied(window, rng), 1 / (_COPIES * len(each)))
+        for each in _learnt_from(traces)
+        for window in each
+        for _ in range(_COPIES)
+    ]
     sets, shares = [], []
     for trace, share in [*real, *_generated(rng)]:
         aims = Aims(max_sleep_ms=float(rng.choice(_SLEEPS_MS)), mean_delay_ms=None, forecaster=forecaster)
-        sets += collect(aims, trace, _CELLS[rng.integers(len(_CELLS))], [float(np.exp(rng.uniform(0, 5.7)))], rng)
+        sets += collect(
+            aims, trace, _CELLS[rng.integers(len(_CELLS))], [float(np.exp(rng.uniform(0, 5.7)))], rng
+        )
         shares.append(share)
     return sets, shares
 

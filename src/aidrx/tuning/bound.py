@@ -7,12 +7,13 @@ Lagrangian duality). The best price is searched for. Of the target it keeps the 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from aidrx import progress
 from aidrx.engine.timetable import dl_slots, request_slots
+from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
 from aidrx.radio.costs import costs_of
 from aidrx.radio.power import LIGHT_TRANSITION_MS, State
@@ -31,6 +32,20 @@ class Bound:
     mean_power: float
     price: float
     """Energy per packet and millisecond of delay: what the last of the allowed delay is worth."""
+    name: str = "bound"
+
+    @property
+    def release(self) -> None:
+        return None
+
+    def settings(self) -> dict[str, Any]:
+        return {"price": self.price}
+
+    def describe(self) -> str:
+        return "no schedule that meets the target can use less, even knowing the future"
+
+    def program(self, cell: Cell) -> NoReturn:
+        raise InputError("bound is a yardstick and no schedule, so it cannot be run. `compare` shows it")
 
 
 def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms: float) -> Bound:
@@ -50,7 +65,8 @@ def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms:
     energy, price = max((dual(each), each) for each in (price, 0.0))
     # A run goes on until the last packet is delivered, which may take one more sleep and what is queued.
     duration_ms = trace.duration_s * 1000 + 2 * cell.slot_ms + _overrun_ms(trace, cell, max_sleep_ms)
-    return Bound(energy=max(energy, 0), mean_power=max(energy, 0) / duration_ms, price=price * cell.slots_per_ms)
+    energy = max(float(energy), 0.0)
+    return Bound(energy=energy, mean_power=energy / duration_ms, price=float(price * cell.slots_per_ms))
 
 
 def _peak(function: Callable[[float], float], low: float, high: float) -> float:
@@ -72,7 +88,10 @@ def _peak(function: Callable[[float], float], low: float, high: float) -> float:
 
 def _overrun_ms(trace: Trace, cell: Cell, max_sleep_ms: float) -> float:
     lanes, last_ms = trace.lanes, -math.inf
-    for times_ns, sizes, mbps in ((lanes.dl_time_ns, lanes.dl_bytes, cell.dl_mbps), (lanes.ul_time_ns, lanes.ul_bytes, cell.ul_mbps)):
+    for times_ns, sizes, mbps in (
+        (lanes.dl_time_ns, lanes.dl_bytes, cell.dl_mbps),
+        (lanes.ul_time_ns, lanes.ul_bytes, cell.ul_mbps),
+    ):
         queued_ms = np.cumsum(sizes[::-1], dtype=np.float64)[::-1] * (1 + cell.error_rate) / (mbps * 125)
         last_ms = float(np.max(times_ns / 1e6 + queued_ms, initial=last_ms))
     exchange_ms = cell.request_period_ms + cell.grant_delay_ms + 2 * cell.harq_turnaround_ms
@@ -109,7 +128,12 @@ def _dual(trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float) -
 
     def dual(price: float) -> float:
         # A schedule that wakes and leaves a packet waiting saves the reception, but pays for a pause.
-        return least_cost(problem, sleeps, price, float(min(receiving, price * pause))) - price * allowed + fixed + skipped
+        return (
+            least_cost(problem, sleeps, price, float(min(receiving, price * pause)))
+            - price * allowed
+            + fixed
+            + skipped
+        )
 
     return dual
 
@@ -155,7 +179,9 @@ def _disjoint(starts: Ints, ends: Ints) -> int:
 
 def _without_long_silences(problem: Problem, sleeps: list[Sleep]) -> tuple[Problem, float]:
     """The problem with the middle of each long silence cut out, and the least that those parts cost."""
-    cycles = {(each.entry + each.per_slot * each.longest + problem.listening, each.longest + 1) for each in sleeps}
+    cycles = {
+        (each.entry + each.per_slot * each.longest + problem.listening, each.longest + 1) for each in sleeps
+    }
     per_slot = min(problem.listening, *(cost / slots for cost, slots in cycles))
     kept = _SILENCE_KEPT * (sleeps[0].longest + 1)
     marks = np.sort(np.concatenate([[0, problem.slots], problem.arrivals, problem.window_starts]))
@@ -174,5 +200,7 @@ def _without_long_silences(problem: Problem, sleeps: list[Sleep]) -> tuple[Probl
         window_starts=problem.window_starts - shift,
         window_ends=problem.window_ends - shift,
     )
-    mending = min(cost for cost, slots in cycles if slots > sleeps[0].longest)  # a cut may fall within a sleep
+    mending = min(
+        cost for cost, slots in cycles if slots > sleeps[0].longest
+    )  # a cut may fall within a sleep
     return shorter, float(removed[-1] * per_slot - len(cuts) * mending)

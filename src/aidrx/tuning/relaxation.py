@@ -88,7 +88,9 @@ class _Past(NamedTuple):
 def _cost_since(progress: _Progress, past: _Past, last: int, per_slot: float, price: float) -> float:
     """Of listening in slot `last` and sleeping since, with the delay of all that has come meanwhile."""
     at, now = last & (len(past.cost) - 1), progress.slot
-    waiting = (progress.arrived - past.arrived[at]) * (now + 1) - (progress.arrival_sum - past.arrival_sum[at])
+    waiting = (progress.arrived - past.arrived[at]) * (now + 1) - (
+        progress.arrival_sum - past.arrival_sum[at]
+    )
     return float(past.cost[at] + per_slot * (now - last - 1) + price * waiting)
 
 
@@ -137,11 +139,15 @@ def _add(queue: _Queue, slots: Ints, progress: _Progress, past: _Past, last: int
 
 
 @inline
-def _best_sleep(queue: _Queue, slots: Ints, progress: _Progress, past: _Past, price: float, service: float) -> float:
+def _best_sleep(
+    queue: _Queue, slots: Ints, progress: _Progress, past: _Past, price: float, service: float
+) -> float:
     """The least cost of reaching this slot through one kind of sleep."""
     mask, now = len(slots) - 1, progress.slot
     earliest = max(progress.earliest, now - 1 - queue.longest)
-    if queue.fresh == queue.head < queue.tail and slots[queue.head & mask] < earliest:  # in silence, order holds
+    if (
+        queue.fresh == queue.head < queue.tail and slots[queue.head & mask] < earliest
+    ):  # in silence, order holds
         queue.fresh = queue.head = queue.head + 1
     if queue.head < queue.tail and (now >= queue.overtaken_at or slots[queue.head & mask] < earliest):
         _prune(queue, slots, progress, past, earliest, price)
@@ -149,7 +155,9 @@ def _best_sleep(queue: _Queue, slots: Ints, progress: _Progress, past: _Past, pr
         _add(queue, slots, progress, past, now - 1 - queue.shortest, price)
     if queue.head == queue.tail:
         return np.inf
-    best = _cost_since(progress, past, slots[queue.head & mask], queue.per_slot, price) + service * queue.serves
+    best = (
+        _cost_since(progress, past, slots[queue.head & mask], queue.per_slot, price) + service * queue.serves
+    )
     if queue.fresh < queue.tail:
         best = min(best, _cost_since(progress, past, slots[queue.fresh & mask], queue.per_slot, price))
     return best + queue.entry
@@ -157,7 +165,13 @@ def _best_sleep(queue: _Queue, slots: Ints, progress: _Progress, past: _Past, pr
 
 @kernel
 def _advance(
-    progress: _Progress, queues: NDArray[Any], past: _Past, problem: Problem, price: float, service: float, stop: int
+    progress: _Progress,
+    queues: NDArray[Any],
+    past: _Past,
+    problem: Problem,
+    price: float,
+    service: float,
+    stop: int,
 ) -> None:
     ends = problem.window_ends
     while progress.slot < stop:
@@ -183,13 +197,27 @@ def least_cost(problem: Problem, sleeps: Sequence[Sleep], price: float, service:
     """`price` is per packet and slot. The last sleep is cut off by the end, so it pays only its least power."""
     longest = max(sleep.longest for sleep in sleeps)
     size = 1 << (min(longest, problem.slots) + 2).bit_length()
-    past = _Past(np.zeros(size), np.zeros(size, np.int64), np.zeros(size), np.zeros((len(sleeps), size), np.int64))
+    past = _Past(
+        np.zeros(size), np.zeros(size, np.int64), np.zeros(size), np.zeros((len(sleeps), size), np.int64)
+    )
     progress, queues = record(_Progress, earliest=-1), records(_Queue, len(sleeps))
     for name, values in zip(Sleep._fields, zip(*sleeps, strict=True), strict=True):
         queues[name] = values
     while progress.slot < problem.slots:
-        _advance(progress, queues, past, problem, price, service, min(progress.slot + _SLOTS_PER_CALL, problem.slots))
+        _advance(
+            progress,
+            queues,
+            past,
+            problem,
+            price,
+            service,
+            min(progress.slot + _SLOTS_PER_CALL, problem.slots),
+        )
     last = np.arange(max(progress.earliest, problem.slots - 1 - longest), problem.slots)
     at = last & (size - 1)
-    waiting = (progress.arrived - past.arrived[at]) * problem.slots - (progress.arrival_sum - past.arrival_sum[at])
-    return float(np.min(past.cost[at] + queues["per_slot"].min() * (problem.slots - 1 - last) + price * waiting))
+    waiting = (progress.arrived - past.arrived[at]) * problem.slots - (
+        progress.arrival_sum - past.arrival_sum[at]
+    )
+    return float(
+        np.min(past.cost[at] + queues["per_slot"].min() * (problem.slots - 1 - last) + price * waiting)
+    )

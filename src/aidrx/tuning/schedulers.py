@@ -7,20 +7,17 @@ from dataclasses import replace
 from statistics import fmean
 
 from aidrx import progress
-from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.brain import Aims
 from aidrx.policies.learned import Learned
 from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choices
-from aidrx.policies.pricing import FIRST_LOSS_MS, USUAL_PRICE
 from aidrx.trace import Trace
 from aidrx.tuning.evaluator import worker_count
 from aidrx.tuning.scoring import Goal, Setup, at_offsets
 
 _MAX_PACKETS, _MAX_DURATION_S = 40_000, 900
 _PRICES, _HALVINGS = (1.0, 1000.0), 6
-# The next traffic will differ, so the price moves only part of the way to the one that suited this.
-_PRICE_WEIGHT, _LOSS_WEIGHT = 0.5, 0.1
+_MARGIN, _LEAST_PRICE = 1.2, 8.0  # the next traffic will differ, and a low price saves little
 _OFFSETS = 3
 _SHORT_TIMERS = (1, 2, 3, 4, 6, 8, 12, 16)
 # A configuration must hold a stricter mean delay too, so that the price has room to act on other traffic.
@@ -29,7 +26,7 @@ _MAX_ROUNDS = 5
 
 
 def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
-    """`aims`, starting nearer to the fixed price that just meets the target on `trace`."""
+    """`aims`, starting a little above the fixed price that just meets the target on `trace`."""
     trace = trace.latest(_MAX_PACKETS, _MAX_DURATION_S)
     if not len(trace.lanes.dl_index):
         return aims
@@ -38,11 +35,9 @@ def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
         price = math.sqrt(low * high)
         result = setup.run(Learned(aims=replace(aims, price=price, mean_delay_ms=None)), trace)
         low, high = (price, high) if result.dl_delay_ms.mean > goal.mean_delay_ms else (low, price)
-    aims = replace(aims, price=USUAL_PRICE * (math.sqrt(low * high) / 20) ** _PRICE_WEIGHT)
-    run = Run(Learned(aims=aims), trace, setup.cell, seed=setup.seed)
-    run.finish()
-    losses_ms = math.sqrt(run.state.brain.ledger.squared_losses)
-    return replace(aims, first_loss_ms=math.hypot(FIRST_LOSS_MS, _LOSS_WEIGHT * losses_ms))
+    credit_ms = goal.mean_delay_ms * len(trace.lanes.dl_index)
+    price = _MARGIN * math.sqrt(low * high) + _LEAST_PRICE
+    return replace(aims, price=price, earlier_credit_ms=credit_ms, earlier_s=trace.duration_s)
 
 
 def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = None) -> LearnedRel17:
@@ -54,7 +49,9 @@ def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = 
     ranks: dict[LearnedRel17, tuple[bool, float]] = {}
     with ThreadPoolExecutor(worker_count(workers)) as pool, progress.task("Configuring learned-rel17"):
         for _ in range(_MAX_ROUNDS):
-            fresh = [each for each in dict.fromkeys([best, *_neighbours(best, setup, goal)]) if each not in ranks]
+            fresh = [
+                each for each in dict.fromkeys([best, *_neighbours(best, setup, goal)]) if each not in ranks
+            ]
             scored = pool.map(lambda each: _rank(replace(each, aims=strict), trace, setup, goal), fresh)
             ranks.update(zip(fresh, scored, strict=True))
             before, best = best, min(ranks, key=ranks.__getitem__)
@@ -66,7 +63,9 @@ def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = 
 def _rank(policy: LearnedRel17, trace: Trace, setup: Setup, goal: Goal) -> tuple[bool, float]:
     results = [setup.run(each, trace) for each in at_offsets(policy, setup.cell)[:_OFFSETS]]
     delay_ms = fmean(each.dl_delay_ms.mean for each in results)
-    late = any(each.dl_within_budget < goal.dl_share or each.ul_within_budget < goal.ul_share for each in results)
+    late = any(
+        each.dl_within_budget < goal.dl_share or each.ul_within_budget < goal.ul_share for each in results
+    )
     if late or delay_ms > (1 + _STRICTER) / 2 * goal.mean_delay_ms:
         return True, delay_ms
     return False, fmean(each.mean_power for each in results)
@@ -75,10 +74,15 @@ def _rank(policy: LearnedRel17, trace: Trace, setup: Setup, goal: Goal) -> tuple
 def _neighbours(policy: LearnedRel17, setup: Setup, goal: Goal) -> Iterator[LearnedRel17]:
     drx, pairs = policy.drx, cycle_pairs(setup.cell, policy.aims.max_sleep_ms, goal.mean_delay_ms)
     long, short, timer = float(drx.long_cycle_ms), float(drx.short_cycle_ms or 0), drx.short_cycle_timer or 0
-    by_distance = sorted(pairs, key=lambda pair: abs(math.log(pair[0] / long)) + 1.5 * abs(math.log(pair[1] / short)))
+    by_distance = sorted(
+        pairs, key=lambda pair: abs(math.log(pair[0] / long)) + 1.5 * abs(math.log(pair[1] / short))
+    )
     for new_long, new_short in by_distance[1:7]:
         new_timer = min(_SHORT_TIMERS, key=lambda each: abs(each * new_short - timer * short))
-        yield replace(policy, drx=replace(drx, long_cycle_ms=new_long, short_cycle_ms=new_short, short_cycle_timer=new_timer))
+        yield replace(
+            policy,
+            drx=replace(drx, long_cycle_ms=new_long, short_cycle_ms=new_short, short_cycle_timer=new_timer),
+        )
     for new_timer in sorted(_SHORT_TIMERS, key=lambda each: abs(math.log(each / timer)))[1:4]:
         yield replace(policy, drx=replace(drx, short_cycle_timer=new_timer))
     for inactivity_ms, skips_ms in timer_choices(setup.cell, policy.aims.max_sleep_ms):

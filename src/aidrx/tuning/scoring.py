@@ -8,6 +8,7 @@ from typing import Any, cast
 from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
+from aidrx.errors import InputError
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.cdrx import Cdrx, refusal
@@ -42,10 +43,16 @@ class Score:
     policy: Policy
     figures: dict[str, Any]
     """As in `Result.to_dict`."""
-    worst: Result
-    """The run with the fewest packets within budget, and then the highest mean delay."""
+    worst: Result | None
+    """The run with the fewest packets within budget, and then the highest mean delay. `bound` has no run."""
     powers: tuple[float, ...]
     """The mean power at each offset."""
+
+    @property
+    def run(self) -> Result:
+        if self.worst is None:
+            raise InputError(f"{self.policy.name} is a yardstick, with no run behind it")
+        return self.worst
 
     @property
     def mean_power(self) -> float:
@@ -57,17 +64,17 @@ class Score:
 
     def of(self, policy: Fixed) -> "Score":
         """This score, for the same setting under another name."""
-        worst = replace(self.worst, policy=replace(cast(Fixed, self.worst.policy), name=policy.name))
+        worst = replace(self.run, policy=replace(cast(Fixed, self.run.policy), name=policy.name))
         return replace(self, policy=policy, figures=self.figures | {"policy": policy.name}, worst=worst)
 
     def to_dict(self) -> dict[str, Any]:
         scored = self.figures | {"settings": self.policy.settings(), "offsets": len(self.powers)}
         if len(self.powers) > 1:
             scored["worst_offset"] = {
-                "start_offset_ms": self.worst.policy.settings().get("start_offset_ms", 0),
-                "mean_power": self.worst.mean_power,
-                "dl_delay_ms": asdict(self.worst.dl_delay_ms),
-                "within_budget": self.worst.within_budget,
+                "start_offset_ms": self.run.policy.settings().get("start_offset_ms", 0),
+                "mean_power": self.run.mean_power,
+                "dl_delay_ms": asdict(self.run.dl_delay_ms),
+                "within_budget": self.run.within_budget,
             }
         return scored
 
@@ -95,7 +102,7 @@ class Goal:
             if within < share - _ROUNDING:
                 missed.append(f"{within:.1%} of the {name} within {self.budget_ms:g} ms, not {share:.1%}")
         policy = score.policy
-        if isinstance(policy, Cdrx) and policy.strands_ues(score.worst.cell):
+        if isinstance(policy, Cdrx) and policy.strands_ues(score.run.cell):
             missed.append("on-durations that have no downlink slot at some offsets")
         cap_ms = self.aligned_max_sleep_ms if is_aligned(policy) else self.max_sleep_ms
         if figures["longest_sleep_ms"] > cap_ms + _ROUNDING:

@@ -1,0 +1,175 @@
+"""The learned schedulers on the suite: `python -m benchmarks.learned [--ablations]`.
+
+The first table takes about 5 minutes on two cores. The ablations pretrain three more networks, and take 6 more.
+"""
+
+import sys
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from statistics import geometric_mean
+
+import numpy as np
+
+from aidrx import AlwaysOn, Learned, Target, generate, read_trace
+from aidrx.jobs.conditions import setup_for
+from aidrx.jobs.study import Study
+from aidrx.predictors.models import pretrained
+from aidrx.training import scheduler
+from aidrx.training.histogram import fit_histogram
+from aidrx.tuning.bound import lower_bound
+from aidrx.tuning.schedulers import calibrated
+from benchmarks.suite import TRACES, index, suite
+from benchmarks.traffic import best_period_power, joined
+
+SEEDS = (0, 1, 2)
+FOLDS = 3
+
+
+class Table:
+    """Power by policy and trace, as the geometric mean over seeds."""
+
+    def __init__(self):
+        self.powers, self.missed = (
+            defaultdict(lambda: defaultdict(list)),
+            defaultdict(lambda: defaultdict(int)),
+        )
+        self.ul_delays = defaultdict(list)
+
+    def add(self, row, trace, score, goal):
+        self.powers[row][trace.origin.name].append(score.mean_power)
+        self.missed[row][trace.origin.name] += bool(goal.misses(score))
+        if score.figures["ul_delay_ms"]["packets"]:
+            self.ul_delays[row].append(score.figures["ul_delay_ms"]["mean"])
+
+    def row(self, name):
+        return np.array([geometric_mean(powers) for powers in self.powers[name].values()])
+
+    def print(self):
+        traces = list(next(iter(self.powers.values())))
+        print(f"{'':22}" + "".join(f"{name.split('.')[0]:>10}" for name in traces) + "      mean  uplink ms")
+        for name in self.powers:
+            cells = (
+                f"{power:.1f}{'!' * self.missed[name][trace]}"
+                for power, trace in zip(self.row(name), traces, strict=True)
+            )
+            uplink = f"{geometric_mean(self.ul_delays[name]):11.1f}" if self.ul_delays[name] else ""
+            print(
+                f"{name:22}"
+                + "".join(f"{cell:>10}" for cell in cells)
+                + f"{geometric_mean(self.row(name)):10.2f}{uplink}"
+            )
+        print("Each ! is a seed on which the target was missed.")
+
+    def ratio(self, above, below, goal=""):
+        """With a 95% bootstrap interval over the traces."""
+        logs = np.log(self.row(above) / self.row(below))
+        low, high = np.exp(
+            np.percentile(np.random.default_rng(0).choice(logs, (10_000, len(logs))).mean(1), [2.5, 97.5])
+        )
+        print(
+            f"{above} / {below}: {np.exp(logs.mean()):.2f} ({low:.2f} to {high:.2f}), least {np.exp(logs.min()):.2f} {goal}"
+        )
+
+
+def headline(traces):
+    table = Table()
+    for trace, five_qi in traces:
+        for seed in SEEDS:
+            setup = setup_for(five_qi=five_qi, seed=seed)
+            study = Study(trace=trace, setup=setup)
+            scored = study.halves[1]
+            goal = setup.goal(scored)
+            names = ("baseline", "ai-drx", "lte-drx", "tuned", "hindsight", "learned-rel17", "learned")
+            for policy in (*map(study.best, names), study.best_fixed(17)):
+                table.add(policy.name, trace, setup.score(policy, scored), goal)
+            bound = lower_bound(
+                scored, setup.cell, mean_delay_ms=goal.mean_delay_ms, max_sleep_ms=goal.max_sleep_ms
+            )
+            table.powers["bound"][trace.origin.name].append(bound.mean_power)
+    table.print()
+    for above, goal in (("baseline", 2.2), ("ai-drx", 2), ("hindsight", 1.2)):
+        table.ratio(above, "learned", f"(goal {goal})")
+    table.ratio("tuned", "learned", "(goal: least 0.95)")
+    table.ratio("tuned", "learned-rel17", "(goal 1.15)")
+    table.ratio("tuned-rel17", "learned-rel17")
+    table.ratio("learned", "bound")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithStandardHarq(Learned):
+    """As `learned`, but listening for uplink retransmissions as a standard UE must."""
+
+    def program(self, cell):
+        return replace(super().program(cell), timers=None)
+
+
+def ablations(traces):
+    table, rng = Table(), np.random.default_rng(0)
+    free = {
+        row["file"]: read_trace(TRACES / row["file"]).halves()[0]
+        for row in index()
+        if "MIT" in row["licence"]
+    }
+    names = [trace.origin.name for trace, _ in traces]
+    others = [
+        [half for name, half in free.items() if name not in names[fold::FOLDS]] for fold in range(FOLDS)
+    ]
+    strangers = [scheduler.pretrain(halves) for halves in others]
+    sets, shares = scheduler.pretraining_examples(pretrained(), list(free.values()), rng)
+    for number, (trace, five_qi) in enumerate(traces):
+        for seed in SEEDS:
+            setup = setup_for(five_qi=five_qi, seed=seed)
+            study, (learnt, scored) = Study(trace=trace, setup=setup), trace.halves()
+            goal, learned, stranger = setup.goal(scored), study.best("learned"), strangers[number % FOLDS]
+            untuned = Learned.for_target(setup.target, setup.cell, setup.baseline)
+            if (
+                seed == SEEDS[0]
+            ):  # it too learns from everything, with the capture's first half counting for half
+                own = scheduler.examples_of(untuned.aims, [learnt], setup.cell, rng)
+                histogram = fit_histogram([*sets, *own], [*shares, *[sum(shares) / len(own)] * len(own)])
+            rows = {
+                "learned": learned,
+                "as packaged": untuned,
+                "others only": Learned(aims=replace(untuned.aims, forecaster=stranger)),
+                "others, fine-tuned": Study(trace=trace, setup=setup, start=stranger).best("learned"),
+                "histogram": Learned(
+                    aims=calibrated(replace(untuned.aims, forecaster=histogram), learnt, setup)
+                ),
+                "standard HARQ timers": WithStandardHarq(aims=learned.aims),
+            }
+            for row, policy in rows.items():
+                table.add(row, trace, setup.score(policy, scored), goal)
+    table.print()
+    for row in list(table.powers)[1:]:
+        table.ratio(row, "learned")
+
+
+def unlike_traffic(traces):
+    by_name = {trace.origin.name.split(".")[0]: trace.halves()[1] for trace, _ in traces}
+    mixed = joined([by_name[name] for name in ("meet", "youtube", "idle")])
+    for five_qi in (9, 2):
+        setup = setup_for(five_qi=five_qi)
+        goal, policy = setup.goal(mixed), Learned.for_target(setup.target, setup.cell, setup.baseline)
+        score, baseline = setup.score(policy, mixed), setup.score(setup.baseline, mixed)
+        print(
+            f"call, video, idle at 5QI {five_qi}: {baseline.mean_power / score.mean_power:.2f} times less than baseline, "
+            f"{score.mean_delay_ms:.1f} of {goal.mean_delay_ms:.1f} ms, misses {goal.misses(score)}"
+        )
+    setup = setup_for()
+    for rate in (2, 10, 50):
+        trace = generate("poisson", rate_per_s=rate, duration_s=50_000 / rate, seed=7)
+        result = setup.run(Learned.for_target(Target(mean_delay_ms=30), setup.cell, AlwaysOn()), trace)
+        fixed = best_period_power(trace, setup.cell, result.dl_delay_ms.mean)
+        print(
+            f"Poisson, {rate} packets/s: best fixed period / learned = {fixed / result.mean_power:.3f} (a leak if over 1)"
+        )
+
+
+def main() -> None:
+    traces = suite()
+    (ablations if "--ablations" in sys.argv else headline)(traces)
+    unlike_traffic(traces)
+
+
+if __name__ == "__main__":
+    main()

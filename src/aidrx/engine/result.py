@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aidrx._notebook import Displayed
 from aidrx.engine.contract import Policy
 from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
@@ -53,7 +54,7 @@ class Delays:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
+class Result(Displayed):
     """One policy on one trace. Power is in `cell.power.unit`, and energy in that unit times milliseconds."""
 
     policy: Policy

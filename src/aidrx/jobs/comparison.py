@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from aidrx._notebook import Displayed
 from aidrx.engine.result import needs
 from aidrx.exporters.gnb_settings import FORMATS, objection, settings_text
 from aidrx.exporters.tables import flat_table
@@ -60,7 +61,7 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """All figures are from the second half of `trace`. Index it by a policy's name for that policy's entry."""
 
     trace: Trace

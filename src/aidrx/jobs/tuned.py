@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from aidrx._files import PathLike
+from aidrx._notebook import Displayed
 from aidrx.errors import InputError
 from aidrx.exporters.gnb_settings import FORMATS, objection, settings_text, write_settings
 from aidrx.exporters.tables import flat_table
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Tuning:
+class Tuning(Displayed):
     """The figures of each `Point` are for all of `traces`; those of `held_out` are for traffic not tuned on."""
 
     traces: tuple[Trace, ...]

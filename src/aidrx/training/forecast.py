@@ -91,7 +91,8 @@ class Pool:
 
 
 def untrained(rng: np.random.Generator) -> Forecaster:
-    readout = init_dense(rng, WIDTH, OUTPUTS) / 10
+    readout = init_dense(rng, WIDTH, OUTPUTS)
+    readout /= 10
     readout[-1, :GAINS], readout[-1, GAINS:] = -4, -1.5
     hidden = init_dense(rng, MOMENT_FEATURES + UNITS, WIDTH)
     return Forecaster(cell=init_lstm(rng, PACKET_FEATURES, UNITS), hidden=hidden, readout=readout)

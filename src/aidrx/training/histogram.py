@@ -20,7 +20,7 @@ def _contexts(packets: Array, seen: NDArray[np.int64], features: Array, contexts
 
 
 def _exposure_ms(until_ms: Array) -> Array:
-    return np.clip(until_ms[:, None] - STARTS_MS, 0, WIDTHS_MS)
+    return np.minimum(np.maximum(until_ms[:, None] - STARTS_MS, 0), WIDTHS_MS).astype(np.float32)
 
 
 def _events(at_ms: Array, until_ms: Array) -> NDArray[np.bool_]:

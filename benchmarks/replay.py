@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
-from aidrx import simulate
+from aidrx import Target, simulate
 from aidrx.jobs.conditions import setup_for
 from aidrx.live.emulator import emulate
 from aidrx.live.policies import live_policy
@@ -18,7 +18,8 @@ from benchmarks.transfers import command
 
 CORE_DELAY_MS = 20  # the core's share of the delay budget of 5QI 9 (TS 23.501 Table 5.7.4-1)
 LOADS = {"file": 10, "page": 12, "video": 20}
-POLICIES = ("baseline", "tuned", "learned")
+# Each with the mean delay that it aims for, if not the default target's.
+POLICIES = (("baseline", None), ("tuned", None), ("learned", None), ("tuned", 3), ("learned", 3))
 
 
 def transfer(policy, kind, seed, folder, pcap=None):
@@ -45,8 +46,10 @@ def rows(kind, folder):
     transfer("always-on", kind, 1, folder, earlier)
     _, plain_s = transfer("always-on", kind, 2, folder, capture)
     seconds = {}
-    for name in POLICIES:
-        policy = live_policy(name, setup_for(), learn_from=earlier if name == "tuned" else None)
+    for name, mean_delay_ms in POLICIES:
+        setup = setup_for(target=Target(mean_delay_ms=mean_delay_ms))
+        policy = live_policy(name, setup, learn_from=earlier if name == "tuned" else None)
+        name += f", {mean_delay_ms} ms" if mean_delay_ms else ""
         replay = simulate(policy, capture)
         emulation, seconds[name] = transfer(policy, kind, 2, folder)
         live = emulation.result

@@ -10,7 +10,9 @@ from aidrx.engine.chance import DL_ERROR, UL_ERROR, draw, key_of
 from aidrx.engine.link import DRAWS
 from aidrx.live.controller import Controller, Event, Refusal
 from aidrx.policies.custom import CustomPolicy
+from aidrx.policies.learned_rel17 import SIGNALS
 from aidrx.predictors import naive_predictors
+from aidrx.predictors.models import Models, pretrained
 from aidrx.radio.cell import PRESETS
 from tests.drawing import PLAIN
 from tests.strategies import cdrx_settings, cells, random_trace, traces
@@ -80,6 +82,22 @@ def test_it_decides_as_the_simulation_did_in_any_batching(data, trace, cell, bat
 @pytest.mark.parametrize("batches", [1, 500])
 def test_bursts_of_thousands_of_packets_change_nothing(policy, batches):
     check_same_as_simulation(policy, generate("video", duration_s=20), "fr1", batches, 3)
+
+
+@pytest.mark.parametrize("name", ["learned", "learned-rel17"])
+@pytest.mark.parametrize("cell", ["fr1", "fr2"])
+def test_learned_ues_share_one_model_and_each_decides_as_simulated(name, cell):
+    controller = Controller(name, cell=cell)
+    traces = [generate(kind, duration_s=4) for kind in ("web", "call", "poisson")]
+    results = [simulate(controller.policy, trace, cell=cell, timeline=True) for trace in traces]
+    for ue in range(len(results)):
+        controller.add(ue)
+    events = np.concatenate([events_of(result, ue) for ue, result in enumerate(results)])
+    plans = fed(controller, events, max(map(end_of, results)), 200)
+    for ue, result in enumerate(results):
+        assert_decides_as(result, plans[ue])
+    if name == "learned-rel17":
+        assert len({SIGNALS[label] for each in plans.values() for label in each[:, -1]}) > 2
 
 
 def test_each_of_many_ues_decides_as_it_would_alone():
@@ -204,3 +222,9 @@ def test_policies_that_learn_need_a_capture_and_use_all_of_it():
     capture = {"time_s": [0, 0.1, 0.2, 3.0], "bytes": [100] * 4, "direction": ["dl"] * 4}
     predictor = Controller("ai-drx", predictor="mean", learn_from=capture).policy.predictor
     assert predictor.step(1) == pytest.approx(1000)
+
+
+@pytest.mark.parametrize("name", ["learned", "learned-rel17"])
+def test_a_saved_model_takes_the_packaged_ones_place(name, tmp_path):
+    Models(forecaster=replace(pretrained(), training={"by": "me"})).save(tmp_path / "model")
+    assert Controller(name, model=tmp_path / "model").policy.aims.forecaster.training == {"by": "me"}

@@ -37,7 +37,7 @@ class Mixer(CustomPolicy):
         self._count += 1
 
     def decide(self, moment):
-        mixed = self._sizes[0] + self._sizes[2] + moment.idle_ms + moment.mean_dl_delay_ms + moment.now_ms
+        mixed = np.sort(self._sizes)[1] + moment.idle_ms + moment.mean_dl_delay_ms + moment.now_ms
         return self.scale * (mixed % 30) + moment.new_data, moment.dl_packets % 3
 
 
@@ -111,6 +111,23 @@ def test_each_run_gets_a_fresh_copy(compiled):
     policy, trace = Mixer(compiled=compiled), random_trace(1)
     assert simulate(policy, trace).to_dict() == simulate(policy, trace).to_dict()
     assert (policy._count, policy._sizes.any()) == (0, False)
+
+
+def test_a_list_on_the_class_carries_nothing_from_run_to_run():
+    class Careless(CustomPolicy):
+        times = []  # noqa: RUF012
+
+        def __init__(self):
+            self.name = "mine"
+
+        def on_packet(self, time_ms, size_bytes, uplink):
+            self.times.append(time_ms)
+
+        def decide(self, moment):
+            return len(self.times), 0
+
+    first, second = (simulate(Careless(), random_trace(1)).to_dict() for _ in range(2))
+    assert (first, first["policy"], Careless.times) == (second, "mine", [])
 
 
 def test_it_is_compared_beside_ours_but_never_recommended():

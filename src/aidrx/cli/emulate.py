@@ -10,7 +10,8 @@ from cyclopts import Parameter
 from aidrx.cli.conditions import ConditionFlags
 from aidrx.cli.output import Json, complain, show, show_json
 from aidrx.cli.reading import Reading
-from aidrx.cli.settings import PredictorFlag, SettingFlags
+from aidrx.cli.reporting import check_outputs
+from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
 from aidrx.cli.views import result_view
 
 _OUTPUTS = Parameter(group="Outputs")
@@ -27,6 +28,7 @@ def emulate(
     buffer_mb: float = 16,
     learn_from: str | None = None,
     predictor: PredictorFlag = "lstm",
+    model: ModelFlag = None,
     pcap: Annotated[Path | None, _OUTPUTS] = None,
     output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
     packets: Annotated[Path | None, _OUTPUTS] = None,
@@ -69,8 +71,10 @@ def emulate(
     from aidrx.exporters.tables import check_table_path, flat_table, write_table
     from aidrx.live.emulator import emulate as run
 
+    inputs = [learn_from or "", predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
+    check_outputs([pcap, output, packets, timeline], inputs)
     for path in filter(None, (output, packets, timeline)):
-        check_table_path(path, [*filter(None, [learn_from]), predictor, *conditions.inputs()])
+        check_table_path(path)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no half a pcap
     try:
         emulation = run(
@@ -84,6 +88,7 @@ def emulate(
             settings=settings.given(),
             learn_from=None if learn_from is None else reading.read(learn_from),
             predictor=predictor,
+            model=model,
             timeline=timeline is not None,
             **conditions.keywords(),
         )

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline, kernel
+from aidrx._records import dtype_of
 from aidrx.engine.contract import Program
 from aidrx.engine.harq import ring
 from aidrx.engine.link import NEVER, Link, ready_slot
 from aidrx.engine.loop import Drive, loop_of, loop_to_compile
-from aidrx.engine.state import Arrays, Buffer, Lane, Replay, Ue
+from aidrx.engine.state import Arrays, Buffer, Lane, Replay, Slots, Ue
 from aidrx.engine.step import DECIDE, next_stop
-from aidrx.live.roster import Rows
+from aidrx.live.prefetch import prefetch
+from aidrx.live.roster import FIRST_RING, Rows
 
 Integers = NDArray[np.int64]
 
@@ -49,6 +51,11 @@ class Refusal(IntEnum):
 _UL, _DL_FAILED, _UL_FAILED, _BEAM_LOST = map(int, list(Event)[1:])
 _MALFORMED, _UNKNOWN_UE, _LATE, _EARLY, _QUEUE_FULL = map(int, Refusal)
 _MAX_BYTES = 2**31 - 1
+# A UE's record is mostly rings that are seldom touched. What is touched comes before each of them.
+_FEEDBACK_AT, _UL_TIMERS_AT, _DL_AT, _UL_AT, _FLAGS_AT = (
+    cast(Any, dtype_of(Ue).fields)[name][1] for name in ("feedback", "ul_timers", "dl", "ul", "must_decide")
+)
+_COUNTERS_BYTES, _EVENTS_AHEAD = 80, 8
 
 # The rows of a batch's table. `screen` turns ids into rows of the roster.
 UE, TIME, SIZE, KIND, REFUSAL = range(5)
@@ -105,6 +112,33 @@ def screen(cursor: Cursor, events: Integers, sorted_ids: Integers, sorted_rows: 
 
 
 @inline
+def _prefetch_lanes(rows: Rows, row: int) -> None:
+    prefetch(rows.ues, row, 0, _COUNTERS_BYTES)
+    prefetch(rows.ues, row, _DL_AT, _COUNTERS_BYTES)
+    prefetch(rows.ues, row, _UL_AT, _COUNTERS_BYTES)
+
+
+@inline
+def _prefetch_ue(rows: Rows, pool: Buffer, row: int) -> None:
+    _prefetch_lanes(rows, row)
+    prefetch(rows.ues, row, 0, _FEEDBACK_AT + _COUNTERS_BYTES)
+    prefetch(rows.ues, row, _UL_TIMERS_AT, _COUNTERS_BYTES)
+    prefetch(rows.ues, row, _FLAGS_AT, 1)
+    prefetch(rows.states, row, 0, rows.states.strides[0])
+    prefetch(rows.memories, row, 0, rows.memories.strides[0])
+    prefetch(pool.time_ns, rows.ring_at[row], 0, 8 * FIRST_RING)
+    prefetch(pool.size_bytes, rows.ring_at[row], 0, 4 * FIRST_RING)
+    prefetch(pool.delay_ns, rows.ring_at[row], 0, 8 * FIRST_RING)
+
+
+@inline
+def _rewind(queue: Slots) -> None:
+    """Keep a short queue in the cache line of its counters."""
+    if queue.head == queue.tail:
+        queue.head = queue.tail = 0
+
+
+@inline
 def _buffer(pool: Buffer, start: int, length: int) -> Buffer:
     end = start + length
     return Buffer(pool.time_ns[start:end], pool.size_bytes[start:end], pool.delay_ns[start:end])
@@ -140,7 +174,9 @@ def _take_events(
 ) -> int:
     """Take events up to one that needs its UE brought up to its time first, or given room. Return that slot."""
     while cursor.event < events.shape[1]:
-        event = cursor.event
+        event, ahead = cursor.event, cursor.event + _EVENTS_AHEAD
+        if ahead < events.shape[1] and not events[REFUSAL, ahead]:
+            _prefetch_lanes(rows, events[UE, ahead])
         if not events[REFUSAL, event]:
             row, kind, slot = events[UE, event], events[KIND, event], ready_slot(link, events[TIME, event])
             ue = rows.ues[row]
@@ -192,9 +228,12 @@ def _around(drive: Drive, observes: bool) -> Callable[..., int]:
                     return NEEDS_ROOM
             else:
                 stop = ready_slot(link, cursor.until_ns)
-                row = cursor.row = _next_due(rows.due, cursor.row, stop)
+                row = _next_due(rows.due, cursor.row, stop)
                 if row == len(rows.due):
                     return DONE
+                cursor.row = _next_due(rows.due, row + 1, stop)
+                if cursor.row < len(rows.due):
+                    _prefetch_ue(rows, pool, cursor.row)
             ue, first = rows.ues[row], cursor.made
             arrays = _arrays(pool, rows.ring_at[row], ue.mask + 1)
             status, made = drive(
@@ -208,7 +247,12 @@ def _around(drive: Drive, observes: bool) -> Callable[..., int]:
                 len(log) - first,
                 log[first:],
             )
-            rows.due[row] = ue.now if status == DECIDE else max(next_stop(ue, link, arrays), stop + 1)
+            if status == DECIDE:  # it is not there yet
+                rows.due[row], cursor.row = ue.now, min(cursor.row, row)
+            else:
+                rows.due[row] = max(next_stop(ue, link, arrays), stop + 1)
+                _rewind(ue.feedback)
+                _rewind(ue.ul_timers)
             cursor.made += made
             for decision in range(first, cursor.made):
                 ids[decision] = rows.ue_id[row]

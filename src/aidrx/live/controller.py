@@ -15,7 +15,7 @@ from aidrx.engine.link import Link, link_of
 from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.errors import InputError
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.jobs.study import PredictorLike
+from aidrx.jobs.study import ModelLike, PredictorLike
 from aidrx.live.batch import DONE, NEEDS_ROOM, REFUSAL, TIME, UE, Cursor, Event, Refusal, screen, server_of
 from aidrx.live.policies import live_policy
 from aidrx.live.roster import FIRST_RING, Roster
@@ -82,22 +82,26 @@ class Controller:
         settings: Mapping[str, Any] | None = None,
         learn_from: Source | None = None,
         predictor: PredictorLike = "lstm",
+        model: ModelLike = None,
         outcomes: Literal["cell", "caller"] = "cell",
         max_queued_packets: int = 65_536,
+        expected_ues: int = 8,
         start_ns: int = 0,
         **conditions: Unpack[Conditions],
     ) -> None:
         """Block errors and beam losses come from the `cell` model, or are events that the `caller` reports.
 
         `max_queued_packets`, a power of two, bounds what one UE may have undelivered in each direction.
+        Room for `expected_ues` is made now. More may come, but `add` then pauses to double the room.
         """
         check_choice("outcomes", outcomes, ("cell", "caller"))
         check_choice("max_queued_packets", max_queued_packets, [FIRST_RING << n for n in range(18)])
+        check_range("expected_ues", expected_ues, 1, 2**20, whole=True)
         check_range("start_ns", start_ns, 0, LAST_NS, whole=True)
         self.setup = setup_for(**conditions)
         self.cell = self.setup.cell
         self.policy = live_policy(
-            policy, self.setup, settings=settings, learn_from=learn_from, predictor=predictor
+            policy, self.setup, settings=settings, learn_from=learn_from, predictor=predictor, model=model
         )
         self._program = self.policy.program(self.cell)
         self._link: Link = cast(Any, link_of(self.cell, self._program.timers)).copy()
@@ -109,7 +113,7 @@ class Controller:
         self._cursor = record(
             Cursor, until_ns=start_ns, kinds=sum(1 << kind for kind in kinds), longest_ring=max_queued_packets
         )
-        self._roster = Roster(self._program, self._link)
+        self._roster = Roster(self._program, self._link, int(expected_ues))
         self._serve = server_of(self._program)
         self._ids = np.empty(_LOG_ROWS, np.int64)
         self._log = np.empty((_LOG_ROWS, len(DECISION_FIELDS)), np.int64)

@@ -13,7 +13,7 @@ from aidrx._files import PathLike, atomic_output, check_output
 from aidrx.engine.contract import Policy
 from aidrx.engine.result import Delays, Result
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.jobs.study import PredictorLike
+from aidrx.jobs.study import ModelLike, PredictorLike
 from aidrx.live.hosts import Command, Output, two_hosts
 from aidrx.live.live_run import LiveRun
 from aidrx.live.policies import live_policy
@@ -87,6 +87,7 @@ def emulate(
     settings: Mapping[str, Any] | None = None,
     learn_from: Source | None = None,
     predictor: PredictorLike = "lstm",
+    model: ModelLike = None,
     timeline: bool = False,
     **conditions: Unpack[Conditions],
 ) -> Emulation:
@@ -99,14 +100,16 @@ def emulate(
     check_range("buffer_mb", buffer_mb, 0.07, 10_000)
     if pcap is not None:
         capture = learn_from.origin.path if isinstance(learn_from, Trace) else learn_from
-        inputs = capture, predictor, str(policy).rpartition(":")[0], *conditions.values()
+        inputs = capture, predictor, model, str(policy).rpartition(":")[0], *conditions.values()
         check_output(pcap, [each for each in inputs if isinstance(each, str | os.PathLike)])
     setup = setup_for(**conditions)
     with ExitStack() as stack:
         hosts = stack.enter_context(
             two_hosts(ue, network, stdout)
         )  # first, so that a lack of rights shows at once
-        policy = live_policy(policy, setup, settings=settings, learn_from=learn_from, predictor=predictor)
+        policy = live_policy(
+            policy, setup, settings=settings, learn_from=learn_from, predictor=predictor, model=model
+        )
         run, writer = LiveRun(policy, setup, timeline=timeline), None
         if pcap is not None:
             partial = stack.enter_context(atomic_output(pcap))

@@ -1,6 +1,5 @@
 """Carrying real packets between two TUN devices, each held for as long as the engine says."""
 
-import math
 import os
 import select
 import time
@@ -16,6 +15,7 @@ from aidrx.readers import PcapWriter
 
 _MTU = 65_535
 _READS = 64  # from one device in a row, so that a flood cannot hold up deliveries
+_LAST_ROUNDS = 500  # of such reads at the end: more than a device can queue
 _DRAIN_S = 0.05  # for the network's command to read the last packets
 _LONGEST_WAIT_NS = 200_000_000  # some libraries make waits resume after Ctrl-C
 _NEVER = 2**62
@@ -97,7 +97,7 @@ class Relay:
                 ue.hear()
             self._move()
         ended_ns = time.monotonic_ns()
-        for _ in range(math.ceil(self.buffer_bytes / _MTU)):
+        for _ in range(_LAST_ROUNDS):
             if not self._read(self.ul):
                 break
         self.dl.coming.clear()  # they would reach the cell after the end

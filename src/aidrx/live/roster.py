@@ -14,7 +14,6 @@ from aidrx.engine.loop import reset
 from aidrx.engine.state import Buffer, Ue
 
 FIRST_RING = 32
-_FIRST_ROWS = 8
 
 
 class Rows(NamedTuple):
@@ -40,23 +39,26 @@ def resized(array: Any, length: int) -> Any:
 class Roster:
     """Rows and rings that a UE leaves are used again, so memory follows the most UEs there ever were at once."""
 
-    def __init__(self, program: Program, link: Link) -> None:
+    def __init__(self, program: Program, link: Link, room: int) -> None:
         self._program, self._link = program, link
         none = np.zeros(0, np.int64)
         states = np.zeros(0, program.state.dtype if program.compiled else object)
         memories = np.zeros((0, len(program.memory)), np.float32)
         self.rows = Rows(none, none, none, records(Ue, 0), states, memories)
-        self.pool = Buffer(none, np.zeros(0, np.int32), none)
+        self.pool = Buffer._make(
+            np.zeros(2 * FIRST_RING * room, kind) for kind in (np.int64, np.int32, np.int64)
+        )
         self.sorted_ids, self.sorted_rows = none, none
         self.row_of: dict[int, int] = {}
         self._free_rows: list[int] = []
         self._free_rings: defaultdict[int, list[int]] = defaultdict(list)
         self._pool_used = 0
+        self._add_rows(room)
 
     def add(self, ue_id: int, start_slot: int, seed: int, state: Any) -> None:
         state = state.copy()
         if not self._free_rows:
-            self._add_rows()
+            self._add_rows(len(self.rows.due))
         row = self.row_of[ue_id] = self._free_rows.pop()
         rows, ue = self.rows, self.rows.ues[row]
         rows.ues[row : row + 1].view(np.uint8)[:] = 0
@@ -96,9 +98,9 @@ class Roster:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in (*self.rows, *self.pool))
 
-    def _add_rows(self) -> None:
+    def _add_rows(self, count: int) -> None:
         had = len(self.rows.due)
-        wanted = max(2 * had, _FIRST_ROWS)
+        wanted = had + count
         self.rows = Rows(*(resized(array, wanted) for array in self.rows))
         self.rows.due[had:] = NEVER
         self._free_rows = list(reversed(range(had, wanted)))

@@ -5,6 +5,7 @@ import inspect
 import math
 import runpy
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -25,6 +26,8 @@ from aidrx.policies.lte_drx import MAX_MS
 from aidrx.radio.cell import Cell
 
 _ANSWER = f"must return (sleep_ms, listen_ms): a sleep from 0 to {MAX_MS:,} ms, and a listen of 0 ms or more"
+_OURS = ("name", "release", "drains", "compiled")
+_CONTAINERS = (list, dict, set, deque, np.ndarray)
 _SCALARS = {key: kind for kind in (int, float, bool) for key in (kind, kind.__name__)}
 _ROUNDING = 1e-6  # of a slot, so that 0.1 + 0.2 ms is not taken for more than 0.3
 
@@ -109,10 +112,17 @@ class CustomPolicy(ABC):
     0.9875
     """
 
+    name = ""
+    """By default the class's."""
+    release: int | None = None
+    """No release can order any sleep at any time, so it counts as research."""
     drains = True
     """Keep listening, unasked, while the gNB has more to send. If false, `decide` is asked after each block."""
     compiled = False
     """Compile `decide` and `on_packet` with Numba. Attributes must then be annotated numbers, or arrays."""
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
 
     @abstractmethod
     def decide(self, moment: Moment) -> tuple[float, float]:
@@ -121,21 +131,13 @@ class CustomPolicy(ABC):
     def on_packet(self, time_ms: float, size_bytes: int, uplink: bool) -> None:  # noqa: B027
         """Learn of a packet: downlink as of its arrival at the gNB, uplink as of its receipt there."""
 
-    @property
-    def name(self) -> str:
-        return type(self).__name__
-
-    @property
-    def release(self) -> int | None:
-        return None
-
     def settings(self) -> dict[str, Any]:
         """Its public attributes that are text or finite numbers."""
         values = {name: getattr(self, name, None) for name in (*_annotations(type(self)), *vars(self))}
         return {
             name: value
             for name, value in values.items()
-            if name[0] != "_" and name != "name"
+            if name[0] != "_" and name not in ("name", "compiled")
             if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
         }
 
@@ -162,8 +164,14 @@ class Instance:
         self.policy, self.asker = policy, record(Asker, drains=policy.drains)
 
     def copy(self) -> "Instance":
+        """Containers that the class itself holds are copied too, or one run would see another's packets."""
+        of_class = inspect.getmembers(type(self.policy), lambda value: isinstance(value, _CONTAINERS))
         try:
-            return type(self)(copy.deepcopy(self.policy))
+            own = copy.deepcopy(self.policy)
+            for name, value in of_class:
+                if not name.startswith("__") and name not in vars(own):
+                    vars(own)[name] = copy.deepcopy(value)
+            return type(self)(own)
         except TypeError as error:
             raise InputError(
                 f"each run needs its own copy of {self.policy.name}, but {error}. "
@@ -192,7 +200,7 @@ def _annotations(kind: type) -> dict[str, Any]:
     found = {
         name: hint for base in reversed(kind.__mro__) for name, hint in inspect.get_annotations(base).items()
     }
-    return {name: hint for name, hint in found.items() if name not in ("drains", "compiled")}
+    return {name: hint for name, hint in found.items() if name not in _OURS}
 
 
 def _compiled_program(policy: CustomPolicy) -> Program:
@@ -204,7 +212,7 @@ def _compiled_program(policy: CustomPolicy) -> Program:
             fields[name] = Annotated[NDArray[value.dtype.type], value.shape]  # type: ignore[name-defined]
         elif hints.get(name) in _SCALARS and isinstance(value, Real | np.bool_):
             fields[name] = _SCALARS[hints[name]]
-        elif not isinstance(value, str) and name not in ("drains", "compiled"):
+        elif not isinstance(value, str) and name not in _OURS:
             raise InputError(
                 f"to compile {policy.name}, its {name} must be a NumPy array of numbers, or a number that the "
                 f"class annotates as int, float or bool (`{name}: float = 0`), not {value!r}"
@@ -242,7 +250,10 @@ def _compile(
 
 
 def _checked(kind: type[CustomPolicy], own: type) -> tuple[Any, Any]:
-    """Compile the user's two methods on their own, so that an error is about their code alone."""
+    """Compile the user's two methods on their own, so that an error is about their code alone.
+
+    Unlike our kernels they may allocate, and their indices are checked.
+    """
     ask: Any = numba.njit(boundscheck=True)(kind.decide)
     tell: Any = numba.njit(boundscheck=True)(kind.on_packet)
     try:

@@ -1,0 +1,190 @@
+"""`aidrx fleet`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.output import Json, complain, plain, progress_bars, show, show_json
+from aidrx.cli.reading import Reading
+from aidrx.cli.views import power_unit, table_of
+from aidrx.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from aidrx.fleet import DeviceResult, Fleet
+
+INCOMPLETE = 3
+"""The exit code when there is a plan, but some input is not in it."""
+_LISTED = 30
+
+
+def fleet(
+    *traces: str,
+    profiles: int = 3,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    five_qi_of: Annotated[list[str] | None, Parameter(name="--5qi-of")] = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    state: Path | None = None,
+    fresh: bool = False,
+    json: Json = False,
+    conditions: ConditionFlags = ConditionFlags(),
+    reading: Reading = Reading(),
+) -> None:
+    """Find the few settings that best serve many devices.
+
+    They are chosen on the first half of each capture, and scored on the second. A run that is stopped resumes by
+    itself. The exit code is 3 if some input could not be used. For example:
+
+    `aidrx fleet captures/ --profiles 2 --5qi-of calls=2 -o devices.csv`
+
+    Parameters
+    ----------
+    traces
+        Captures, tables, or folders of them. A core capture gives one device for each UE.
+    profiles
+        The most settings to use beside the baseline.
+    output
+        Write one row for each device here, as .csv, .parquet or .json.
+    five_qi_of
+        PATTERN=N: the 5QI of devices whose file, folder or address matches. It can be repeated.
+    workers
+        The local cores to use. By default all.
+    scheduler
+        Run the jobs on the Dask cluster at this address, such as tcp://10.0.0.5:8786.
+    state
+        Save finished work in this folder, and not in the user's cache.
+    fresh
+        Reuse no saved work.
+    """
+    from aidrx.exporters.tables import check_table_path, write_table
+    from aidrx.fleet import plan_fleet
+    from aidrx.fleet.inputs import find_inputs
+
+    if output:
+        check_table_path(output, [*find_inputs(traces).paths, *conditions.inputs()])
+    with progress_bars():
+        plan = plan_fleet(
+            traces,
+            profiles=profiles,
+            five_qi_of=dict(map(_pattern_and_class, five_qi_of or ())),
+            workers=workers,
+            scheduler=scheduler,
+            state=state,
+            fresh=fresh,
+            reading=reading.options(),
+            **conditions.keywords(),
+        )
+    _warn(plan)
+    if output:
+        write_table(plan.table(), output)
+    if json:
+        show_json(plan.to_dict())
+    else:
+        show(*_view(plan))
+    if plan.failures:
+        sys.stdout.flush()
+        sys.exit(INCOMPLETE)
+
+
+def _pattern_and_class(text: str) -> tuple[str, int]:
+    pattern, _, number = text.rpartition("=")
+    if not pattern or not number.isdecimal():
+        raise InputError(f"--5qi-of must be PATTERN=N, such as calls=2 or '10.45.1.*=1', not {text!r}")
+    return pattern, int(number)
+
+
+def _warn(plan: "Fleet") -> None:
+    notes = [f"{each.device.file}: {note}" for each in plan.devices for note in each.device.notes]
+    notes = [*(f"skipped {each.name}: {each.reason}" for each in plan.skipped), *dict.fromkeys(notes)]
+    for note in notes[:_LISTED]:
+        complain(f"note: {note}")
+    if len(notes) > _LISTED:
+        complain(f"note: --json has {len(notes) - _LISTED:,} more notes")
+    if plan.jobs_reused:
+        complain(
+            f"note: resumed: {plan.jobs_reused:,} of {plan.jobs_reused + plan.jobs_done:,} jobs were already done"
+        )
+    if plan.unsaved:
+        complain(f"note: this run could not have resumed: {plan.unsaved}. --state names another folder")
+    for failure in plan.failures:
+        complain(f"warning: left out: {failure}")
+
+
+def _device_row(each: "DeviceResult") -> list[str]:
+    use = str(each.profile) if each.profile else "baseline"
+    row = [plain(each.name), str(each.five_qi), f"{each.device.packets:,}", use, each.status]
+    if not (each.planned and each.baseline and each.goal):
+        return row
+    return [
+        *row,
+        f"{each.planned.mean_power:,.2f}",
+        f"{-(each.saving or 0):+.0%}" if each.assigned else "",
+        f"{each.planned.mean_delay_ms:,.1f}",
+        f"{each.goal.mean_delay_ms:,.1f}",
+        "met" if each.planned.meets_target else "MISSED",
+    ]
+
+
+def _view(plan: "Fleet") -> list["RenderableType"]:
+    from aidrx.fleet.result import REASONS
+    from aidrx.readers.packets import counted
+
+    setup, totals = plan.setup, plan.totals
+    headers = (
+        "Device",
+        "5QI",
+        "Packets",
+        "Use",
+        "Status",
+        "Power",
+        "Against\nbaseline",
+        "Delay\nmean",
+        "Delay\nlimit",
+    )
+    devices = table_of(*headers, "Target", left=(0, 3, 4, 9))
+    devices.columns[0].no_wrap, devices.columns[0].overflow = False, "fold"
+    many = len(plan.devices) > _LISTED
+    for each in (sorted(plan.devices, key=lambda each: bool(each.profile)) if many else plan.devices)[
+        :_LISTED
+    ]:
+        devices.add_row(*_device_row(each))
+    profiles = table_of(
+        "Profile", "Setting", "Chosen\nfor", "Met the\ntarget", "Against\nbaseline", left=(0, 1)
+    )
+    profiles.columns[1].no_wrap = False
+    texts = []
+    for profile in plan.profiles:
+        own = plan.totals_of(profile)
+        figures = f"{own.devices:,}", f"{own.meets_target:,}", f"{-own.saving:+.0%}"
+        profiles.add_row(str(profile.number), profile.policy.describe(), *figures)
+        if plan.users_of(profile):
+            texts += [f"Profile {profile.number} ({plan.format}):", "", profile.text]
+    statuses = [each.status for each in plan.devices]
+    summary = (
+        f"Power is in {power_unit(setup.cell)}, and delay is downlink, in ms. The devices' powers sum to "
+        f"{totals.power:,.2f}, against {totals.baseline_power:,.2f} under the baseline. With a setting of its own for "
+        f"each, they would sum to {totals.own_power:,.2f}, and {totals.own_meets_target:,} would meet the target."
+    )
+    return [
+        f"{counted(totals.devices, 'device')}, for {setup.gnb.kind}, Rel-{setup.gnb.release}, in cell "
+        f"{setup.cell.name}. Profiles are chosen on the first half of each capture; all figures are for the second.",
+        "",
+        *texts,
+        devices,
+        *([f"These are {_LISTED}, with those that keep the baseline first. -o writes all."] if many else []),
+        *(
+            f"  {status} ({statuses.count(status):,}): {reason}"
+            for status, reason in REASONS.items()
+            if status in statuses
+        ),
+        *([profiles] if plan.profiles else [""]),
+        *([summary] if totals.scored else []),
+        *plan.notes,
+        "",
+        plan.verdict,
+    ]

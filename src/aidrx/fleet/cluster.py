@@ -1,0 +1,96 @@
+"""Workers of a Dask cluster. Each job carries its packets, so they need no shared disk."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from aidrx.errors import InputError
+from aidrx.fleet.version import code_version
+from aidrx.fleet.workers import Failed, Job, Workers, as_ready, attempt
+
+CONNECT_S, WAIT_FOR_WORKERS_S = 10, 120
+_RECOUNT_S = 1
+_RESUME = "Finished work is saved, so run the same command again"
+
+
+class Cluster(Workers):
+    """Dask gives a dead worker's jobs to the others."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("--scheduler needs Dask: pip install 'aidrx[dask]'") from None
+        self._address, self._dask = address, distributed
+        try:
+            self._client: Any = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
+            raise InputError(
+                f"cannot reach a Dask scheduler at {address}: {error}. Give the address that `dask scheduler` "
+                "printed, such as tcp://10.0.0.5:8786"
+            ) from error
+        self._threads, self._counted_at, self._staffed_at = 0, -float("inf"), time.monotonic()
+
+    def run(self, jobs: Iterable[Job], count: int) -> Iterator[tuple[int, Any]]:
+        self._staffed_at = time.monotonic()
+        try:
+            for number, future in as_ready(jobs, self._submit, self._room):
+                yield number, self._result(future)
+        except (OSError, CancelledError, self._dask.client.ClosedClientError) as error:
+            raise InputError(f"lost the Dask scheduler at {self._address}. {_RESUME}") from error
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._client.close(timeout=0.5)
+
+    def _submit(self, job: Job) -> Any:
+        import dask.config
+
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            packed = pickle.dumps(partial(attempt, job))
+            return self._client.submit(_guarded(), code_version(), packed, pure=False)
+
+    def _result(self, future: Any) -> Any:
+        try:
+            version, result = future.result()
+        except self._dask.KilledWorker:
+            return Failed("each Dask worker that took it died, perhaps for lack of memory")
+        if version != code_version():
+            raise InputError(
+                f"a Dask worker has {f'aidrx {version}' if version else 'no aidrx with fleet'}, and this is aidrx "
+                f"{code_version()}. Install the same on every worker, and restart them"
+            )
+        return pickle.loads(result)
+
+    def _room(self) -> int:
+        """Two jobs for each thread. Workers may come and go."""
+        now = time.monotonic()
+        if self._client.status != "running":
+            raise ConnectionError
+        if now - self._counted_at > _RECOUNT_S:
+            self._threads, self._counted_at = sum(self._client.nthreads().values()), now
+        if self._threads:
+            self._staffed_at = now
+        elif now - self._staffed_at > WAIT_FOR_WORKERS_S:
+            raise InputError(
+                f"the Dask scheduler at {self._address} has had no worker for {WAIT_FOR_WORKERS_S:g} s. {_RESUME} "
+                f"after `dask worker {self._address}`"
+            )
+        return max(2 * self._threads, 1)
+
+
+def _guarded() -> Callable[[str, bytes], tuple[str | None, bytes]]:
+    """Dask sends a nested function whole. So the scheduler needs no aidrx, and a worker with another can say so."""
+
+    def aidrx_fleet(wanted: str, job: bytes) -> tuple[str | None, bytes]:
+        try:
+            from aidrx.fleet.version import code_version
+        except ImportError:
+            return None, b""
+        return code_version(), pickle.dumps(pickle.loads(job)()) if code_version() == wanted else b""
+
+    return aidrx_fleet

@@ -1,0 +1,96 @@
+"""The work on one device. A job needs no file, and gives plain JSON values, so it can run anywhere and be saved.
+
+`tune` and `rate` are only ever given the first half of a capture, and `score` the second.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from aidrx.fleet.candidates import candidate_of, code_of
+from aidrx.tuning.advice import MARGINS, WORTHWHILE_SAVING, advise, shortfall
+from aidrx.tuning.evaluator import Candidate, Evaluator
+from aidrx.tuning.front import points_of
+from aidrx.tuning.judge import Judge, Margin
+from aidrx.tuning.offsets import MAX_OFFSETS
+from aidrx.tuning.search import space_of
+from aidrx.tuning.space import Setting
+
+OWN = "own"
+# At each number of offsets, a candidate that uses more than this of a limit is dropped. Assumptions.
+_SCREENS = ((1, 2.0), (4, 1.15))
+
+
+def tune(evaluator: Evaluator, _codes: Sequence[str], _tuned: Any) -> dict[str, Any]:
+    """What the tuner advises for this device alone. An aligned setting cannot be shared, so it is passed over."""
+    if lack := shortfall(evaluator):
+        return {OWN: {"outcome": "too-short", "shortfall": lack}}
+    advice = advise(evaluator)
+    advice = advice.unaligned or advice
+    if advice.outcome != "change" or not _shareable(advice.choice):
+        return {OWN: {"outcome": "unmet" if advice.outcome == "unmet" else "keep"}}
+    (baseline,) = Judge(evaluator).rate([evaluator.setup.baseline])
+    kept = [n for n, margin in enumerate(MARGINS) if _keeps(evaluator, advice.choice, margin)]
+    return {
+        OWN: {
+            "outcome": "change",
+            "code": code_of(advice.choice),
+            "margin": max(kept, default=None),
+            "baseline_power": baseline.power,
+            "baseline_meets": baseline.meets,
+        }
+    }
+
+
+def rate(evaluator: Evaluator, codes: Sequence[str], tuned: Any) -> dict[str, float | None]:
+    """The power of each candidate that serves the device, and None for the others.
+
+    To serve, it must keep the widest of the tuner's margins that the device's own best keeps. It must also save
+    power, unless the baseline misses the target.
+    """
+    margin = None if tuned["margin"] is None else MARGINS[tuned["margin"]]
+    judge, space = Judge(evaluator, margin=margin), space_of(evaluator, drains=True)
+    most = tuned["baseline_power"] * (1 - WORTHWHILE_SAVING) if tuned["baseline_meets"] else float("inf")
+
+    def power_of(code: str) -> float | None:
+        candidate = candidate_of(code, evaluator.setup)
+        if isinstance(candidate, Setting) and not (
+            candidate in space and _brief(evaluator, candidate, margin)
+        ):
+            return None
+        screens = () if code == tuned["code"] else _SCREENS
+        if any(judge.rate([candidate], offsets)[0].load > limit for offsets, limit in screens):
+            return None
+        (rating,) = judge.rate([candidate], MAX_OFFSETS)
+        return rating.power if rating.meets and rating.power < most else None
+
+    return {code: power_of(code) for code in codes}
+
+
+def score(evaluator: Evaluator, codes: Sequence[str], _tuned: Any) -> dict[str, Any]:
+    points = points_of(evaluator, [candidate_of(code, evaluator.setup) for code in codes])
+    (goal,) = evaluator.goals()
+    return {
+        code: {
+            "mean_power": point.mean_power,
+            "mean_delay_ms": point.mean_delay_ms,
+            "within_budget": point.within_budget,
+            "meets_target": point.meets_target,
+            "goal": goal.to_dict(),
+        }
+        for code, point in zip(codes, points, strict=True)
+    }
+
+
+def _shareable(choice: Candidate) -> bool:
+    return not isinstance(choice, Setting) or choice.offset_slots < 0
+
+
+def _keeps(evaluator: Evaluator, choice: Candidate, margin: Margin) -> bool:
+    brief = not isinstance(choice, Setting) or _brief(evaluator, choice, margin)
+    return brief and Judge(evaluator, margin=margin).rate([choice])[0].meets
+
+
+def _brief(evaluator: Evaluator, setting: Setting, margin: Margin | None) -> bool:
+    """Whether its sleeps are short enough for the margin."""
+    longest_ms = getattr(evaluator.setup.baseline, "long_cycle_ms", setting.cycle)
+    return margin is None or margin.sleeps_longer or setting.cycle <= longest_ms

@@ -1,0 +1,186 @@
+"""Planning a fleet. All choices are made on the first half of each capture, and scored on the second."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from fnmatch import fnmatchcase
+from typing import Any, Unpack
+
+import numpy as np
+
+from aidrx._checks import check_range
+from aidrx._files import PathLike
+from aidrx.errors import InputError
+from aidrx.exporters.gnb_settings import settings_text
+from aidrx.fleet import jobs
+from aidrx.fleet.candidates import BASELINE, ROUNDS, candidate_of, first_round, next_round
+from aidrx.fleet.cluster import Cluster
+from aidrx.fleet.devices import Device, Spool, read_fleet
+from aidrx.fleet.inputs import Omission, find_inputs
+from aidrx.fleet.ledger import Ledger, Member
+from aidrx.fleet.local import LocalWorkers
+from aidrx.fleet.result import DeviceResult, Fleet, Profile
+from aidrx.fleet.selection import Gains, select
+from aidrx.fleet.state import State
+from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.policies.baseline import Fixed
+from aidrx.readers import ReadOptions, Source
+from aidrx.tuning.evaluator import worker_count
+from aidrx.tuning.front import Point
+from aidrx.tuning.scoring import Goal, Setup
+from aidrx.tuning.space import Setting, Space
+
+MAX_PROFILES = 16
+_NAMED_FAILURES = 3
+
+
+def plan_fleet(
+    sources: Source | Sequence[Source],
+    *,
+    profiles: int = 3,
+    five_qi_of: Mapping[str, int] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    state: PathLike | None = None,
+    fresh: bool = False,
+    reading: Mapping[str, Any] | None = None,
+    **conditions: Unpack[Conditions],
+) -> Fleet:
+    """At most `profiles` settings that together save the devices in `sources` the most power, and who gets which.
+
+    `sources` are files, folders or traces. `five_qi_of` gives the 5QI of devices whose file, folder or address
+    matches a pattern. `workers` are local cores, by default all; `scheduler` is the address of a Dask cluster.
+    Finished work is saved under `state`, by default in the user's cache, and reused unless `fresh`. `reading` has
+    the keywords of `read_trace`.
+    """
+    check_range("profiles", profiles, 1, MAX_PROFILES, whole=True)
+    options, setup = dict(reading or {}), setup_for(**conditions)
+    ReadOptions(**options)
+    classes = {
+        pattern: setup_for(**{**conditions, "five_qi": n}) for pattern, n in (five_qi_of or {}).items()
+    }
+    inputs, store = find_inputs(sources), State(state)
+    with ExitStack() as stack:
+        spool = stack.enter_context(closing(Spool()))
+        local = stack.enter_context(closing(LocalWorkers(worker_count(workers))))
+        team = stack.enter_context(closing(Cluster(scheduler))) if scheduler else local
+        devices = read_fleet(inputs, options, local, spool)
+        _check_any(devices, inputs.failures)
+        if scheduler:
+            local.close()
+        ledger = Ledger(team, spool, store, fresh=fresh)
+        for device, own in zip(devices, _setups(devices, classes, setup), strict=True):
+            ledger.enrol(device, own)
+        store.prune()
+        ledger.ask("Tuning each device", jobs.tune, {member: [jobs.OWN] for member in ledger.members})
+        assigned = _assign(ledger, int(profiles))
+        scored = {member: _scored(member, assigned) for member in ledger.members}
+        ledger.ask("Scoring on held-out traffic", jobs.score, scored)
+    failures = [*inputs.failures, *ledger.failures]
+    _check_any(ledger.members, failures)
+    given = [assigned[member] for member in ledger.members if member in assigned]
+    codes = sorted(dict.fromkeys(given), key=lambda code: -given.count(code))
+    policies = [_policy(code, setup) for code in codes]
+    return Fleet(
+        setup=setup,
+        profiles=tuple(
+            Profile(number=number, policy=policy, text=settings_text(policy, setup.cell, setup.gnb))
+            for number, policy in enumerate(policies, 1)
+        ),
+        devices=tuple(_result(member, assigned.get(member), codes) for member in ledger.members),
+        failures=tuple(failures),
+        skipped=tuple(inputs.skipped),
+        jobs_done=ledger.jobs_done,
+        jobs_reused=ledger.jobs_reused,
+        unsaved=store.problem,
+    )
+
+
+def _check_any(devices: Sequence[object], failures: Sequence[Omission]) -> None:
+    if not devices and not failures:
+        raise InputError("found no capture: give captures or tables, or folders that hold some")
+    if not devices:
+        named = "; ".join(map(str, failures[:_NAMED_FAILURES]))
+        more = f"; and {len(failures) - _NAMED_FAILURES:,} more" if len(failures) > _NAMED_FAILURES else ""
+        raise InputError(f"no input can be used: {named}{more}")
+
+
+def _setups(devices: Sequence[Device], classes: Mapping[str, Setup], default: Setup) -> list[Setup]:
+    """The first pattern that matches a device decides."""
+    matches = [[pattern for pattern in classes if _matches(device, pattern)] for device in devices]
+    if unused := classes.keys() - {pattern for patterns in matches for pattern in patterns}:
+        raise InputError(f"--5qi-of: {min(unused)!r} matches no device's file, folder or address")
+    return [classes[patterns[0]] if patterns else default for patterns in matches]
+
+
+def _matches(device: Device, pattern: str) -> bool:
+    part = pattern.removeprefix("./").strip("/")
+    in_path = f"/{part}/" in f"/{device.file}/" or fnmatchcase(f"/{device.file}/", f"*/{part}/*")
+    return in_path or any(fnmatchcase(address, pattern) for address in device.addresses)
+
+
+def _tunable(ledger: Ledger) -> list[Member]:
+    """Where tuning does not hold up on a device's own traffic, a shared setting is not tried either."""
+    return [member for member in ledger.members if member.tuned["outcome"] == "change"]
+
+
+def _assign(ledger: Ledger, count: int) -> dict[Member, str]:
+    """The profile of each device that one serves."""
+    if not (members := _tunable(ledger)):
+        return {}
+    widest = max((member.setup for member in members), key=lambda setup: setup.max_sleep_ms)
+    space = Space(cell=widest.cell, gnb=widest.gnb, max_sleep_ms=widest.max_sleep_ms, drains=True)
+    tried, chosen = list[str](), list[str]()
+    for number in range(ROUNDS):
+        own = [member.tuned["code"] for member in members]
+        tried += next_round(chosen, tried, space) if number else first_round(own, space)
+        ledger.ask(
+            f"Trying profiles, round {number + 1} of {ROUNDS}", jobs.rate, dict.fromkeys(members, tried)
+        )
+        if not (members := _tunable(ledger)):
+            return {}
+        chosen = [tried[column] for column in select(_gains(members, tried), count)]
+    rows = zip(members, _gains(members, chosen), strict=True)
+    return {member: chosen[row.argmax()] for member, row in rows if row.any()}
+
+
+def _gains(members: Sequence[Member], codes: Sequence[str]) -> Gains:
+    """The power that each saves each device. Bringing a device within its target counts above any saving."""
+    power = np.array([[member.answers(jobs.rate)[code] for code in codes] for member in members], np.float64)
+    before = np.array([member.tuned["baseline_power"] for member in members])
+    misses = np.array([not member.tuned["baseline_meets"] for member in members])
+    rescue = before.sum() + np.nan_to_num(power).max(axis=1, initial=0).sum()
+    return np.asarray(np.nan_to_num((before + misses * rescue)[:, None] - power))
+
+
+def _scored(member: Member, assigned: Mapping[Member, str]) -> list[str]:
+    if member.tuned["outcome"] == "too-short":
+        return []
+    return [BASELINE, member.tuned.get("code", BASELINE), assigned.get(member, BASELINE)]
+
+
+def _policy(code: str, setup: Setup) -> Fixed:
+    candidate = candidate_of(code, setup)
+    return candidate.policy(setup.cell) if isinstance(candidate, Setting) else candidate
+
+
+def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
+    tuned, scores = member.tuned, member.answers(jobs.score)
+
+    def point(code: str) -> Point | None:
+        if tuned["outcome"] == "too-short":
+            return None
+        figures = {name: value for name, value in scores[code].items() if name != "goal"}
+        return Point(policy=_policy(code, member.setup), **figures)
+
+    baseline = point(BASELINE)
+    return DeviceResult(
+        device=member.device,
+        five_qi=member.setup.target.five_qi,
+        tuning=tuned["outcome"],
+        shortfall=tuned.get("shortfall"),
+        assigned=codes.index(code) + 1 if code else None,
+        goal=Goal(**scores[BASELINE]["goal"]) if baseline else None,
+        baseline=baseline,
+        planned=point(code or BASELINE),
+        own=point(tuned.get("code", BASELINE)),
+    )

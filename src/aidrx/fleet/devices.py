@@ -33,7 +33,7 @@ class Device:
     notes: tuple[str, ...]
     digest: str
     """Of all that replay takes from the trace."""
-    halves: tuple[range, ...] = field(default=(), repr=False)
+    halves: tuple[range, ...] = field(default=(), repr=False, compare=False)
     """Where they lie in the spool."""
 
 

@@ -26,7 +26,7 @@ def tune(evaluator: Evaluator, _codes: Sequence[str], _tuned: Any) -> dict[str, 
         return {OWN: {"outcome": "too-short", "shortfall": lack}}
     advice = advise(evaluator)
     advice = advice.unaligned or advice
-    if advice.outcome != "change" or not _shareable(advice.choice):
+    if advice.outcome != "change":
         return {OWN: {"outcome": "unmet" if advice.outcome == "unmet" else "keep"}}
     (baseline,) = Judge(evaluator).rate([evaluator.setup.baseline])
     kept = [n for n, margin in enumerate(MARGINS) if _keeps(evaluator, advice.choice, margin)]
@@ -79,10 +79,6 @@ def score(evaluator: Evaluator, codes: Sequence[str], _tuned: Any) -> dict[str, 
         }
         for code, point in zip(codes, points, strict=True)
     }
-
-
-def _shareable(choice: Candidate) -> bool:
-    return not isinstance(choice, Setting) or choice.offset_slots < 0
 
 
 def _keeps(evaluator: Evaluator, choice: Candidate, margin: Margin) -> bool:

@@ -13,7 +13,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -38,7 +37,7 @@ class LocalWorkers(Workers):
     def run(self, jobs: Iterable[Job], count: int) -> Iterator[tuple[int, Any]]:
         if min(count, self._count) <= 1:
             return super().run(jobs, count)
-        futures = as_ready(jobs, partial(self._pool.submit, self._delegate), lambda: self._count + 1)
+        futures = as_ready(jobs, lambda job: self._pool.submit(self._delegate, job), lambda: self._count + 1)
         return ((number, future.result()) for number, future in futures)
 
     def close(self) -> None:

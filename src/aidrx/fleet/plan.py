@@ -55,9 +55,7 @@ def plan_fleet(
     check_range("profiles", profiles, 1, MAX_PROFILES, whole=True)
     options, setup = dict(reading or {}), setup_for(**conditions)
     ReadOptions(**options)
-    classes = {
-        pattern: setup_for(**{**conditions, "five_qi": n}) for pattern, n in (five_qi_of or {}).items()
-    }
+    classes = {pattern: setup_for(**conditions | {"five_qi": n}) for pattern, n in (five_qi_of or {}).items()}
     inputs, store = find_inputs(sources), State(state)
     with ExitStack() as stack:
         spool = stack.enter_context(closing(Spool()))

@@ -1,7 +1,7 @@
 """Replay against real TCP: `python -m benchmarks.replay [file] [page] [video]`. It runs in real time, on Linux.
 
-Each transfer is captured twice with no DRX. `tuned` learns on the first capture. The second is replayed under
-each policy by `simulate`, and the same transfer is then run live under that policy.
+Each transfer is captured twice with no DRX. `tuned` and `learned` learn on the first capture. The second is replayed
+under each policy by `simulate`, and the same transfer is then run live under that policy.
 """
 
 import argparse
@@ -18,8 +18,7 @@ from benchmarks.transfers import command
 
 CORE_DELAY_MS = 20  # the core's share of the delay budget of 5QI 9 (TS 23.501 Table 5.7.4-1)
 LOADS = {"file": 10, "page": 12, "video": 20}
-# Each with the mean delay that it aims for, if not the default target's.
-POLICIES = (("baseline", None), ("tuned", None), ("learned", None), ("tuned", 3), ("learned", 3))
+POLICIES = ("baseline", "tuned", "learned")
 
 
 def transfer(policy, kind, seed, folder, pcap=None):
@@ -46,10 +45,11 @@ def rows(kind, folder):
     transfer("always-on", kind, 1, folder, earlier)
     _, plain_s = transfer("always-on", kind, 2, folder, capture)
     seconds = {}
-    for name, mean_delay_ms in POLICIES:
-        setup = setup_for(target=Target(mean_delay_ms=mean_delay_ms))
-        policy = live_policy(name, setup, learn_from=earlier if name == "tuned" else None)
-        name += f", {mean_delay_ms} ms" if mean_delay_ms else ""
+    # A page makes the target interactive. The last row shows what it would cost if it did not.
+    for name, interactive in [*((name, None) for name in POLICIES), *[("tuned", False)] * (kind == "page")]:
+        setup = setup_for(target=Target(interactive=interactive))
+        policy = live_policy(name, setup, learn_from=None if name == "baseline" else earlier)
+        name += "" if interactive is None else ", not interactive"
         replay = simulate(policy, capture)
         emulation, seconds[name] = transfer(policy, kind, 2, folder)
         live = emulation.result

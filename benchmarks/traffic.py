@@ -41,9 +41,13 @@ def switching(seed: int) -> Trace:
 
 def best_period_power(trace: Trace, cell: Cell, mean_delay_ms: float) -> float:
     """The power of listening for one slot at a fixed period, at the period that gives this mean delay."""
-    results = []
-    for sleep_ms in np.arange(1.6 * mean_delay_ms, 2.1 * mean_delay_ms, 2.5):
-        policy = LteDrx(th_min_ms=sleep_ms, th_max_ms=sleep_ms, t_on_ms=cell.slot_ms, inactivity_ms=0)
-        results.append(Run(policy, trace, cell).finish())
-    delays, powers = zip(*sorted((each.dl_delay_ms.mean, each.mean_power) for each in results), strict=True)
-    return float(np.interp(mean_delay_ms, delays, powers))
+    pattern_ms, least = len(cell.pattern) * cell.slot_ms, np.inf
+    periods = np.arange(1.7 * mean_delay_ms // pattern_ms, 2.1 * mean_delay_ms / pattern_ms) * pattern_ms
+    for phase in range(len(cell.pattern)):  # which slot of the TDD pattern it wakes in matters too
+        shifted, points = trace.between(trace.start_ns + phase * cell.slot_ns, trace.end_ns), []
+        for sleep_ms in periods - cell.slot_ms:
+            policy = LteDrx(th_min_ms=sleep_ms, th_max_ms=sleep_ms, t_on_ms=cell.slot_ms, inactivity_ms=0)
+            result = Run(policy, shifted, cell).finish()
+            points.append((result.dl_delay_ms.mean, result.mean_power))
+        least = min(least, np.interp(mean_delay_ms, *zip(*sorted(points), strict=True)))
+    return float(least)

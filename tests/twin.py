@@ -51,7 +51,7 @@ class Timers:
         self.inactivity = None
         self.cancelled = None
         self.rrc, self.connecting, self.silent = "connected", 0, 0
-        for slot in range(start - cell.slots(drx.on_duration_ms), start):
+        for slot in range(max(start - cell.slots(drx.on_duration_ms), 0), start):
             self.begin_slot(slot)
             self.end_slot()
         self.silent = 0
@@ -59,7 +59,7 @@ class Timers:
     def starts_on_duration(self, slot, short):
         drx = self.drx
         subframe, rest = divmod(slot - self.cell.slots(drx.slot_offset_ms), self.cell.slots_per_ms)
-        if rest:
+        if rest or subframe < 0:
             return False
         if isinstance(drx.long_cycle_ms, Fraction):
             if short:
@@ -106,9 +106,12 @@ class Timers:
 
 
 class Twin:
-    def __init__(self, policy, trace, cell, seed=0, signals=None):
-        """`signals` replaces the gNB's fixed habits: for some slots, a MAC CE's name or a skip in ms."""
-        self.signals = signals
+    def __init__(self, policy, trace, cell, seed=0, signals=None, sends=()):
+        """`signals` replaces the gNB's fixed habits: for some slots, a MAC CE's name or a skip in ms.
+
+        `sends` says, at some slots, whether from then on it owes the UE a block even without data.
+        """
+        self.signals, self.sends, self.owes = signals, dict(sends), False
         self.cell, self.key, self.trace = cell, chance.key_of(seed), trace
         self.drx = policy if isinstance(policy, Cdrx) else None
         self.harq = policy.timers(cell) if self.drx else cell.harq_timers
@@ -193,7 +196,8 @@ class Twin:
         if self.failed_dl and self.failed_dl[0].due <= slot:
             block, sent = self.failed_dl.pop(0), "again"
             self.decode(block.packets, slot)
-        elif self.has(self.dl, slot):
+        elif self.has(self.dl, slot) or self.owes:
+            self.owes = False
             due = max(slot + cell.slots(cell.harq_turnaround_ms), feedback + 1)
             timer = self.timer(feedback, self.harq.rtt_dl_symbols, self.harq.retx_dl_slots)
             sent = Block(self.fill(self.dl, slot, cell.dl_bytes_per_slot), due, timer)
@@ -294,6 +298,7 @@ class Twin:
                 )
 
             self.capture_uplink(slot)
+            self.owes = self.sends.get(slot, self.owes)
             period = max(cell.slots(cell.request_period_ms), 1)
             unknown = not self.granted and self.grant_due is None and self.has(self.ul, slot)
             requests = unknown and self.first_of_period(slot, period, self.is_ul)

@@ -20,7 +20,7 @@ SLOW_GRANT = replace(PLAIN, grant_delay_ms=3, request_period_ms=4)
 CASES = {
     "an empty on-duration starts no timer": (DRX, {}, "LL........ LL........"),
     "offset": (replace(DRX, start_offset_ms=3), {}, "...LL..... ...LL....."),
-    "an on-duration under way at the start": (replace(DRX, start_offset_ms=9), {}, "L........L L........L"),
+    "none begins before slot 0": (replace(DRX, start_offset_ms=9), {}, ".........L L........L"),
     "a grant starts inactivity": (DRX, {"dl": [1]}, "LDLLL..... LL........"),
     "a grant restarts inactivity": (DRX, {"dl": [1, 4]}, "LDLLDLLL.. LL........"),
     "data at the gNB does not, and the grid stays": (DRX, {"dl": [1, 4.1]}, "LDLLL..... DLLL......"),

@@ -85,10 +85,15 @@ def test_the_rel17_scheduler_is_standard_drx_and_its_signals_and_nothing_else(tr
         policy = replace(policy, drx=replace(policy.drx, inactivity_ms=30), skips_ms=(2, 20, 30 * choice))
     result = run(policy, trace, cell, seed)
     meanings = {DRX_COMMAND: "drx", LONG_DRX_COMMAND: "long-drx"} | dict(enumerate(policy.skips_ms, SKIP_1))
-    signals = {row[0] - 1: meanings[row[-1]] for row in result.decision_log.tolist() if row[-1] != NOTHING}
+    decisions = result.decisions()
+    signals = {
+        slot - 1: meanings[label] for slot, label in decisions["slot", "label"].rows() if label != NOTHING
+    }
     starts, ends, states = result.stretches()
     by_slot = [STATE_NAMES[state] for state in np.repeat(states, ends - starts)]
-    assert by_slot == Twin(policy.drx, trace, cell, seed, signals).run().states
+    assert (
+        by_slot == Twin(policy.drx, trace, cell, seed, signals, decisions["slot", "send"].rows()).run().states
+    )
 
 
 def test_the_rel17_scheduler_uses_both_commands_and_skips():

@@ -18,7 +18,7 @@ def up(ack, data=0, **fields):
 TIMELINES = {
     "a cumulative ACK answers the last": [(down(0), -1), (down(1000), -1), (up(2000), 1)],
     "a late ACK answers what it covers": [(down(0), -1), (down(1000), -1), (up(1000), 0), (up(2000), 1)],
-    "a request acknowledges nothing new": [(down(0), -1), (up(1000), 0), (up(1000, 300), -1), (up(1000), -1)],
+    "a request waits behind the ACK": [(down(0), -1), (up(1000), 0), (up(1000, 300), 0), (up(1000), -1)],
     "data may carry the ACK": [(down(0), -1), (up(1000, 900), 0)],
     "the handshake": [(up(0, flags=b.SYN), -1), (down(7, 0, flags=b.SYN | b.ACK), -1), (up(8), 1)],
     "a FIN counts": [(down(5, 0, flags=b.FIN | b.ACK), -1), (up(6), 0)],

@@ -32,6 +32,8 @@ class ConditionFlags:
     """The longest sleep allowed. By default the budget less one retransmission."""
     mean_delay_ms: float | None = None
     """The mean downlink delay allowed. By default the baseline's, and at least 5% of the 5QI's budget."""
+    interactive: Annotated[bool | None, Parameter(negative="--not-interactive", show_default=False)] = None
+    """Keep chains of requests, such as page loads, quick: 1% of the budget, not 5%. By default, if TCP shows them."""
     seed: int = 0
     """Makes a run repeat exactly."""
 
@@ -47,6 +49,7 @@ class ConditionFlags:
             share=self.within_budget,
             max_sleep_ms=self.max_sleep_ms,
             mean_delay_ms=self.mean_delay_ms,
+            interactive=self.interactive,
         )
         return {
             "cell": self.cell,

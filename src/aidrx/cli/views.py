@@ -33,7 +33,7 @@ def trace_line(trace: "Trace") -> str:
 
 def goal_line(goal: "Goal") -> str:
     return (
-        f"Target (5QI {goal.five_qi}): {min(goal.dl_share, goal.ul_share):.0%} of packets within "
+        f"Target (5QI {goal.five_qi}{', interactive' * goal.interactive}): {min(goal.dl_share, goal.ul_share):.0%} of packets within "
         f"{goal.budget_ms:g} ms, a mean downlink delay of at most {goal.mean_delay_ms:.1f} ms, "
         f"no sleep over {goal.max_sleep_ms:g} ms."
     )
@@ -48,7 +48,7 @@ def power_unit(cell: "Cell") -> str:
 
 
 def result_view(result: "Result") -> list[RenderableType]:
-    figures = result.to_dict()
+    figures, held = result.to_dict(), result.trace.held_share
     states = table_of("State", "Time", "Power")
     for state, share in figures["time_share"].items():
         if share:
@@ -73,7 +73,7 @@ def result_view(result: "Result") -> list[RenderableType]:
         f"{result.policy.name} ({result.policy.describe()}) in cell {result.cell.name}; it needs {figures['needs']}.",
         states,
         delays,
-        f"{result.trace.held_share:.0%} of the uplink is replies, held until what they answer was delivered.",
+        *[f"{held:.0%} of the uplink is replies, held until what they answer was delivered."] * (held > 0),
         f"Mean power is {result.mean_power:,.2f} in {power_unit(result.cell)}{energy}; the modem sleeps "
         f"{result.sleep_fraction:.1%} of the time, and {result.within_budget:.1%} of packets are within "
         f"{result.budget_ms:g} ms.",

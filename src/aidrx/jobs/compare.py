@@ -13,7 +13,7 @@ from aidrx.engine.contract import Policy
 from aidrx.errors import InputError, Unavailable
 from aidrx.generators import generate
 from aidrx.jobs.comparison import RELEASE_AFTER_S, Comparison, Entry
-from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.jobs.conditions import Conditions, setup_for, unseen_chains
 from aidrx.jobs.study import ModelLike, PredictorLike, Study
 from aidrx.policies.ai_drx import AiDrx
 from aidrx.policies.always_on import AlwaysOn
@@ -63,7 +63,7 @@ def compare(
     setup = setup_for(**conditions)
     whole = generate(DEMO_TRAFFIC, seed=setup.seed) if trace is None else read_trace(trace)
     study = Study(trace=whole, setup=setup, predictor=predictor, model=model, workers=workers)
-    learnt, scored = study.halves
+    setup, (learnt, scored) = study.setup, study.halves
     if len(whole) < MIN_PACKETS:
         raise InputError(
             f"{whole.origin.name} has too few packets to learn from one half and score on the other: "
@@ -120,7 +120,7 @@ def compare(
         front=front_of(study.evaluators[1], [study.hindsight]) if "hindsight" in policies else (),
         later_releases=tuple(map(entry_of, later)),
         with_rrc_release=tuple(map(entry_of, released)),
-        notes=tuple(notes),
+        notes=(*notes, *unseen_chains(setup, [whole])),
     )
 
 

@@ -1,5 +1,6 @@
 """The keywords that every job takes, and the set-up that they make."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypedDict, Unpack, cast
 
@@ -13,6 +14,7 @@ from aidrx.radio.cell_file import CellLike, load_cell
 from aidrx.radio.gnb import RELEASES, Gnb, GnbKind
 from aidrx.radio.qos import Target
 from aidrx.radio.srsran_file import describes_cell
+from aidrx.trace import Trace
 from aidrx.tuning.scoring import Setup
 
 
@@ -67,3 +69,16 @@ def _gnb_and_cell(conditions: Conditions) -> tuple[Gnb, Cell]:
         kind = "srsran" if cell and cell.harq_rtt_symbols == 0 else kind_of(baseline)
     gnb = Gnb(kind=kind or "nr", release=release)
     return gnb, load_cell(gnb.running(cell or gnb.default_cell), speed_kmh=conditions.get("speed_kmh"))
+
+
+def unseen_chains(setup: Setup, traces: Sequence[Trace]) -> list[str]:
+    """A note for request-response traffic in which no chain of requests can be seen."""
+    if (
+        setup.target.interactive
+        or setup.target.mean_delay_ms
+        or max(each.held_share for each in traces) < 0.5
+    ):
+        return []
+    return [
+        "The target allows each round trip some delay. If this is page loads, where waits add up, use --interactive."
+    ]

@@ -52,6 +52,9 @@ class Study:
     """The cores to tune on. By default all."""
     _by_release: dict[int, Advice] = field(default_factory=dict, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "setup", self.setup.suited_to(self.halves[0]))
+
     @cached_property
     def halves(self) -> tuple[Trace, Trace]:
         return self.trace.halves()

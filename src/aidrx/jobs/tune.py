@@ -7,7 +7,7 @@ from typing import Unpack, cast
 from aidrx import progress
 from aidrx.errors import InputError
 from aidrx.exporters.gnb_settings import objection
-from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.jobs.conditions import Conditions, setup_for, unseen_chains
 from aidrx.jobs.tuned import Tuning
 from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
@@ -33,6 +33,7 @@ def tune(
     if not sources:
         raise InputError("tune needs at least one capture")
     read = tuple(read_trace(source) for source in sources)
+    setup = setup.suited_to(*read)
     evaluator = Evaluator(read, setup, workers=workers)
     advice = advise(evaluator)
     best, baseline = points_of(advice.evaluator, [advice.choice, setup.baseline])
@@ -50,7 +51,7 @@ def tune(
         front=front,
         unaligned=points_of(other.evaluator, [other.policy])[0] if other else None,
         shortfall=shortfall(evaluator),
-        notes=tuple(_notes(advice, best, baseline)),
+        notes=(*_notes(advice, best, baseline), *unseen_chains(setup, read)),
     )
 
 

@@ -115,14 +115,8 @@ def take_grant(drx: Drx, link: Link, seen: Seen) -> None:
     """Bring the timers up to the slot that has just ended, and apply its PDCCH."""
     if drx.next_on < 0:
         drx.inactivity_until, drx.cancelled_on, drx.release_at = STOPPED, -1, seen.now + drx.release_after
-        # An on-duration may be under way, even from before slot 0. After `turn` slots the grid repeats.
-        turn = drx.long_cycle.numerator * SUBFRAMES_PER_WRAP * link.slots_per_ms
-        drx.next_on = _grid(drx, drx.long_cycle, link, turn + seen.now - drx.on_duration + 1) - turn
-        if drx.next_on < seen.now:
-            drx.on_until, drx.next_on = (
-                drx.next_on + drx.on_duration,
-                next_on_duration(drx, link, seen.now, 0),
-            )
+        # An on-duration may be under way, but none began before slot 0.
+        drx.next_on = next_on_duration(drx, link, max(seen.now - drx.on_duration + 1, 0), 0)
     _run_timers(drx, link, seen.now - 1)
     if seen.new_dl or seen.new_ul:  # a new transmission; a retransmission leaves the timer alone
         drx.inactivity_until = seen.now + drx.inactivity

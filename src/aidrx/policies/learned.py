@@ -12,13 +12,35 @@ from aidrx.engine.contract import LISTEN, Memory, Plan, Program, Seen, set_windo
 from aidrx.engine.link import FreeTimers, Link, last_dl, next_dl
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.brain import Aims, Brain, Model, Tape, look_ahead, note_grant, observe
-from aidrx.policies.planner import next_wake_up_ms
+from aidrx.policies.planner import plan_ahead
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
 
+# Where the forecast is flat, an empty wake-up is no news, and the same sleep is taken again without a plan.
+_REPEATS, _ALIKE, _EXPECTED = 3, 0.8, 0.3
+
 
 class State:
+    sleep_ms: float
+    repeats: int
+    packets: int
+    """Those seen when the sleep was planned."""
     brain: Brain
+
+
+@inline
+def _next_sleep_ms(state: State, model: Model, memory: Memory, link: Link, seen: Seen) -> float:
+    brain = state.brain
+    if state.repeats and brain.packets == state.packets and not seen.granted:
+        state.repeats -= 1
+        return state.sleep_ms
+    outlook = look_ahead(brain, model, memory, link, seen)
+    point = plan_ahead(outlook, brain.costs, brain.question)
+    sleep_ms = min(outlook.time_ms[point], brain.question.cap_ms)
+    steady = min(sleep_ms, state.sleep_ms) > _ALIKE * max(sleep_ms, state.sleep_ms)
+    repeats = steady and outlook.silent[point] > _EXPECTED and sleep_ms > brain.costs.light_after_ms
+    state.sleep_ms, state.repeats, state.packets = sleep_ms, _REPEATS * repeats, brain.packets
+    return state.sleep_ms
 
 
 @inline
@@ -29,9 +51,8 @@ def decide(state: State, model: Model, memory: Memory, link: Link, seen: Seen, p
         return
     wake = next_dl(link, now)
     if seen.reachable and not seen.waiting:
-        sleep_ms = next_wake_up_ms(look_ahead(brain, model, memory, link, seen), brain.costs, brain.question)
-        planned = next_dl(link, seen.heard + round(sleep_ms * link.slots_per_ms))
-        wake = max(wake, min(planned, last_dl(link, seen.heard + brain.cap)))
+        sleep = round(_next_sleep_ms(state, model, memory, link, seen) * link.slots_per_ms)
+        wake = max(wake, min(next_dl(link, seen.heard + sleep), last_dl(link, seen.heard + brain.cap)))
     set_window(plan, wake, wake + 1, LISTEN)
 
 

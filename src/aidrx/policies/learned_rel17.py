@@ -2,7 +2,7 @@
 
 The UE runs one legal DRX configuration. With a grant that leaves nothing more to send, the gNB may order one of
 up to three PDCCH-skipping durations (TS 38.213 10.4), or put a DRX command MAC CE in the block (TS 38.321 5.7).
-Each choice fixes when the UE listens from then on; the scheduler takes the one that the forecast makes cheapest.
+It may also send a block for a MAC CE alone. Each choice fixes when the UE listens from then on; the scheduler takes the one that the forecast makes cheapest.
 """
 
 import math
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from aidrx._jit import inline
 from aidrx._records import record
 from aidrx.engine.contract import Memory, Plan, Program, Seen
-from aidrx.engine.link import Link
+from aidrx.engine.link import Link, next_dl
 from aidrx.errors import InputError, Unavailable
 from aidrx.policies import cdrx_machine
 from aidrx.policies.baseline import Fixed
@@ -35,6 +35,7 @@ from aidrx.policies.planner import plan_ahead
 from aidrx.policies.walk import Walk, begin_walk, listen
 from aidrx.radio.cell import Cell
 from aidrx.radio.legal import MAX_SKIP_DURATIONS, NR, legal, skip_durations_ms, spell
+from aidrx.radio.power import State as Modem
 from aidrx.radio.qos import Target
 
 # What was signalled: a plan's label. The first four are the DCI's codepoints.
@@ -45,28 +46,37 @@ SIGNALS = ("none", "skip-1", "skip-2", "skip-3", "drx-command", "long-drx-comman
 class State:
     skips: Annotated[NDArray[np.int64], MAX_SKIP_DURATIONS]
     """In slots; 0 if not configured."""
+    block_energy: float
+    """Of a block that carries only a MAC CE, beyond that of listening: its reception, feedback and retries."""
     drx: Drx
     walk: Walk
     brain: Brain
 
 
 @inline
-def _cost(state: State, outlook: Outlook, link: Link, seen: Seen, signal: int) -> float:
-    """Of the listening that a signal leads to, by the rules of the DRX timers."""
-    drx, brain, walk, now = state.drx, state.brain, state.walk, seen.now
-    expiry = now if signal >= DRX_COMMAND or drx.inactivity_until == STOPPED else drx.inactivity_until
-    active_until = now if signal >= DRX_COMMAND else max(expiry, drx.on_until)
-    short_until = expiry + drx.short_cycle_timer
-    if signal == LONG_DRX_COMMAND or (signal < DRX_COMMAND and drx.inactivity_until == STOPPED):
-        short_until = 0 if signal == LONG_DRX_COMMAND else drx.short_until
-    start = now + state.skips[signal - SKIP_1] if SKIP_1 <= signal <= SKIP_3 else now
+def _cost(state: State, outlook: Outlook, link: Link, seen: Seen, signal: int, sent_in: int) -> float:
+    """Of the listening that a signal leads to, by the rules of the DRX timers.
 
+    It goes with the last slot's grant, or, if `sent_in` is a later slot, in a block of its own.
+    """
+    drx, brain, walk, start = state.drx, state.brain, state.walk, sent_in + 1
     begin_walk(walk, outlook, brain.question, seen.heard)
-    goes_on = listen(walk, outlook, brain.costs, brain.question, link, start, active_until)
-    again = retransmission_slot(brain, link)
-    if goes_on and again >= active_until:  # the retransmission timer, unless a skip has covered it
+    goes_on = True
+    if sent_in >= seen.now:
+        goes_on = listen(walk, outlook, brain.costs, brain.question, link, sent_in, start)
+        walk.cost += walk.undisturbed * walk.silent * state.block_energy
+    if signal >= DRX_COMMAND:
+        active_until, short_until = start, start + drx.short_cycle_timer if signal == DRX_COMMAND else 0
+    elif drx.inactivity_until == STOPPED:
+        active_until, short_until = max(start, drx.on_until), drx.short_until
+    else:
+        active_until = max(drx.inactivity_until, drx.on_until)
+        short_until = drx.inactivity_until + drx.short_cycle_timer
+        start += state.skips[signal - SKIP_1] if signal != NOTHING else 0
+    goes_on = goes_on and listen(walk, outlook, brain.costs, brain.question, link, start, active_until)
+    if goes_on and retransmission_slot(brain, link) >= active_until:  # its timer, unless a skip covers that
         timer = brain.covered_until + 1 + link.rtt_ul
-        start = max(timer, active_until, start if timer <= active_until else now)
+        start = max(timer, active_until, start if timer <= active_until else 0)
         goes_on = listen(walk, outlook, brain.costs, brain.question, link, start, timer + link.retx_ul)
     while goes_on:
         start = next_on_duration(drx, link, max(active_until, walk.slot), short_until)
@@ -75,27 +85,40 @@ def _cost(state: State, outlook: Outlook, link: Link, seen: Seen, signal: int) -
 
 
 @inline
+def _choose(state: State, outlook: Outlook, link: Link, seen: Seen, plan: Plan) -> None:
+    """Set `plan.label` to the best signal that the last slot could carry, or `plan.send` if a later one is better."""
+    least = np.inf
+    for signal in range(len(SIGNALS) if seen.new_dl else DRX_COMMAND if seen.granted else SKIP_1):
+        if not SKIP_1 <= signal <= SKIP_3 or state.skips[signal - SKIP_1]:
+            cost = _cost(state, outlook, link, seen, signal, seen.now - 1)
+            if cost < least:
+                least, plan.label = cost, signal
+    if not seen.new_dl:
+        for signal in range(DRX_COMMAND, len(SIGNALS)):
+            if _cost(state, outlook, link, seen, signal, next_dl(link, plan.start)) < least:
+                plan.label, plan.send = NOTHING, True
+
+
+@inline
 def decide(state: State, model: Model, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
     drx, brain = state.drx, state.brain
     note_grant(brain, link, seen)
     take_grant(drx, link, seen)
-    plan.label = NOTHING
-    if seen.granted and not seen.waiting and drx.sent_command == cdrx_machine.NO_COMMAND:
-        outlook = look_ahead(brain, model, memory, link, seen)
-        plan_ahead(outlook, brain.costs, brain.question)
-        least = np.inf
-        for signal in range(len(SIGNALS) if seen.new_dl else DRX_COMMAND):
-            if SKIP_1 <= signal <= SKIP_3 and state.skips[signal - SKIP_1] == 0:
-                continue
-            cost = _cost(state, outlook, link, seen, signal)
-            if cost < least:
-                least, plan.label = cost, signal
-        if plan.label >= DRX_COMMAND:
-            long = plan.label == LONG_DRX_COMMAND
-            send_command(drx, seen, cdrx_machine.LONG_DRX_COMMAND if long else cdrx_machine.DRX_COMMAND)
-        elif plan.label != NOTHING:
-            plan.skip_until = seen.now + state.skips[plan.label - SKIP_1]
     plan_active_time(drx, link, seen, plan)
+    plan.label = NOTHING
+    skipping = plan.skip_until > seen.now
+    if not seen.reachable or seen.waiting or skipping or drx.sent_command != cdrx_machine.NO_COMMAND:
+        return
+    outlook = look_ahead(brain, model, memory, link, seen)
+    plan_ahead(outlook, brain.costs, brain.question)
+    plan.send = False
+    _choose(state, outlook, link, seen, plan)
+    if plan.label >= DRX_COMMAND:
+        long = plan.label == LONG_DRX_COMMAND
+        send_command(drx, seen, cdrx_machine.LONG_DRX_COMMAND if long else cdrx_machine.DRX_COMMAND)
+        plan_active_time(drx, link, seen, plan)
+    elif plan.label != NOTHING:
+        plan.skip_until = seen.now + state.skips[plan.label - SKIP_1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +184,13 @@ class LearnedRel17:
         _check_nr(cell)
         allowed, where = skip_durations_ms(cell.slots_per_ms), f"at {cell.scs_khz} kHz"
         state = record(State, drx=self.drx.machine(cell), brain=self.aims.brain(cell))
+        power = cell.power.by_state * cell.slot_ms
+        block = (
+            power[Modem.PDCCH_PDSCH] - power[Modem.PDCCH_ONLY] + power[Modem.PUCCH] + power[Modem.MICRO_SLEEP]
+        )
+        state.block_energy = block + cell.error_rate * (
+            block + cell.harq_turnaround_ms * cell.power.pdcch_only
+        )
         state.skips[: len(self.skips_ms)] = [
             cell.slots(legal("skips_ms", each, allowed, where)) for each in self.skips_ms
         ]

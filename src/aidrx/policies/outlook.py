@@ -15,7 +15,7 @@ from aidrx.predictors.forecast import EDGES_MS, FIRST_PACKET, PACKETS, STRETCHES
 from aidrx.predictors.lstm import Array
 from aidrx.radio.costs import Costs
 
-Curve = Annotated[NDArray[np.float64], STRETCHES + 1]
+Curve = Annotated[NDArray[np.float64], STRETCHES + 8]
 
 # Assumptions. Looking further ahead, or past so small a chance, changed the power by under 1%.
 _WAKE_UPS_AHEAD = 3.0
@@ -53,6 +53,9 @@ class Outlook:
     """Packet-milliseconds, if none were served."""
     to_go: Curve
     """The cost of the best plan from a wake-up at each point."""
+    best: Curve
+    asleep_from_ms: Curve
+    """The planner's scratch."""
 
 
 @inline

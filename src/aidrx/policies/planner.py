@@ -6,9 +6,11 @@ first step is taken, as the next wake-up brings news and a new plan.
 
 import math
 
-from aidrx._jit import inline
+from aidrx._jit import inline, vectorised
 from aidrx.policies.outlook import Outlook, Question
-from aidrx.radio.costs import Costs, gap_energy
+from aidrx.radio.costs import Costs, gap_energy, sleep_energy
+
+_OUT_OF_REACH, _TIE = 1e30, 1e-6
 
 
 @inline
@@ -33,50 +35,68 @@ def _rate(outlook: Outlook, start: int, end: int) -> float:
     )
 
 
-@inline
-def _best_sleep(outlook: Outlook, costs: Costs, question: Question, start: int) -> tuple[float, float]:
-    """From a wake-up at point `start`: the cost of the best plan, and its first sleep."""
-    time, undisturbed = outlook.time_ms, outlook.undisturbed
-    asleep_from = time[start] + costs.slot_ms if start else question.busy_ms
-    best, choice, cut_short, before = math.inf, question.cap_ms, 0.0, math.inf
-    for end in range(start + 1, outlook.last + 1):
-        waiting = outlook.waiting[end] - outlook.waiting[start]
-        waiting -= outlook.packets[start] * (outlook.exposure_ms[end] - outlook.exposure_ms[start])
-        woken = undisturbed[end - 1] - undisturbed[end]
-        cut_short += woken * gap_energy(costs, (time[end - 1] + time[end]) / 2 - asleep_from)
-        slept = undisturbed[end] * (gap_energy(costs, time[end] - asleep_from) + costs.wake)
-        cost, length = (
-            question.price * waiting + cut_short + slept + outlook.to_go[end],
-            time[end] - time[start],
+@vectorised
+def _offer_wake_up(outlook: Outlook, costs: Costs, question: Question, end: int) -> float:
+    """Let a sleep from each earlier point end at point `end`. Return by how much that betters the present's plan.
+
+    Points are offered from last to first. Whichever of them a sleep ends at, uplink may cut it short in the
+    stretch before this one, so that is added to the best.
+    """
+    time, undisturbed, waiting, exposure = (
+        outlook.time_ms[end],
+        outlook.undisturbed[end],
+        outlook.waiting[end],
+        outlook.exposure_ms[end],
+    )
+    woken, woken_ms = outlook.undisturbed[end - 1] - undisturbed, (outlook.time_ms[end - 1] + time) / 2
+    to_go, price, per_cap, before = outlook.to_go[end], question.price, 1 / question.cap_ms, outlook.best[0]
+    for start in range(
+        (min(end, outlook.horizon) + 7) & -8
+    ):  # whole vectors; the points past `end` are spare
+        waits = (
+            waiting
+            - outlook.waiting[start]
+            - outlook.packets[start] * (exposure - outlook.exposure_ms[start])
         )
-        if length > question.cap_ms:  # the longest sleep ends between two points
-            if end > start + 1:
-                cost -= (cost - before) * (length - question.cap_ms) / (time[end] - time[end - 1])
-            return (cost, question.cap_ms) if cost < best else (best, choice)
-        if cost < best:
-            best, choice = cost, length
-        before = cost
-    return best, choice
+        sleeps = (time - outlook.time_ms[start]) * per_cap  # one past the cap counts as that many
+        sleeps = sleeps if sleeps > 1 else 1.0
+        energy = sleeps * costs.wake + sleep_energy(costs, time - outlook.asleep_from_ms[start], sleeps)
+        cost = price * waits + undisturbed * energy + to_go
+        best = cost if cost < outlook.best[start] else outlook.best[start]
+        outlook.best[start] = best + woken * sleep_energy(
+            costs, woken_ms - outlook.asleep_from_ms[start], 1.0
+        )
+    return float(before + woken * gap_energy(costs, woken_ms - question.busy_ms) - outlook.best[0])
 
 
 @inline
-def plan_ahead(outlook: Outlook, costs: Costs, question: Question) -> None:
-    """Fill in `outlook.to_go`, but for the present. Past the horizon, the UE is taken to wake steadily."""
-    horizon, exposure = outlook.horizon, outlook.exposure_ms
-    steady = outlook.steady = steady_cost(costs, question, _rate(outlook, horizon - 1, outlook.last))
-    for point in range(horizon, outlook.last + 1):
-        outlook.to_go[point] = steady * (exposure[horizon] - exposure[point])
-    for point in range(horizon - 1, 0, -1):
-        best, _ = _best_sleep(outlook, costs, question, point)
-        width, rate = outlook.time_ms[point + 1] - outlook.time_ms[point], _rate(outlook, point, point + 1)
-        if width >= question.cap_ms or question.price * rate * width**2 > 2 * (costs.deep_entry + costs.wake):
-            # The stretch is long enough for several wake-ups.
-            within = steady_cost(costs, question, rate) * (exposure[point + 1] - exposure[point])
-            best = min(best if width < question.cap_ms else math.inf, within + outlook.to_go[point + 1])
-        outlook.to_go[point] = best
+def plan_ahead(outlook: Outlook, costs: Costs, question: Question) -> int:
+    """Fill in `outlook.to_go`, and return the point at which to wake first.
 
-
-@inline
-def next_wake_up_ms(outlook: Outlook, costs: Costs, question: Question) -> float:
-    plan_ahead(outlook, costs, question)
-    return _best_sleep(outlook, costs, question, 0)[1]
+    Past the horizon, the UE is taken to wake steadily.
+    """
+    horizon, exposure, first = outlook.horizon, outlook.exposure_ms, outlook.last
+    outlook.steady = steady_cost(costs, question, _rate(outlook, horizon - 1, outlook.last))
+    for point in range(len(outlook.best)):
+        outlook.best[point], outlook.asleep_from_ms[point] = (
+            _OUT_OF_REACH,
+            outlook.time_ms[point] + costs.slot_ms,
+        )
+    outlook.asleep_from_ms[0] = question.busy_ms
+    for point in range(outlook.last, 0, -1):
+        if point >= horizon:
+            outlook.to_go[point] = outlook.steady * (exposure[horizon] - exposure[point])
+        else:
+            outlook.to_go[point] = outlook.best[point]
+            width = outlook.time_ms[point + 1] - outlook.time_ms[point]
+            arriving = outlook.packets[point + 1] - outlook.packets[point]
+            if question.price * arriving * width > 2 * (
+                costs.deep_entry + costs.wake
+            ):  # room for several wake-ups
+                within = steady_cost(costs, question, arriving / width) * (
+                    exposure[point + 1] - exposure[point]
+                )
+                outlook.to_go[point] = min(outlook.best[point], within + outlook.to_go[point + 1])
+        if _offer_wake_up(outlook, costs, question, point) > _TIE:
+            first = point
+    return first

@@ -22,6 +22,7 @@ _RESERVE_LOSSES, _RESERVE_SHARE, _MOST_RESERVE_SHARE = 2.75, 0.025, 0.45
 _SCALE_LOSSES, _SCALE_SHARE, _SCALE_EXPECTED = 0.77, 0.037, 0.05
 _EXPERIENCE_WEIGHT, _NEWS_WEIGHT = 0.4, 4.0
 _MOST_RISE, _FALL = 3.0, 0.35
+_GUARD_PRICE = 15.0
 _SHADOW_TRUST = 0.97
 _BLIND_LOSSES = 3.0
 
@@ -81,7 +82,11 @@ def update_price(ledger: Ledger, shadow: Shadow, seen: Seen) -> None:
         _SCALE_LOSSES * losses + _SCALE_SHARE * allowed + _SCALE_EXPECTED * expected
     )
     rise = shortfall / math.hypot(1, shortfall / _MOST_RISE) if shortfall > 0 else _FALL * shortfall
-    ledger.price = min(max(_steady_price(ledger, allowed) * math.exp(rise), LOWEST_PRICE), HIGHEST_PRICE)
+    # Where the price hardly matters, as in a call, the steady one sinks. The traffic may change at any time.
+    guard = _GUARD_PRICE * math.exp(min(shortfall, rise))
+    ledger.price = min(
+        max(_steady_price(ledger, allowed) * math.exp(rise), guard, LOWEST_PRICE), HIGHEST_PRICE
+    )
 
     # No price helps if the forecast is blind, which a debt of many losses shows. From then on sleeps are cut
     # short whenever the credit is low: a packet waits half a sleep, so that pays back whatever the traffic.

@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx._jit import inline
+from aidrx._jit import inline, vectorised
 from aidrx.predictors.lstm import Array
 
 LAGS, _LAG_NS = 128, 1_250_000
@@ -26,6 +26,7 @@ class Echo:
     total: float
     began_ns: Annotated[NDArray[np.int64], _REMEMBERED]
     packets: Annotated[NDArray[np.float32], LAGS]
+    """Summed up to the end of each lag."""
 
 
 @inline
@@ -43,27 +44,28 @@ def note_cause(echo: Echo, time_ns: int) -> None:
     echo.last_ns = time_ns
 
 
-@inline
+@vectorised
 def note_effect(echo: Echo, time_ns: int) -> None:
     """Take in a downlink packet."""
     for age in range(min(echo.bursts, _REMEMBERED)):
         lag = max(time_ns - echo.began_ns[(echo.bursts - 1 - age) & (_REMEMBERED - 1)], 0) // _LAG_NS
         if lag >= LAGS:
             return
-        echo.packets[lag] += echo.weight
+        weight = np.float32(echo.weight)
+        for later in range(LAGS):
+            echo.packets[later] += weight if later >= lag else np.float32(0)
 
 
 @inline
 def expected_rates(echo: Echo, time_ns: int, edges_ms: NDArray[np.float64], rates: Array) -> None:
     """Packets per ms between each pair of edges, if the latest burst is followed as the earlier ones were."""
     start = max(time_ns - echo.began_ns[(echo.bursts - 1) & (_REMEMBERED - 1)], 0) / _LAG_NS
-    lag, summed, before, scale = int(min(start, LAGS)), 0.0, 0.0, 1 / (echo.total + 4 * echo.weight + 1e-9)
+    before, scale = 0.0, 1 / (echo.total + 4 * echo.weight + 1e-9)
     for edge in range(len(edges_ms)):
-        position = start + edges_ms[edge] * (1e6 / _LAG_NS)
-        while lag < LAGS and lag + 1 <= position:
-            summed += echo.packets[lag]
-            lag += 1
-        packets = summed + echo.packets[lag] * (position - lag) if lag < LAGS else summed
+        position = min(start + edges_ms[edge] * (1e6 / _LAG_NS), LAGS - 1e-6)
+        lag = np.uint64(position)
+        earlier = echo.packets[lag - np.uint64(1)] if lag else np.float32(0)
+        packets = earlier + (echo.packets[lag] - earlier) * (position - np.float64(lag))
         if edge:
-            rates[edge - 1] = (packets - before) * scale / (edges_ms[edge] - edges_ms[edge - 1])
+            rates[edge - 1] = max(packets - before, 0.0) * scale / (edges_ms[edge] - edges_ms[edge - 1])
         before = packets

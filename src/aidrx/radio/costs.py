@@ -36,14 +36,22 @@ def costs_of(cell: Cell) -> Costs:
 
 
 @inline
+def sleep_energy(costs: Costs, gap_ms: float, entries: float) -> float:
+    """Of sleeping that long in the deepest sleep that fits (TR 38.840 Table 19), going down that many times."""
+    energy = costs.micro * gap_ms if gap_ms > 0 else 0.0
+    light, deep = (
+        costs.light * gap_ms + costs.light_entry * entries,
+        costs.deep * gap_ms + costs.deep_entry * entries,
+    )
+    energy = light if gap_ms > costs.light_after_ms * entries else energy
+    return deep if gap_ms > costs.deep_after_ms * entries else energy
+
+
+@inline
 def gap_energy(costs: Costs, gap_ms: float) -> float:
-    """The energy of one gap between awake slots, in the deepest sleep that fits (TR 38.840 Table 19).
+    """The energy of one gap between awake slots.
 
     >>> float(gap_energy(costs_of(Cell()), 152))  # 152 x 1 asleep, and 450 to go down and up
     602.0
     """
-    if gap_ms > costs.deep_after_ms:
-        return costs.deep * gap_ms + costs.deep_entry
-    if gap_ms > costs.light_after_ms:
-        return costs.light * gap_ms + costs.light_entry
-    return costs.micro * max(gap_ms, 0.0)
+    return sleep_energy(costs, gap_ms, 1.0)

@@ -83,6 +83,8 @@ class _Pending:
     newest_answered: bool
     acknowledged: int
     has_acknowledged: bool
+    last_cause: int
+    """The packet that the latest reply answered."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -296,7 +298,7 @@ def _follow_tcp(
             continue
         queue = states[of_flow[flow[row]]]
         if kind & (OPENS | ACCEPTS) and not uplink[row]:  # the ports may have been used before
-            queue.oldest, queue.has_acknowledged = 0, False
+            queue.oldest, queue.last_cause, queue.has_acknowledged = 0, 0, False
         if not uplink[row]:
             if kind & DATA:
                 if queue.oldest:
@@ -330,4 +332,9 @@ def _follow_tcp(
                 cause, queue.newest_answered = newest, True
         if advances:
             queue.acknowledged, queue.has_acknowledged = number, True
+        # A request that follows a reply carries the same acknowledgement, so it cannot leave any sooner.
+        if cause != NO_REPLY:
+            queue.last_cause = cause + 1
+        elif kind & DATA and queue.last_cause and time_ns[row] - time_ns[queue.last_cause - 1] <= window_ns:
+            cause = queue.last_cause - 1
         answers[row] = cause

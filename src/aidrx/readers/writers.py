@@ -158,8 +158,11 @@ def _write_pcap(trace: Trace, file: BinaryIO) -> None:
         peer, port = _PEER + connection // _PORTS, _FIRST_PORT + connection % _PORTS
         rows["source"], rows["destination"] = np.where(up, _DEVICE, peer), np.where(up, peer, _DEVICE)
         rows["ports"] = np.where(up, port << 16 | 443, 443 << 16 | port)
-        rows["sequence"], rows["acknowledged"] = sequence & 0xFFFFFFFF, acknowledged & 0xFFFFFFFF
-        rows["flags"], rows["window"] = 0x5010, 0xFFFF
+        acks = ~up | (
+            trace.answers[part] != NO_REPLY
+        )  # other uplink acknowledges nothing, so that it is not held
+        rows["sequence"], rows["acknowledged"] = sequence & 0xFFFFFFFF, acknowledged * acks & 0xFFFFFFFF
+        rows["flags"], rows["window"] = np.where(acks, 0x5010, 0x5008), 0xFFFF
         total = rows.view(">u2").reshape(len(rows), -1)[:, 8:18].sum(axis=1, dtype=np.int64)
         rows["checksum"] = 0xFFFF - ((total - 1) % 0xFFFF + 1)  # RFC 1071
         file.write(rows.data)

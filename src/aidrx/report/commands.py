@@ -30,7 +30,7 @@ def equivalent_command(subject: Subject) -> Code:
     for trace in subject.traces:
         name = trace.origin.path.name if trace.origin.path else "TRACE"
         words.append(f"./{name}" if name.startswith("-") else name)
-    if subject.job == "simulate":
+    if subject.job == "simulate" and "forecaster" not in policy.settings():  # a scheduler sets itself
         for name, value in policy.settings().items():
             if value is not None and value is not False and name != "aligned":
                 flag = f"--{_RENAMED.get(name, name).replace('_', '-')}"
@@ -38,6 +38,7 @@ def equivalent_command(subject: Subject) -> Code:
     for name, flag in _TARGET_FLAGS.items():
         if (value := getattr(setup.target, name)) != getattr(Target(), name) and flag not in words:
             words += [flag, f"{value:.12g}"]
+    words += ["--interactive"] * bool(setup.target.interactive)
     words += _cell_flags(setup) + ([] if subject.job == "simulate" else _gnb_flags(setup))
     return Code(
         title="This run was made from Python. The nearest command, without any options for reading, is",

@@ -21,6 +21,7 @@ from aidrx.tuning.offsets import spread_offsets
 # Where the target would be just what the link gives without DRX, in late packets or in mean delay, it is this
 # many times that. Without some room, a few packets delayed by one slot would rule out all DRX. An assumption.
 LINK_LIMIT_TOLERANCE = 1.01
+_CHAINED_SHARE = 0.1  # of the downlink bursts, from which traffic counts as interactive: an assumption
 _ROUNDING = 1e-9
 # How a figure is carried from the offsets into the score. Any other is averaged.
 _WORST = {
@@ -84,6 +85,7 @@ class Goal:
     """A target worked out for one trace in one cell."""
 
     five_qi: int
+    interactive: bool = False
     budget_ms: float
     dl_share: float
     ul_share: float
@@ -121,6 +123,13 @@ class Setup:
     baseline: Fixed
     gnb: Gnb = field(default_factory=Gnb)
     seed: int = 0
+
+    def suited_to(self, *traces: Trace) -> "Setup":
+        """With the target settled as interactive or not by the traffic to be learnt from, unless the user has."""
+        if self.target.interactive is not None:
+            return self
+        interactive = any(trace.chained_share >= _CHAINED_SHARE for trace in traces)
+        return replace(self, target=replace(self.target, interactive=interactive))
 
     @property
     def max_sleep_ms(self) -> float:
@@ -171,6 +180,7 @@ class Setup:
         target = self.target
         return Goal(
             five_qi=target.five_qi,
+            interactive=bool(target.interactive),
             budget_ms=target.radio_budget_ms,
             dl_share=min(target.share, max(1 - (1 - dl_share) * LINK_LIMIT_TOLERANCE, 0)),
             ul_share=min(target.share, max(1 - (1 - ul_share) * LINK_LIMIT_TOLERANCE, 0)),

@@ -58,6 +58,8 @@ def test_a_worker_killed_at_work_changes_no_result(captures, plan, tmp_path, mon
         assert json.loads(out) == plan.to_dict()
         assert len(client.nthreads()) == 1
 
+        with pytest.raises(InputError, match="that is a Worker"):
+            plan_fleet(TINY, scheduler=next(iter(client.nthreads())), state=tmp_path)
         monkeypatch.setattr(cluster, "code_version", lambda: "0.0.1")
         with pytest.raises(InputError, match=r"a Dask worker has aidrx .* and this is aidrx 0\.0\.1"):
             plan_fleet(TINY, scheduler=address, state=tmp_path)
@@ -79,8 +81,14 @@ def test_an_unreachable_scheduler_or_missing_dask_is_named(tmp_path, monkeypatch
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
-        with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
-            plan_fleet(TINY, scheduler=address, state=tmp_path)
+        for wrong in (
+            address,
+            address.replace("tcp", "http"),
+            address.replace("tcp", "tls"),
+            "127.0.0.1:port",
+        ):
+            with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
+                plan_fleet(TINY, scheduler=wrong, state=tmp_path)
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(InputError, match=r"aidrx\[dask\]"):
             plan_fleet(TINY, scheduler=address, state=tmp_path)

@@ -55,3 +55,10 @@ def test_as_many_candidates_are_tried_for_any_number_of_devices(devices):
     assert len({*first, *second}) == len(first) + len(second) == 2 * PER_ROUND
     assert all(candidate_of(code, setup) in space for code in first + second)
     assert devices > PER_ROUND or set(own) <= set(first)
+
+
+def test_a_busy_device_s_short_cycle_is_tried_under_a_longer_cycle():
+    setup = setup_for()
+    space = Space(cell=setup.cell, gnb=setup.gnb, max_sleep_ms=setup.max_sleep_ms, drains=True)
+    own = [Setting(40, 1, 1, 20, 6), Setting(128, 1, 1, 32, 13), Setting(20, 1, 1)]
+    assert code_of(Setting(80, 1, 1, 20, 6)) in first_round([*map(code_of, own)], space)

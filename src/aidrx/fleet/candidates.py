@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from aidrx.policies.always_on import AlwaysOn
+from aidrx.radio.legal import NR
 from aidrx.tuning.evaluator import Candidate
 from aidrx.tuning.scoring import Setup
 from aidrx.tuning.space import Setting, Space
 
 BASELINE, NO_DRX = "baseline", "none"
 ROUNDS, PER_ROUND = 3, 32
+_LONGEST_TIMER = NR.short_cycle_timer[-1]
 
 
 def code_of(candidate: Candidate) -> str:
@@ -72,10 +74,20 @@ def _ring(code: str, space: Space) -> Iterator[str]:
     while waiting:
         at = waiting.popleft()
         # Cycles decide most of both power and delay, and the on-duration least.
-        for setting in sorted(
-            space.neighbours(at), key=lambda to: (to.on > at.on, to.inactivity != at.inactivity)
-        ):
+        near = sorted(space.neighbours(at), key=lambda to: (to.on > at.on, to.inactivity != at.inactivity))
+        for setting in (*_bridges(at, space), *near):
             if setting not in seen:
                 seen.add(setting)
                 waiting.append(setting)
                 yield code_of(setting)
+
+
+def _bridges(at: Setting, space: Space) -> list[Setting]:
+    """Half and twice each cycle. A busy device's short cycle under a quiet one's long cycle often serves both."""
+    longer, shorter = at._replace(cycle=at.cycle * 2), at._replace(cycle=at.cycle // 2)
+    if at.short:
+        brisker = at._replace(short=at.short // 2, short_timer=min(at.short_timer * 2, _LONGEST_TIMER))
+        settings = [longer, brisker, shorter, at._replace(short_timer=_LONGEST_TIMER)]
+    else:
+        settings = [longer._replace(short=at.cycle, short_timer=_LONGEST_TIMER // 2), shorter, longer]
+    return [setting for setting in settings if setting in space]

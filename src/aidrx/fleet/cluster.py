@@ -1,9 +1,10 @@
 """Workers of a Dask cluster. Each job carries its packets, so they need no shared disk."""
 
+import asyncio
 import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -25,14 +26,19 @@ class Cluster(Workers):
             import distributed
         except ImportError:
             raise InputError("--scheduler needs Dask: pip install 'aidrx[dask]'") from None
-        self._address, self._dask = address, distributed
+        self._address = address
+        self._dask: Any = distributed
+        greeter = ThreadPoolExecutor(1)  # in a notebook, this thread's event loop is taken
         try:
-            self._client: Any = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError, RuntimeError, TypeError) as error:
+            greeter.submit(asyncio.run, asyncio.wait_for(self._greet(), CONNECT_S + 1)).result()
+            self._client = self._dask.Client(address, timeout=CONNECT_S, set_as_default=False)
+        except Exception as error:  # Dask raises all kinds, by what answers there
             raise InputError(
-                f"cannot reach a Dask scheduler at {address}: {error}. Give the address that `dask scheduler` "
-                "printed, such as tcp://10.0.0.5:8786"
+                f"cannot reach a Dask scheduler at {address}: {str(error) or 'no answer'}. Give the "
+                "address that `dask scheduler` printed, such as tcp://10.0.0.5:8786"
             ) from error
+        finally:
+            greeter.shutdown(wait=False)
         self._threads, self._counted_at, self._staffed_at = 0, -float("inf"), time.monotonic()
 
     def run(self, jobs: Iterable[Job], count: int) -> Iterator[tuple[int, Any]]:
@@ -46,6 +52,13 @@ class Cluster(Workers):
     def close(self) -> None:
         with suppress(OSError):
             self._client.close(timeout=0.5)
+
+    async def _greet(self) -> None:
+        """A client that is made for a wrong address can hang, at once or as it closes."""
+        security = self._dask.Security().get_connection_args("client")
+        async with self._dask.rpc(self._address, timeout=CONNECT_S, connection_args=security) as peer:
+            if (kind := (await peer.identity())["type"]) != "Scheduler":
+                raise ConnectionError(f"that is a {kind}")
 
     def _submit(self, job: Job) -> Any:
         import dask.config

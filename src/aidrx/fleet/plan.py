@@ -127,16 +127,19 @@ def _assign(ledger: Ledger, count: int) -> dict[Member, str]:
         return {}
     widest = max((member.setup for member in members), key=lambda setup: setup.max_sleep_ms)
     space = Space(cell=widest.cell, gnb=widest.gnb, max_sleep_ms=widest.max_sleep_ms, drains=True)
-    tried, chosen = list[str](), list[str]()
+    tried, chosen, leaders = list[str](), list[str](), list[str]()
     for number in range(ROUNDS):
         own = [member.tuned["code"] for member in members]
-        tried += next_round(chosen, tried, space) if number else first_round(own, space)
+        tried += next_round(leaders, tried, space) if number else first_round(own, space)
         ledger.ask(
             f"Trying profiles, round {number + 1} of {ROUNDS}", jobs.rate, dict.fromkeys(members, tried)
         )
         if not (members := _tunable(ledger)):
             return {}
-        chosen = [tried[column] for column in select(_gains(members, tried), count)]
+        gains = _gains(members, tried)
+        chosen = [tried[column] for column in select(gains, count)]
+        # What one more profile would serve shows where a compromise may lie.
+        leaders = list(dict.fromkeys([*chosen, *(tried[column] for column in select(gains, count + 1))]))
     rows = zip(members, _gains(members, chosen), strict=True)
     return {member: chosen[row.argmax()] for member, row in rows if row.any()}
 

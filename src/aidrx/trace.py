@@ -13,8 +13,6 @@ from aidrx.errors import InputError
 
 NO_REPLY = -1
 MAX_SPAN_DAYS = 400
-# Assumptions: a reply this much over the smallest carries data, and so long a gap ends a burst.
-_ACK_BYTES, _BURST_GAP_NS = 45, 2_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,19 +159,6 @@ class Trace:
     def held_share(self) -> float:
         """The share of uplink packets that are replies, which replay holds until their cause is delivered."""
         return int(np.count_nonzero(self.lanes.ul_answers != NO_REPLY)) / max(len(self.lanes.ul_answers), 1)
-
-    @cached_property
-    def chained_share(self) -> float:
-        """The share of downlink bursts that follow a request which itself waited for an earlier response.
-
-        In such a chain, as in a page load, each wait adds to the next. Only TCP's headers show a request's cause.
-        """
-        lanes = self.lanes
-        held = lanes.ul_answers != NO_REPLY
-        requests = held & (lanes.ul_bytes > lanes.ul_bytes.min(initial=2**30) + _ACK_BYTES)
-        bursts_ns = lanes.dl_time_ns[np.diff(lanes.dl_time_ns, prepend=-_BURST_GAP_NS) >= _BURST_GAP_NS]
-        following = np.searchsorted(bursts_ns, lanes.ul_time_ns[requests])
-        return len(np.unique(following[following < len(bursts_ns)])) / max(len(bursts_ns), 1)
 
     def between(self, start_ns: int, end_ns: int) -> Self:
         """The packets from `start_ns` up to `end_ns`, on the same clock. The trace's own end is inclusive."""

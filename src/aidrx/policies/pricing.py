@@ -18,8 +18,8 @@ LOWEST_PRICE, USUAL_PRICE, HIGHEST_PRICE = 0.01, 50.0, 3000.0
 # Assumptions, fitted for the least power at few misses on traffic outside the suite's scored halves.
 _ELASTICITY = 0.58  # delay falls as this power of the price
 _FIRST_LOSS_MS, _FIRST_CREDIT_MS = 220.0, 3000.0
-_RESERVE_LOSSES, _RESERVE_SHARE, _MOST_RESERVE_SHARE = 2.75, 0.025, 0.45
-_SCALE_LOSSES, _SCALE_SHARE, _SCALE_EXPECTED = 0.77, 0.037, 0.05
+_RESERVE_LOSSES, _RESERVE_SHARE, _MOST_RESERVE_SHARE = 2.75, 0.015, 0.45
+_SCALE_LOSSES, _SCALE_SHARE, _SCALE_EXPECTED = 0.77, 0.015, 0.05
 _EXPERIENCE_WEIGHT, _NEWS_WEIGHT = 0.4, 4.0
 _MOST_RISE, _FALL = 3.0, 0.35
 _GUARD_PRICE = 15.0
@@ -76,10 +76,11 @@ def update_price(ledger: Ledger, shadow: Shadow, seen: Seen) -> None:
 
     credit, expected = allowed - ledger.delay_ms, _expected_credit(ledger, allowed, seen.now)
     losses = math.sqrt(_FIRST_LOSS_MS**2 + ledger.squared_losses)
+    unevenness = losses / (losses + _SCALE_EXPECTED * allowed)  # steady traffic can be steered closely
     most = _MOST_RESERVE_SHARE * (allowed + expected)  # one freak loss must not put the reserve out of reach
     reserve = 1 / (1 / (_RESERVE_LOSSES * losses) + 1 / most) + _RESERVE_SHARE * allowed
     shortfall = (reserve - credit) / (
-        _SCALE_LOSSES * losses + _SCALE_SHARE * allowed + _SCALE_EXPECTED * expected
+        _SCALE_LOSSES * losses + _SCALE_SHARE * allowed + _SCALE_EXPECTED * expected * unevenness
     )
     rise = shortfall / math.hypot(1, shortfall / _MOST_RISE) if shortfall > 0 else _FALL * shortfall
     # Where the price hardly matters, as in a call, the steady one sinks. The traffic may change at any time.

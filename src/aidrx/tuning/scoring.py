@@ -16,12 +16,12 @@ from aidrx.radio.cell import Cell
 from aidrx.radio.gnb import Gnb
 from aidrx.radio.qos import Target
 from aidrx.trace import Trace
+from aidrx.tuning.chains import round_trip_ms
 from aidrx.tuning.offsets import spread_offsets
 
 # Where the target would be just what the link gives without DRX, in late packets or in mean delay, it is this
 # many times that. Without some room, a few packets delayed by one slot would rule out all DRX. An assumption.
 LINK_LIMIT_TOLERANCE = 1.01
-_CHAINED_SHARE = 0.1  # of the downlink bursts, from which traffic counts as interactive: an assumption
 _ROUNDING = 1e-9
 # How a figure is carried from the offsets into the score. Any other is averaged.
 _WORST = {
@@ -123,13 +123,16 @@ class Setup:
     baseline: Fixed
     gnb: Gnb = field(default_factory=Gnb)
     seed: int = 0
+    round_trip_ms: float = 0
+    """Of the traffic's chains of requests, if it shows any."""
 
     def suited_to(self, *traces: Trace) -> "Setup":
         """With the target settled as interactive or not by the traffic to be learnt from, unless the user has."""
-        if self.target.interactive is not None:
+        if self.target.interactive is False:
             return self
-        interactive = any(trace.chained_share >= _CHAINED_SHARE for trace in traces)
-        return replace(self, target=replace(self.target, interactive=interactive))
+        found = [each for each in map(round_trip_ms, traces) if each is not None]
+        target = replace(self.target, interactive=self.target.interactive or bool(found))
+        return replace(self, target=target, round_trip_ms=max(found, default=0))
 
     @property
     def max_sleep_ms(self) -> float:

@@ -140,4 +140,9 @@ def space_of(evaluator: Evaluator, *, release: int | None = None, drains: bool =
     """What the evaluator's gNB can run, or one of another `release`."""
     setup = evaluator.setup
     gnb = setup.gnb if release is None else Gnb(release=release)
-    return Space(cell=setup.cell, gnb=gnb, max_sleep_ms=setup.max_sleep_ms, drains=drains)
+    round_trip_ms = (
+        setup.round_trip_ms if drains else 0
+    )  # advice keeps more than the target; a yardstick does not
+    return Space(
+        cell=setup.cell, gnb=gnb, max_sleep_ms=setup.max_sleep_ms, drains=drains, round_trip_ms=round_trip_ms
+    )

@@ -20,6 +20,8 @@ from aidrx.radio.legal import LTE, NR, Milliseconds, skip_durations_ms
 
 T = TypeVar("T", int, Milliseconds)
 ANY_OFFSET = -1
+# In round trips. A response waits half a sleep, so this slows a chain of them by about 12%. Assumptions.
+_LATE_RESPONSE, _RESPONSE_SLEEP = 1.25, 0.25
 # Of the skipping durations, those tried: every whole slot would add little but time.
 _SKIPS_MS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20, 30, 40, 50, 60, 80, 100)
 
@@ -64,6 +66,9 @@ class Space:
     drains: bool = False
     """Only settings whose inactivity timer spans the uplink slots, so that a backlog is sent without a pause."""
 
+    round_trip_ms: float = 0
+    """Only settings under which a response that takes this long waits little. 0 is any."""
+
     @cached_property
     def on_durations(self) -> tuple[Milliseconds, ...]:
         cell = self.cell
@@ -99,6 +104,23 @@ class Space:
         least, most = longest_period_ms(cycle) - self.max_sleep_ms, max(cycle / 4, 21)
         return next((on for on in self.on_durations if least <= on < min(cycle, most)), None)
 
+    @property
+    def _response_ms(self) -> tuple[float, float]:
+        """How long after a grant a response may come, and the longest sleep that it may meet."""
+        return (
+            _LATE_RESPONSE * self.round_trip_ms + self.cell.grant_delay_ms,
+            _RESPONSE_SLEEP * self.round_trip_ms,
+        )
+
+    def answers_promptly(self, setting: Setting) -> bool:
+        within_ms, sleep_ms = self._response_ms
+        polls = (
+            0 < setting.short <= sleep_ms
+            and setting.inactivity + setting.short * setting.short_timer >= within_ms
+        )
+        listens = polls or setting.inactivity >= within_ms or setting.cycle <= sleep_ms
+        return not self.round_trip_ms or (listens and setting.skip <= sleep_ms)
+
     def __contains__(self, setting: Setting) -> bool:
         gated = setting.wake_up_signal or setting.skip  # then the UE may not listen in the on-duration
         return (
@@ -110,6 +132,7 @@ class Space:
             and (not setting.short or setting.short in self.short_cycles(setting.cycle))
             and (not setting.wake_up_signal or self.gnb.release >= 16)
             and setting.skip in self.skips
+            and self.answers_promptly(setting)
             and (
                 setting.offset_slots % self.cell.slots_per_ms == 0
                 or setting.offset_slots == ANY_OFFSET
@@ -130,10 +153,14 @@ class Space:
         The defaults make the coarse grid that a search starts from.
         """
         settings = []
+        within_ms, sleep_ms = self._response_ms
+        if self.round_trip_ms:
+            inactivity_ms = (*inactivity_ms, math.ceil(within_ms))
         for cycle in self.cycles:
             shorts = self.short_cycles(cycle)
             if short_cycles is not None and shorts:
-                shorts = tuple(_nearest(shorts, cycle / 2.5**n) for n in range(1, short_cycles + 1))
+                prompt = [short for short in shorts if short <= sleep_ms][-1:]
+                shorts = (*prompt, *(_nearest(shorts, cycle / 2.5**n) for n in range(1, short_cycles + 1)))
             least_on = float(self._shortest_on(cycle) or 0)
             for inactivity, on, (short, timer) in product(
                 inactivity_ms, on_duration_ms, [(0, 0), *product(shorts, short_timers)]

@@ -132,3 +132,17 @@ def test_a_core_capture_gives_a_device_for_each_ue(tmp_path):
 def test_bad_options_are_named(captures, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         run(captures, tmp_path, **options)
+
+
+def test_the_first_half_of_each_device_settles_whether_its_target_is_interactive(tmp_path):
+    def browsing(start_s, end_s):
+        """Responses 100 ms apart. Between those times each is answered by the next request."""
+        time_s = np.arange(800) // 2 / 10 + np.arange(800) % 2 / 1000
+        uplink = np.arange(800) % 2 == 1
+        sizes = np.where(uplink & ((time_s < start_s) | (time_s > end_s)), 60, 600)
+        answers = np.where(uplink, np.arange(800) - 1, -1)
+        return Trace.from_arrays(time_s=time_s, size_bytes=sizes, uplink=uplink, answers=answers)
+
+    early, late = run([browsing(1, 19), browsing(21, 39)], tmp_path).devices
+    assert (early.goal.interactive, late.goal.interactive) == (True, False)
+    assert late.cautions and not early.cautions

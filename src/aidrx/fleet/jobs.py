@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aidrx.fleet.candidates import candidate_of, code_of
+from aidrx.jobs.conditions import unseen_chains
 from aidrx.tuning.advice import MARGINS, WORTHWHILE_SAVING, advise, shortfall
 from aidrx.tuning.evaluator import Candidate, Evaluator
 from aidrx.tuning.front import points_of
@@ -21,23 +22,27 @@ _SCREENS = ((1, 2.0), (4, 1.15))
 
 
 def tune(evaluator: Evaluator, _codes: Sequence[str], _tuned: Any) -> dict[str, Any]:
-    """What the tuner advises for this device alone. An aligned setting cannot be shared, so it is passed over."""
+    """What the tuner advises for this device alone, and the kind of target that its traffic calls for."""
+    setup = evaluator.setup
+    found = {"interactive": setup.target.interactive, "cautions": unseen_chains(setup, evaluator.traces)}
+    return {OWN: found | _advised(evaluator)}
+
+
+def _advised(evaluator: Evaluator) -> dict[str, Any]:
     if lack := shortfall(evaluator):
-        return {OWN: {"outcome": "too-short", "shortfall": lack}}
+        return {"outcome": "too-short", "shortfall": lack}
     advice = advise(evaluator)
-    advice = advice.unaligned or advice
+    advice = advice.unaligned or advice  # a setting that is aligned to one device cannot be shared
     if advice.outcome != "change":
-        return {OWN: {"outcome": "unmet" if advice.outcome == "unmet" else "keep"}}
+        return {"outcome": advice.outcome}
     (baseline,) = Judge(evaluator).rate([evaluator.setup.baseline])
     kept = [n for n, margin in enumerate(MARGINS) if _keeps(evaluator, advice.choice, margin)]
     return {
-        OWN: {
-            "outcome": "change",
-            "code": code_of(advice.choice),
-            "margin": max(kept, default=None),
-            "baseline_power": baseline.power,
-            "baseline_meets": baseline.meets,
-        }
+        "outcome": "change",
+        "code": code_of(advice.choice),
+        "margin": max(kept, default=None),
+        "baseline_power": baseline.power,
+        "baseline_meets": baseline.meets,
     }
 
 

@@ -179,6 +179,7 @@ def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
         five_qi=member.setup.target.five_qi,
         tuning=tuned["outcome"],
         shortfall=tuned.get("shortfall"),
+        cautions=tuple(tuned["cautions"]),
         assigned=codes.index(code) + 1 if code else None,
         goal=Goal(**scores[BASELINE]["goal"]) if baseline else None,
         baseline=baseline,

@@ -50,6 +50,7 @@ class DeviceResult:
     tuning: Outcome
     """What the tuner says of the first half."""
     shortfall: str | None
+    cautions: tuple[str, ...]
     assigned: int | None
     """The profile that was chosen for it on the first half."""
     goal: Goal | None
@@ -106,7 +107,7 @@ class DeviceResult:
             "planned": self.planned and self.planned.to_dict(),
             "baseline": self.baseline and self.baseline.to_dict(),
             "own": self.own and self.own.to_dict(),
-            "notes": list(device.notes),
+            "notes": [*device.notes, *self.cautions],
         }
 
 
@@ -193,13 +194,14 @@ class Fleet:
 
     @property
     def notes(self) -> list[str]:
-        kind = self.setup.gnb.kind
-        if kind != "nr" and len({each.profile for each in self.devices}) > 1:
-            return [
+        cautions = Counter(caution for each in self.devices if each.profile for caution in each.cautions)
+        notes = [f"For {counted(count, 'device')}: {caution}" for caution, count in cautions.items()]
+        if (kind := self.setup.gnb.kind) != "nr" and len({each.profile for each in self.devices}) > 1:
+            notes.append(
                 f"The text for {kind} sets DRX for a whole cell, so each profile, and the baseline, needs a cell of "
                 "its own. For one setting that suits all, give the same captures to `aidrx tune`."
-            ]
-        return []
+            )
+        return notes
 
     @property
     def verdict(self) -> str:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import aidrx
@@ -56,9 +57,8 @@ def capture(folder: str, packets: int) -> Path:
 def main() -> None:
     sizes = SIZES[:2] if "--quick" in sys.argv else SIZES
     python = best_time(lambda: subprocess.run([sys.executable, "-c", "import numba"], check=True), 5)
-    print(
-        f"python -c 'import numba': {python:.2f} s; aidrx --help: {min(process('--help')[0] for _ in range(7)):.2f} s (goal 0.3)"
-    )
+    usage = min(process("--help")[0] for _ in range(7))
+    print(f"python -c 'import numba': {python:.2f} s; aidrx --help: {usage:.2f} s (goal 0.3)")
     with tempfile.TemporaryDirectory() as folder:
         paths = [capture(folder, size) for size in sizes]
         print(
@@ -76,10 +76,7 @@ def main() -> None:
                 began = time.perf_counter()
                 inside = f" ({(call(path), time.perf_counter() - began)[1]:.3g})" if call else ""
                 cells.append(f"{seconds:.1f}, {peak:,.0f}{inside}")
-            steps = [
-                (after[0] / before[0], after[1] / before[1])
-                for before, after in zip(rows[1:], rows[2:], strict=False)
-            ]
+            steps = [(after[0] / before[0], after[1] / before[1]) for before, after in pairwise(rows[1:])]
             growth = (
                 "   time {:.1f}, memory {:.1f}".format(*map(max, zip(*steps, strict=True))) if steps else ""
             )

@@ -66,9 +66,8 @@ class Table:
         low, high = np.exp(
             np.percentile(np.random.default_rng(0).choice(logs, (10_000, len(logs))).mean(1), [2.5, 97.5])
         )
-        print(
-            f"{above} / {below}: {np.exp(logs.mean()):.2f} ({low:.2f} to {high:.2f}), least {np.exp(logs.min()):.2f} {goal}"
-        )
+        mean, least = np.exp([logs.mean(), logs.min()])
+        print(f"{above} / {below}: {mean:.3f} ({low:.2f} to {high:.2f}), least {least:.2f} {goal}")
 
 
 def headline(traces):
@@ -152,7 +151,7 @@ def unlike_traffic(traces):
         goal, policy = setup.goal(mixed), Learned.for_target(setup.target, setup.cell, setup.baseline)
         score, baseline = setup.score(policy, mixed), setup.score(setup.baseline, mixed)
         print(
-            f"call, video, idle at 5QI {five_qi}: {baseline.mean_power / score.mean_power:.2f} times less than baseline, "
+            f"call, video, idle at 5QI {five_qi}: baseline / learned = {baseline.mean_power / score.mean_power:.2f}, "
             f"{score.mean_delay_ms:.1f} of {goal.mean_delay_ms:.1f} ms, misses {goal.misses(score)}"
         )
     setup = setup_for()
@@ -160,9 +159,7 @@ def unlike_traffic(traces):
         trace = generate("poisson", rate_per_s=rate, duration_s=50_000 / rate, seed=7)
         result = setup.run(Learned.for_target(Target(mean_delay_ms=30), setup.cell, AlwaysOn()), trace)
         fixed = best_period_power(trace, setup.cell, result.dl_delay_ms.mean)
-        print(
-            f"Poisson, {rate} packets/s: best fixed period / learned = {fixed / result.mean_power:.3f} (a leak if over 1)"
-        )
+        print(f"Poisson, {rate} packets/s: best fixed period / learned = {fixed / result.mean_power:.3f}")
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from aidrx.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_partials: set[Path] = set()
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
@@ -32,6 +33,7 @@ def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[P
         return
     target = target.resolve()
     partial = target.with_name(f".{secrets.token_hex(4)}.{target.name[-200:]}")
+    _partials.add(partial)
     try:
         yield partial
         if target.exists():
@@ -40,4 +42,11 @@ def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[P
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
+        partial.unlink(missing_ok=True)
+        _partials.discard(partial)
+
+
+def remove_partial_outputs() -> None:
+    """For a process that must end without unwinding."""
+    for partial in _partials.copy():
         partial.unlink(missing_ok=True)

@@ -1,13 +1,13 @@
 """The `aidrx` command. Each subcommand is the function of that name in the module of that name."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from aidrx import __version__
+from aidrx.cli import interrupts
 from aidrx.cli.output import complain
 from aidrx.errors import InputError
 
@@ -43,6 +43,8 @@ for _order, (_name, _summary) in enumerate(_COMMANDS.items()):
 def main(words: Sequence[str] | None = None) -> None:
     """Run one command. Bad input ends in one plain message on standard error and a non-zero exit."""
     arguments[:] = sys.argv[1:] if words is None else words
+    if words is None:  # it is the whole process
+        interrupts.watch()
     try:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -54,7 +56,10 @@ def main(words: Sequence[str] | None = None) -> None:
         complain(f"error: {error}")
         sys.exit(1)
     except KeyboardInterrupt:
-        complain("interrupted")
-        os._exit(128 + signal.SIGINT)  # outputs are cleaned up by now; do not wait for worker threads
+        interrupts.end()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os._exit(141)
+    except Exception:
+        if interrupts.pressed.is_set():  # a compiler that is interrupted may fail in any way
+            interrupts.end()
+        raise

@@ -1,7 +1,6 @@
 """What commands print. Results go to standard output; progress and warnings go to standard error."""
 
 import json
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from aidrx import progress
+from aidrx._text import spelt_out
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -17,12 +17,10 @@ if TYPE_CHECKING:
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
 Seed = Annotated[int, Parameter(name="--seed", help="Makes a run repeat exactly.")]
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
 
 def plain(text: object) -> str:
     """Users' text with its control characters spelt out, so that it cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    return "\n".join(map(spelt_out, str(text).split("\n")))
 
 
 def show(*items: "RenderableType") -> None:

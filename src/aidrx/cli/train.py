@@ -23,7 +23,7 @@ def train(
 
     The file holds the paper's LSTM, for ai-drx, and the fine-tuned forecaster of the learned schedulers. For example:
 
-    `aidrx train monday.pcap tuesday.pcap -o phone.safetensors`, then `aidrx compare friday.pcap --model phone.safetensors`
+    `aidrx train mon.pcap tue.pcap -o phone.model`, then `aidrx compare fri.pcap --model phone.model`
 
     Parameters
     ----------

@@ -33,7 +33,8 @@ def trace_line(trace: "Trace") -> str:
 
 def goal_line(goal: "Goal") -> str:
     return (
-        f"Target (5QI {goal.five_qi}{', interactive' * goal.interactive}): {min(goal.dl_share, goal.ul_share):.0%} of packets within "
+        f"Target (5QI {goal.five_qi}{', interactive' * goal.interactive}): "
+        f"{min(goal.dl_share, goal.ul_share):.0%} of packets within "
         f"{goal.budget_ms:g} ms, a mean downlink delay of at most {goal.mean_delay_ms:.1f} ms, "
         f"no sleep over {goal.max_sleep_ms:g} ms."
     )

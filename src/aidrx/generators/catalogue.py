@@ -79,7 +79,13 @@ MODELS = {
             module="reference",
             summary="A steady stream of equal packets, like RTP or a heartbeat",
             five_qi=1,
-            defaults={"duration_s": 300, "period_ms": 20, "size_bytes": 200, "jitter_ms": 0.5, "uplink": False},
+            defaults={
+                "duration_s": 300,
+                "period_ms": 20,
+                "size_bytes": 200,
+                "jitter_ms": 0.5,
+                "uplink": False,
+            },
         ),
         Model(
             name="ftp",

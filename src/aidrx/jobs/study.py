@@ -22,6 +22,7 @@ from aidrx.predictors.models import Models
 from aidrx.radio.gnb import RELEASES, Gnb
 from aidrx.trace import Trace
 from aidrx.tuning.advice import WORTHWHILE_SAVING, Advice, advise
+from aidrx.tuning.bound import NO_SCHEDULE
 from aidrx.tuning.evaluator import Evaluator
 from aidrx.tuning.hindsight import best_in_hindsight
 from aidrx.tuning.schedulers import best_rel17, calibrated
@@ -132,7 +133,7 @@ class Study:
         if names_a_file(name) and not settings:
             return load_policy(name)
         if name == "bound":
-            raise InputError("bound is a yardstick and no schedule, so it cannot be run. `compare` shows it")
+            raise InputError(NO_SCHEDULE)
         check_choice("the policy", name, POLICIES)
         takes = {each.name for each in fields(_SETTINGS[name])} if name in _SETTINGS else set()
         if isinstance(fixed := self._fixed(name), Cdrx):

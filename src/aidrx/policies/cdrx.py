@@ -243,6 +243,17 @@ def longest_period_ms(cycle_ms: Duration, start_offset_ms: int | None = None) ->
     return math.ceil(cycle_ms) + left_over * (start_offset_ms is None or start_offset_ms >= left_over)
 
 
+def reaching_on_durations_ms(cell: Cell, *, sub_ms: bool = True) -> tuple[Milliseconds, ...]:
+    """The legal on-durations, in whole slots and in rising order, that hold a downlink slot at every offset."""
+    slots = range(1, cell.slots_per_ms if sub_ms else 1)
+    lengths: list[Milliseconds] = [
+        *(Fraction(n, cell.slots_per_ms) for n in slots),
+        *cell.legal.on_duration_ms,
+    ]
+    wait = max(cell.to_dl[ms * cell.slots_per_ms % len(cell.pattern)] for ms in range(len(cell.pattern)))
+    return tuple(length for length in lengths if cell.slots(length) > wait)
+
+
 def short_cycles_ms(long_cycle_ms: Milliseconds) -> list[Milliseconds]:
     """The short cycles that NR allows with a long one: those of its kind that it is a multiple of."""
     kind = NR.short_cycle_ms if long_cycle_ms.denominator == 1 else NR.non_integer_short_cycle_ms

@@ -2,7 +2,8 @@
 
 The UE runs one legal DRX configuration. With a grant that leaves nothing more to send, the gNB may order one of
 up to three PDCCH-skipping durations (TS 38.213 10.4), or put a DRX command MAC CE in the block (TS 38.321 5.7).
-It may also send a block for a MAC CE alone. Each choice fixes when the UE listens from then on; the scheduler takes the one that the forecast makes cheapest.
+It may also send a block for a MAC CE alone. Each choice fixes when the UE listens from then on, and
+the scheduler takes the one that the forecast makes cheapest.
 """
 
 import math
@@ -21,7 +22,7 @@ from aidrx.errors import InputError, Unavailable
 from aidrx.policies import cdrx_machine
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.brain import Aims, Brain, Model, look_ahead, note_grant, observe, retransmission_slot
-from aidrx.policies.cdrx import Cdrx, Duration
+from aidrx.policies.cdrx import Cdrx, Duration, reaching_on_durations_ms
 from aidrx.policies.cdrx_machine import (
     STOPPED,
     Drx,
@@ -156,7 +157,7 @@ class LearnedRel17:
             short_cycle_ms=short,
             short_cycle_timer=12,
             inactivity_ms=inactivity_ms,
-            on_duration_ms=_on_duration_ms(cell),
+            on_duration_ms=reaching_on_durations_ms(cell)[0],
         )
         return cls(aims=aims, drx=drx, skips_ms=skips_ms)
 
@@ -210,17 +211,10 @@ def _check_nr(cell: Cell) -> None:
         raise Unavailable("LTE has no PDCCH skipping")
 
 
-def _on_duration_ms(cell: Cell) -> Duration:
-    """The shortest that holds a downlink slot at every offset."""
-    starts = (ms * cell.slots_per_ms for ms in range(len(cell.pattern)))
-    least_ms = Fraction(max(cell.next_dl(start) - start for start in starts) + 1, cell.slots_per_ms)
-    return min(each for each in NR.sub_ms_on_duration_ms + NR.on_duration_ms if each >= least_ms)
-
-
 def cycle_pairs(cell: Cell, max_sleep_ms: float, mean_delay_ms: float) -> list[tuple[int, int]]:
     """Legal long and short cycles within the cap, where the short one alone could keep the mean delay."""
     _check_nr(cell)
-    shorts = [short for short in NR.short_cycle_ms if short > _on_duration_ms(cell)]
+    shorts = [short for short in NR.short_cycle_ms if short > reaching_on_durations_ms(cell)[0]]
     pairs = [
         (long, short)
         for long in NR.long_cycle_ms

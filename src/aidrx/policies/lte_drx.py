@@ -13,6 +13,8 @@ from aidrx.engine.contract import LISTEN, Memory, Plan, Program, Seen, set_windo
 from aidrx.engine.link import Link, free_timers, next_dl
 from aidrx.radio.cell import Cell
 
+MAX_MS = 600_000
+
 
 class Timers:
     inactivity: int
@@ -82,9 +84,6 @@ class LteDrx:
         )
         longest_ms = float(timers.long_sleep * cell.slot_ms)
         return Program(decide=decide, state=timers, timers=free_timers(cell), longest_sleep_ms=longest_ms)
-
-
-MAX_MS = 600_000
 
 
 def check_thresholds(th_min_ms: float, th_max_ms: float, t_on_ms: float, max_sleep_ms: float | None) -> None:

@@ -13,9 +13,8 @@ import vl_convert
 
 from aidrx import __version__
 from aidrx._files import PathLike, atomic_output
+from aidrx._text import spelt_out
 from aidrx.report.style import VEGA_LITE, Chart, Colours, spec_of, styled, svg_of
-
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str, limit: int = 200) -> str:
@@ -24,7 +23,7 @@ def printable(text: str, limit: int = 200) -> str:
     >>> print(printable("a\x1bb"), printable("abcdef", 4))
     a\x1bb abc…
     """
-    text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    text = spelt_out(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +50,17 @@ class Examples(NamedTuple):
     def where(self, chosen: NDArray[np.bool_]) -> "Examples":
         moments = Moments(*(column[chosen] for column in self.moments))
         return Examples(self.packets, self.seen[chosen], self.progress[chosen], moments)
+
+
+def exposure_ms(until_ms: Any) -> Any:
+    """How much of each stretch lies before `until_ms`. It takes arrays of NumPy or of JAX."""
+    return (until_ms[..., None] - STARTS_MS).clip(0, WIDTHS_MS)
+
+
+def happens(at_ms: Any, until_ms: Any) -> Any:
+    """In which stretch an event fell, if it fell by `until_ms`."""
+    at = at_ms[..., None]
+    return (at > STARTS_MS) & (at <= STARTS_MS + WIDTHS_MS) & (at <= until_ms[..., None])
 
 
 def windows_of(trace: Trace, packets: int, duration_s: float) -> list[Trace]:

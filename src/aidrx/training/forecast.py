@@ -33,7 +33,7 @@ from aidrx.predictors.forecast import (
     Forecaster,
 )
 from aidrx.predictors.lstm import Array
-from aidrx.training.examples import STARTS_MS, WIDTHS_MS, Examples, Moments
+from aidrx.training.examples import WIDTHS_MS, Examples, Moments, exposure_ms, happens
 
 UNITS, WIDTH = 32, 64
 # A batch is windows of packets, each with some moments that follow its first packets.
@@ -110,16 +110,10 @@ def rates_of(weights: Any, output: Any, features: Any) -> list[jax.Array]:
     return [packets + echoed[..., :STRETCHES] + echoed[..., STRETCHES:], first, uplink]
 
 
-def _exposure_ms(until_ms: Any) -> jax.Array:
-    return jnp.clip(until_ms[..., None] - STARTS_MS, 0, WIDTHS_MS)
-
-
 def _surprise(rate: jax.Array, at_ms: Any, until_ms: Any) -> jax.Array:
     """Minus the log likelihood of the stretch in which an event fell, if it fell by `until_ms`."""
-    at = at_ms[..., None]
-    happens = (at > STARTS_MS) & (at <= STARTS_MS + WIDTHS_MS) & (at <= until_ms[..., None])
     hit = -jnp.log(1e-9 - jnp.expm1(-rate * WIDTHS_MS))
-    return jnp.where(happens, hit, rate * _exposure_ms(jnp.minimum(at_ms, until_ms)))
+    return jnp.where(happens(at_ms, until_ms), hit, rate * exposure_ms(jnp.minimum(at_ms, until_ms)))
 
 
 def _loss(weights: _Weights, state: Any, batch: _Batch) -> tuple[jax.Array, jax.Array]:
@@ -131,7 +125,7 @@ def _loss(weights: _Weights, state: Any, batch: _Batch) -> tuple[jax.Array, jax.
     until_ms = jnp.minimum(moments.uplink_ms, moments.known_ms)
     # Waking at the best period for a rate r costs sqrt(r) in energy, and 1 / sqrt(r) for each packet that comes.
     # That is also the Tweedie deviance of power 1.5: least at the true mean, yet not ruled by the largest burst.
-    exposed, root = _exposure_ms(until_ms), jnp.sqrt(packets)
+    exposed, root = exposure_ms(until_ms), jnp.sqrt(packets)
     cost = (moments.counts + 1e-5 * exposed) / root + exposed * root
     surprise = _surprise(first, moments.first_ms, until_ms) + 5 * _surprise(
         uplink, moments.uplink_ms, moments.known_ms

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from aidrx._jit import kernel
 from aidrx.predictors.forecast import CONTEXTS, GAINS, LOG_RATES, OUTPUTS, Forecaster, context_of
 from aidrx.predictors.lstm import Array
-from aidrx.training.examples import STARTS_MS, WIDTHS_MS, Examples
+from aidrx.training.examples import Examples, exposure_ms, happens
 
 _PRIOR_MOMENTS = 1e-5  # a context that is rarely met leans on the mean of all, by this share of the examples
 
@@ -19,15 +19,6 @@ def _contexts(packets: Array, seen: NDArray[np.int64], features: Array, contexts
         contexts[moment] = context_of(packets[max(seen[moment] - 1, 0)], features[moment])
 
 
-def _exposure_ms(until_ms: Array) -> Array:
-    return np.minimum(np.maximum(until_ms[:, None] - STARTS_MS, 0), WIDTHS_MS).astype(np.float32)
-
-
-def _events(at_ms: Array, until_ms: Array) -> NDArray[np.bool_]:
-    at = at_ms[:, None]
-    return (at > STARTS_MS) & (at <= STARTS_MS + WIDTHS_MS) & (at <= until_ms[:, None])
-
-
 def fit_histogram(sets: Sequence[Examples], shares: Sequence[float]) -> Forecaster:
     events, exposure = np.zeros((2, CONTEXTS, GAINS))
     for examples, share in zip(sets, shares, strict=True):
@@ -35,9 +26,9 @@ def fit_histogram(sets: Sequence[Examples], shares: Sequence[float]) -> Forecast
         contexts, until_ms = np.zeros(len(counts), np.int64), np.minimum(uplink_ms, known_ms)
         _contexts(examples.packets, examples.seen, examples.moments.features, contexts)
         members = (contexts == np.arange(CONTEXTS)[:, None]) * np.float32(share / max(len(counts), 1))
-        events += members @ np.hstack([counts, _events(first_ms, until_ms), _events(uplink_ms, known_ms)])
+        events += members @ np.hstack([counts, happens(first_ms, until_ms), happens(uplink_ms, known_ms)])
         exposure += members @ np.hstack(
-            [_exposure_ms(end) for end in (until_ms, np.minimum(first_ms, until_ms), until_ms)]
+            [exposure_ms(end) for end in (until_ms, np.minimum(first_ms, until_ms), until_ms)]
         )
     rates = (events + _PRIOR_MOMENTS * events.sum(0)) / (exposure + _PRIOR_MOMENTS * exposure.sum(0) + 1e-30)
     table = np.full((CONTEXTS, OUTPUTS), LOG_RATES[0], np.float32)

@@ -20,6 +20,7 @@ from aidrx.radio.power import LIGHT_TRANSITION_MS, State
 from aidrx.trace import NO_REPLY, Trace
 from aidrx.tuning.relaxation import Floats, Ints, Problem, Sleep, least_cost
 
+NO_SCHEDULE = "bound is a yardstick and no schedule, so it cannot be run. `compare` shows it"
 _PRICES = 0.01, 3000.0  # per packet and slot, in units of a listening slot's energy over 50
 _STEPS = 9
 _SAMPLE_PACKETS, _SAMPLE_S = 200_000, 1800
@@ -45,7 +46,7 @@ class Bound:
         return "no schedule that meets the target can use less, even knowing the future"
 
     def program(self, cell: Cell) -> NoReturn:
-        raise InputError("bound is a yardstick and no schedule, so it cannot be run. `compare` shows it")
+        raise InputError(NO_SCHEDULE)
 
 
 def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms: float) -> Bound:

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from aidrx.policies.cdrx import Cdrx, longest_period_ms, short_cycles_ms
+from aidrx.policies.cdrx import Cdrx, longest_period_ms, reaching_on_durations_ms, short_cycles_ms
 from aidrx.radio.cell import Cell
 from aidrx.radio.gnb import Gnb
 from aidrx.radio.legal import LTE, NR, Milliseconds, skip_durations_ms
@@ -71,14 +71,7 @@ class Space:
 
     @cached_property
     def on_durations(self) -> tuple[Milliseconds, ...]:
-        cell = self.cell
-        slots = range(1, cell.slots_per_ms if self.gnb.sub_ms_timing else 1)
-        lengths: list[Milliseconds] = [
-            *(Fraction(n, cell.slots_per_ms) for n in slots),
-            *cell.legal.on_duration_ms,
-        ]
-        wait = max(cell.to_dl[ms * cell.slots_per_ms % len(cell.pattern)] for ms in range(len(cell.pattern)))
-        return tuple(length for length in lengths if cell.slots(length) > wait)
+        return reaching_on_durations_ms(self.cell, sub_ms=self.gnb.sub_ms_timing)
 
     @cached_property
     def inactivities(self) -> tuple[int, ...]:

@@ -20,6 +20,8 @@ import numpy as np
 import platformdirs
 from numba.extending import register_jitable
 
+from aidrx import progress
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
@@ -29,6 +31,20 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 # Lets sums be vectorised, and still honours NaN and infinity.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _config_lock = threading.Lock()
+
+
+class _Announcer(numba.core.event.Listener):  # type: ignore[misc]
+    def on_start(self, event: Any) -> None:
+        while progress.on_compiling and event.data["dispatcher"].py_func.__module__.startswith(
+            "aidrx.engine"
+        ):
+            progress.on_compiling.pop()()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+numba.core.event.register("numba:compile", _Announcer())
 
 
 @cache

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _displays: list["Progress"] = []
+on_compiling: list[Callable[[], None]] = []
+"""Called when the engine is first compiled, and not found in the cache."""
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from aidrx import __version__
+from aidrx import __version__, progress
 from aidrx.cli import interrupts
 from aidrx.cli.output import complain
 from aidrx.errors import InputError
@@ -45,6 +45,7 @@ def main(words: Sequence[str] | None = None) -> None:
     arguments[:] = sys.argv[1:] if words is None else words
     if words is None:  # it is the whole process
         interrupts.watch()
+        progress.on_compiling.append(lambda: complain("compiling for this machine; later runs skip this"))
     try:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -111,11 +111,11 @@ def comparison_view(comparison: "Comparison") -> list[RenderableType]:
     table = table_of(
         "Policy",
         "Power",
-        "Against\nbaseline",
+        "Change",
         "Asleep",
         "Delay\nmean",
         "Delay\n98%",
-        "After\nsilence",
+        "After\nquiet",
         "Target",
         "Needs",
         left=(0, 7, 8),
@@ -141,7 +141,8 @@ def comparison_view(comparison: "Comparison") -> list[RenderableType]:
         table,
         *details,
         "",
-        f"Power is in {power_unit(cell)}. Delays are downlink, in ms; 'after silence' is the mean for the first "
+        f"Power is in {power_unit(cell)}, and its change is from the baseline. "
+        "Delays are downlink, in ms; 'after quiet' is the mean for the first "
         f"packet after 100 ms of none. {scored.held_share:.0%} of the uplink is replies, held until what they "
         "answer is delivered; beyond that, senders do not react to delay.",
         *([f"The predictor of ai-drx: {comparison.accuracy}"] if comparison.accuracy else []),

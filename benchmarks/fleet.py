@@ -1,6 +1,6 @@
 """The fleet's profiles, use of cores and growth: `python -m benchmarks.fleet [profiles|cores|growth]...`.
 
-Times are of the whole process, with no saved work.
+Times are of the whole process, with no saved work. `cores` needs a machine that does nothing else.
 """
 
 import os
@@ -99,7 +99,7 @@ def growth(folder: Path) -> None:
 
     ladders = {
         "UEs": {count: core_capture(folder / f"core{count}", count) for count in (8, 80)},
-        "packets": {count: packets(count) for count in (10**4, 10**5, 10**6, 10**7)},
+        "packets": {count: packets(count) for count in (10**5, 10**6, 10**7)},
     }
     for name, sources in ladders.items():
         before = None

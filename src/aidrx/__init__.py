@@ -18,6 +18,7 @@ _PUBLIC = {
     "Comparison": "jobs.comparison",
     "Controller": "live.controller",
     "CustomPolicy": "policies.custom",
+    "Fleet": "fleet",
     "Forecaster": "predictors.forecast",
     "InputError": "errors",
     "LastGap": "predictors",
@@ -41,6 +42,7 @@ _PUBLIC = {
     "inspect": "readers",
     "load_cell": "radio.cell_file",
     "lower_bound": "tuning.bound",
+    "plan_fleet": "fleet",
     "read_devices": "readers",
     "read_trace": "readers",
     "reproduce": "paper",
@@ -57,6 +59,8 @@ __all__ = sorted(_PUBLIC)
 if TYPE_CHECKING:
     from aidrx.engine.result import Result as Result
     from aidrx.errors import InputError as InputError
+    from aidrx.fleet import Fleet as Fleet
+    from aidrx.fleet import plan_fleet as plan_fleet
     from aidrx.generators import generate as generate
     from aidrx.jobs.compare import compare as compare
     from aidrx.jobs.comparison import Comparison as Comparison

@@ -8,7 +8,7 @@ from aidrx._checks import check_choice, check_range
 DEFAULT_5QI = 9
 # Assumption: a mean delay of this share of the PDB is never felt, however quick the baseline is.
 MEAN_DELAY_SHARE_OF_PDB = 0.05
-# Along a chain of requests the waits add up. With real TCP, 5% made pages load 34% to 98% slower than the baseline.
+# Along a chain of requests the waits add up. With real TCP, 5% makes pages load 15% slower or worse.
 INTERACTIVE_SHARE_OF_PDB = 0.01
 
 

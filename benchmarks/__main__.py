@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-PARTS = ("engine", "reading", "lstm", "tuning speed", "controller learned", "fleet", "report", "commands --cold")
+PARTS = (
+    "engine",
+    "reading",
+    "lstm",
+    "tuning speed",
+    "controller learned",
+    "fleet",
+    "report",
+    "commands --cold",
+)
 
 for part in PARTS:
     print(f"\n== python -m benchmarks.{part}", flush=True)

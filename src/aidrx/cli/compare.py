@@ -42,7 +42,7 @@ def compare(
     output
         Write the table here, as .csv, .parquet or .json.
     workers
-        The cores to tune on. By default all.
+        The cores to use. By default all.
     """
     from aidrx.exporters.tables import check_table_path, write_table
     from aidrx.jobs.compare import LINEUP

@@ -30,7 +30,9 @@ def show(*items: "RenderableType") -> None:
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 140)
     for item in items:
         if isinstance(item, str):
-            console.print(plain(item), soft_wrap="\n" in item or not sys.stdout.isatty())  # never break text to paste
+            console.print(
+                plain(item), soft_wrap="\n" in item or not sys.stdout.isatty()
+            )  # never break text to paste
         else:
             console.print(item)
 

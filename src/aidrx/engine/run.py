@@ -19,7 +19,7 @@ from aidrx.radio.qos import Target
 from aidrx.trace import Trace
 
 _LOG_ROWS = 2**16
-_FIRST_QUOTA, _MAX_QUOTA = 2**13, 2**20
+_FIRST_QUOTA, _TIMERS_QUOTA, _MAX_QUOTA = 2**13, 2**18, 2**20  # decisions and packets in one call
 _CALL_S = 0.025  # compiled code holds up Ctrl-C, so each call is sized to take about this long
 _PATIENCE_MS = 3_600_000
 _NO_TIMELINE = np.zeros(0, np.int64)
@@ -60,7 +60,7 @@ class Run:
         self._decisions = np.empty((_LOG_ROWS, len(DECISION_FIELDS)), np.int64) if timeline else _NO_DECISIONS
         self._timeline_parts: list[NDArray[np.int64]] = []
         self._decision_parts: list[NDArray[np.int64]] = []
-        self._quota = _FIRST_QUOTA
+        self._quota = _TIMERS_QUOTA if self.program.compiled and not self.program.observe else _FIRST_QUOTA
 
     def advance(self, until_slot: int) -> None:
         """Run the slots before `until_slot`."""
@@ -101,9 +101,10 @@ class Run:
     def finish(self, budget_ms: float = _DEFAULT_BUDGET_MS) -> Result:
         """Run to the end. `budget_ms` is what the result's `within_budget` counts against."""
         ue = self.ue
-        if not self._work(ue.end):
+        stop = ue.end + self.cell.slots(_PATIENCE_MS)
+        if not self._work(stop):
             with progress.task(f"Simulating {self.policy.name}", ue.end - ue.now) as report:
-                while (before := int(ue.now)) < ue.end and not self._work(ue.end):
+                while (before := int(ue.now)) < stop and not self._work(stop):
                     report(ue.now - before)
         while not self.finished:
             sent = self._sent()

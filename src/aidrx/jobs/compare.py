@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -26,6 +27,7 @@ from aidrx.readers import Source, read_trace
 from aidrx.trace import Trace
 from aidrx.tuning.advice import shortfall
 from aidrx.tuning.bound import Bound, lower_bound
+from aidrx.tuning.evaluator import worker_count
 from aidrx.tuning.front import front_of
 from aidrx.tuning.scoring import Goal, Score, Setup
 
@@ -73,16 +75,17 @@ def compare(
         if not names_a_file(name):
             check_choice("each policy", name, LINEUP)
     study.models.check_unseen(whole)  # a bad model file is refused before the long work
-    baseline = setup.score(setup.baseline, scored)
+    score_of = partial(setup.score, trace=scored, workers=worker_count(workers))
+    baseline = score_of(setup.baseline)
     goal = setup.goal(scored, baseline)
     scores = {repr(setup.baseline.settings()): baseline}
 
     def entry_of(policy: Policy) -> Entry:
         if not isinstance(policy, Fixed):
-            score = setup.score(policy, scored)
+            score = score_of(policy)
         else:  # several names often share one setting
             key = repr(policy.settings())
-            scores[key] = scores.get(key) or setup.score(policy, scored)
+            scores[key] = scores.get(key) or score_of(policy)
             score = scores[key].of(policy)
         return Entry(score=score, misses=tuple(goal.misses(score)))
 

@@ -61,9 +61,9 @@ def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms:
             return dual(math.exp(log_price) * unit)
 
         price = math.exp(_peak(at_log_price, *map(math.log, _PRICES))) * unit
-    if sample is not trace:
-        dual = _dual(trace, cell, mean_delay_ms, max_sleep_ms)
-    energy, price = max((dual(each), each) for each in (price, 0.0))
+        energy, price = max((dual(each), each) for each in (price, 0.0))
+        if sample is not trace:
+            energy = _dual(trace, cell, mean_delay_ms, max_sleep_ms)(price)
     # A run goes on until the last packet is delivered, which may take one more sleep and what is queued.
     duration_ms = trace.duration_s * 1000 + 2 * cell.slot_ms + _overrun_ms(trace, cell, max_sleep_ms)
     energy = max(float(energy), 0.0)

@@ -1,6 +1,7 @@
 """Scoring a policy fairly, and judging it against the target."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 from typing import Any, cast
@@ -156,14 +157,22 @@ class Setup:
             self.target.radio_budget_ms
         )
 
-    def score(self, policy: Policy, trace: Trace, *, aligned: bool = False) -> Score:
+    def score(self, policy: Policy, trace: Trace, *, aligned: bool = False, workers: int = 1) -> Score:
         """Run `policy` at each offset that the gNB might pick, or only at its own if the gNB is `aligned`."""
         variants = [policy] if aligned else at_offsets(policy, self.cell)
         worst, figures = None, []
-        for variant in variants:
+
+        def run(variant: Policy) -> tuple[Result, dict[str, Any]]:
             result = self.run(variant, trace)
-            figures.append(result.to_dict())
-            worst = max(worst or result, result, key=lambda run: (-run.within_budget, run.dl_delay_ms.mean))
+            return result, result.to_dict()
+
+        with ThreadPoolExecutor(workers) as pool:
+            each: Any = pool.map if min(workers, len(variants)) > 1 else map
+            for result, found in each(run, variants):
+                figures.append(found)
+                worst = max(
+                    worst or result, result, key=lambda one: (-one.within_budget, one.dl_delay_ms.mean)
+                )
         assert worst is not None
         powers = tuple(each["mean_power"] for each in figures)
         return Score(policy=policy, figures=_combined("", figures), worst=worst, powers=powers)

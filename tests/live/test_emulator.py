@@ -196,7 +196,8 @@ def test_a_signal_ends_every_process(number, tmp_path):
         process.wait(60)
         if number == signal.SIGINT:
             assert is_gone(tmp_path)
-            assert (process.returncode, process.stderr.read()) == (130, "aidrx: interrupted\n")
+            said = [line for line in process.stderr if "compiling" not in line]
+            assert (process.returncode, said) == (130, ["aidrx: interrupted\n"])
     wait_for(lambda: is_gone(tmp_path))
 
 

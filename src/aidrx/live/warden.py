@@ -21,7 +21,7 @@ from pathlib import Path
 DEVICE = b"aidrx0"
 _QUEUE_PACKETS = 20_000  # over a second at 200 Mbit/s, so that a stall delays packets and drops none
 _SETTLE_S, _POLL_S, _QUIET_POLLS = 10.0, 0.01, 4
-_GRACE_S = 1.0
+_GRACE_S = 0.3
 
 # From Linux's sched.h, prctl.h, if_tun.h, if.h, sockios.h, rtnetlink.h, netlink.h and if_link.h.
 _CLONE_NEWUSER, _CLONE_NEWNET, _PR_SET_CHILD_SUBREAPER = 0x1000_0000, 0x4000_0000, 36
@@ -143,7 +143,7 @@ def _signal_all(number: int) -> None:
 def _end_all() -> None:
     _signal_all(signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_S
-    while _reap() and time.monotonic() < deadline + _GRACE_S:
+    while _reap() and time.monotonic() < deadline + 1:
         if time.monotonic() > deadline:
             _signal_all(signal.SIGKILL)
         time.sleep(_POLL_S)

@@ -63,7 +63,8 @@ class LstmPredictor(BuiltInPredictor):
 
     @staticmethod
     def restored(arrays: Arrays, metadata: Mapping[str, Any]) -> "LstmPredictor":
-        return LstmPredictor(cell=arrays["cell"], readout=arrays["readout"], **metadata)
+        scalars = {name: metadata[name] for name in ("mean_ms", "std_ms", "training")}
+        return LstmPredictor(cell=arrays["cell"], readout=arrays["readout"], **scalars)
 
     def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         """Write it to a safetensors file, unless that is one of `inputs`."""

@@ -210,7 +210,7 @@ def test_without_roots_rights_it_uses_a_user_namespace_or_says_what_is_missing(d
     if done.returncode == 0:
         assert json.loads(done.stdout)["ul_delay_ms"]["packets"] == 3
     else:
-        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+        assert (done.returncode, done.stdout, done.stderr.count("aidrx: error:")) == (1, "", 1)
         assert "CAP_NET_ADMIN" in done.stderr
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from aidrx import AlwaysOn, Cdrx, InputError, Learned, LearnedRel17, Target, generate
+from aidrx import AlwaysOn, Cdrx, InputError, Learned, LearnedRel17, Target, compare, generate
 from aidrx.engine.run import Run
 from aidrx.jobs.conditions import setup_for
 from aidrx.policies.brain import Aims
@@ -153,3 +153,9 @@ def test_the_shadow_of_a_baseline_follows_the_closed_form():
     result = simulation.finish()
     assert simulation.state.brain.shadow.delay / len(trace) == pytest.approx(152**2 / 320 + 0.75, rel=0.02)
     assert 55 < result.dl_delay_ms.mean < 73  # it uses what the baseline's delay allows, not just 15 ms
+
+
+@pytest.mark.parametrize("name", ["learned", "learned-rel17"])
+def test_a_first_half_with_almost_no_traffic_teaches_it_nothing_rash(name):
+    times_ms = np.append(1, np.sort(np.random.default_rng(0).uniform(150_000, 200_000, 3000)))
+    assert compare(packets(dl=times_ms, until=0), policies=[name])[name].meets_target

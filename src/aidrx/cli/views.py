@@ -84,7 +84,7 @@ def result_view(result: "Result") -> list[RenderableType]:
 def _entry_row(comparison: "Comparison", entry: "Entry") -> list[str]:
     figures, release = entry.score.figures, entry.score.policy.release
     first = figures["first_packet_delay_ms"]
-    change = "" if entry.name == "baseline" else f"{-comparison.saving(entry):+.0%}"
+    change = "" if entry.name == "baseline" else f"{-comparison.saving(entry):+z.0%}"
     power = [plain(entry.name), f"{entry.mean_power:,.2f}", change]
     if entry.score.worst is None:
         return [*power, *[""] * 5, "yardstick"]

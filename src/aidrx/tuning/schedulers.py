@@ -16,6 +16,7 @@ from aidrx.tuning.evaluator import worker_count
 from aidrx.tuning.scoring import Goal, Setup, at_offsets
 
 _MAX_PACKETS, _MAX_DURATION_S = 40_000, 900
+_MIN_PACKETS = 50  # of the downlink
 _PRICES, _HALVINGS = (1.0, 1000.0), 6
 _MARGIN, _LEAST_PRICE = 1.2, 8.0  # the next traffic will differ, and a low price saves little
 _OFFSETS = 3
@@ -32,7 +33,7 @@ _MAX_ROUNDS = 5
 def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
     """`aims`, starting a little above the fixed price that just meets the target on `trace`."""
     trace = trace.latest(_MAX_PACKETS, _MAX_DURATION_S)
-    if not len(trace.lanes.dl_index):
+    if len(trace.lanes.dl_index) < _MIN_PACKETS:
         return aims
     goal, (low, high) = setup.goal(trace), _PRICES
     for _ in range(_HALVINGS):
@@ -47,6 +48,8 @@ def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
 def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = None) -> LearnedRel17:
     """The configuration under which the scheduler does best on `trace`, by local search."""
     trace = trace.latest(_MAX_PACKETS // 2, _MAX_DURATION_S)
+    if len(trace.lanes.dl_index) < _MIN_PACKETS:  # too few to show what a long cycle would cost
+        return LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=setup.target.mean_delay_cap_ms(0))
     goal = setup.goal(trace)
     best = LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=goal.mean_delay_ms)
     strict = replace(aims, mean_delay_ms=_STRICTER * goal.mean_delay_ms, baseline=AlwaysOn())

@@ -164,7 +164,9 @@ class Comparison(Displayed):
         delay = f"at a mean downlink delay of {best.score.mean_delay_ms:.1f} ms"
         if best is baseline:
             saves = ""
-            if any(entry.name == "always-on" and entry.mean_power > best.mean_power for entry in self.entries):
+            if any(
+                entry.name == "always-on" and entry.mean_power > best.mean_power for entry in self.entries
+            ):
                 saves = f"it saves {self.saving(best, 'always-on'):.0%} of the power of no DRX {delay}, and "
             return (
                 f"Keep the baseline ({best.score.policy.describe()}): {saves}"

@@ -1,11 +1,14 @@
 """Placing labels beside points so that they cover neither each other nor a point."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 _CHARACTER_PX, _LINE_PX, _DOT_PX = 6.6, 13, 7
 _WIDTHS_PX = (300, 640, 960)  # a phone, a file and a desktop: one placing must serve all
+_MISLEADING = 400  # a label nearer to another point than to its own is as bad as this many pixels covered
 _Box = tuple[float, float, float, float]
 
 
@@ -38,24 +41,37 @@ def place_labels(texts: Sequence[str], points: Sequence[tuple[float, float]], he
         return left, top, left + length_px, top + tall_px
 
     on_point = Place("center", 0, 0)
-    taken = {
+    dots = {
         width: [box(point, width, on_point, 2 * _DOT_PX, 2 * _DOT_PX) for point in points]
         for width in _WIDTHS_PX
     }
-    places = []
-    for text, point in zip(texts, points, strict=True):
-        boxes = {
-            (place, width): box(point, width, place, len(text) * _CHARACTER_PX, _LINE_PX)
-            for place, width in product(_PLACES, _WIDTHS_PX)
-        }
-        costs = dict.fromkeys(_PLACES, 0.0)
-        for (place, width), each in boxes.items():
-            outside = _shared(each, each) - _shared(each, (0, 0, width, height_px))
-            costs[place] += outside + sum(_shared(each, other) for other in taken[width])
-        places.append(min(_PLACES, key=lambda place: round(costs[place])))
+    places: dict[int, Place] = {}
+
+    def label(index: int, place: Place, width: int) -> _Box:
+        return box(points[index], width, place, len(texts[index]) * _CHARACTER_PX, _LINE_PX)
+
+    def cost(index: int, place: Place) -> int:
+        total = 0.0
         for width in _WIDTHS_PX:
-            taken[width].append(boxes[places[-1], width])
-    return places
+            own = label(index, place, width)
+            others = [label(other, at, width) for other, at in places.items() if other != index]
+            total += _shared(own, own) - _shared(own, (0, 0, width, height_px))
+            total += sum(_shared(own, other) for other in (*dots[width], *others))
+            anchor = box(points[index], width, place, 0, 0)[:2]
+            distances = [math.dist(anchor, (dot[0] + _DOT_PX, dot[1] + _DOT_PX)) for dot in dots[width]]
+            total += _MISLEADING * (min(distances) < distances[index] - 1)
+        return round(total)
+
+    best: tuple[float, list[Place]] = math.inf, []
+    for first in range(len(texts)):  # in a crowd, it matters which label chooses first
+        places.clear()
+        for index in [first, *range(len(texts))] * 2:
+            places[index] = min(_PLACES, key=partial(cost, index))
+        if (total := sum(cost(*each) for each in places.items())) < best[0]:
+            best = total, [places[index] for index in range(len(texts))]
+        if not total:
+            break
+    return best[1]
 
 
 def _shared(a: _Box, b: _Box) -> float:

@@ -198,3 +198,10 @@ def test_ctrl_c_leaves_no_output_and_no_traceback(wait_s):
     assert process.returncode in (130, -signal.SIGINT)
     assert "Traceback" not in err
     assert list(Path().iterdir()) == [Path("web.pcap")]
+
+
+def test_what_a_users_policy_file_prints_does_not_spoil_the_json(capsys):
+    example = Path(__file__).parents[2] / "docs" / "own-policies.md"
+    Path("mine.py").write_text(example.read_text().split("```python")[1].split("```")[0] + "print('hello')\n")
+    aidrx.write_trace(aidrx.generate("poisson", duration_s=2), "capture.pcap")
+    assert as_json(capsys, "simulate", "mine.py:Backoff", "capture.pcap")["policy"] == "Backoff"

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -47,10 +47,16 @@ def complain(message: str) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[None]:
-    """Show the progress of the work inside the block, if standard error is a terminal."""
-    if not sys.stderr.isatty():
+    """Show the progress of the work inside the block, if standard error is a terminal.
+
+    What a user's own policy prints meanwhile goes there too, so that standard output holds only the result.
+    """
+    with redirect_stdout(sys.stderr), _bars() if sys.stderr.isatty() else nullcontext():
         yield
-        return
+
+
+@contextmanager
+def _bars() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from aidrx.errors import InputError
 
 NO_REPLY = -1
+ACK_BYTES = 45  # a packet at most this much over the smallest carries no data: an assumption
 MAX_SPAN_DAYS = 400
 
 

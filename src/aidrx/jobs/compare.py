@@ -65,7 +65,7 @@ def compare(
     setup = setup_for(**conditions)
     whole = generate(DEMO_TRAFFIC, seed=setup.seed) if trace is None else read_trace(trace)
     study = Study(trace=whole, setup=setup, predictor=predictor, model=model, workers=workers)
-    setup, (learnt, scored) = study.setup, study.halves
+    setup, (learnt, scored) = study.suited, study.halves
     if len(whole) < MIN_PACKETS:
         raise InputError(
             f"{whole.origin.name} has too few packets to learn from one half and score on the other: "
@@ -109,10 +109,11 @@ def compare(
     later = [study.best_fixed(release) for release in _later_releases(setup)] if "tuned" in policies else []
     if "tuned" in policies and study.advice.outcome != "change":
         notes.append(f"tuned is the baseline: {_why_unchanged(study)}.")
+    much_silence = silent_share(whole) > _SILENT_SHARE
     released = [
         replace(policy, release_after_s=RELEASE_AFTER_S)
         for policy in (entry.score.policy for entry in entries if entry.name in ("baseline", "tuned"))
-        if isinstance(policy, Cdrx) and silent_share(whole) > _SILENT_SHARE
+        if isinstance(policy, Cdrx) and much_silence
     ]
     return Comparison(
         trace=whole,

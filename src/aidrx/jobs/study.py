@@ -53,8 +53,10 @@ class Study:
     """The cores to tune on. By default all."""
     _by_release: dict[int, Advice] = field(default_factory=dict, init=False, repr=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "setup", self.setup.suited_to(self.halves[0]))
+    @cached_property
+    def suited(self) -> Setup:
+        """`setup`, with the target that the first half calls for. All that learns or is judged uses this."""
+        return self.setup.suited_to(self.halves[0])
 
     @cached_property
     def halves(self) -> tuple[Trace, Trace]:
@@ -63,7 +65,7 @@ class Study:
     @cached_property
     def evaluators(self) -> tuple[Evaluator, Evaluator]:
         """Of fixed settings, on each half. Searches on one half share its runs."""
-        first, second = (Evaluator([half], self.setup, workers=self.workers) for half in self.halves)
+        first, second = (Evaluator([half], self.suited, workers=self.workers) for half in self.halves)
         return first, second
 
     @cached_property
@@ -119,7 +121,7 @@ class Study:
     @cached_property
     def aims(self) -> Aims:
         """Of both learned schedulers: the forecaster and the price that suit the first half."""
-        setup, learnt = self.setup, self.halves[0]
+        setup, learnt = self.suited, self.halves[0]
         aims = Aims.of(setup.target, setup.cell, setup.baseline)
         if not (forecaster := self.models.forecaster):
             from aidrx.training.scheduler import fine_tune  # JAX takes a second to import
@@ -153,7 +155,7 @@ class Study:
             case "learned":
                 return Learned(aims=self.aims)
             case "learned-rel17":
-                return best_rel17(self.aims, self.halves[0], self.setup, workers=self.workers)
+                return best_rel17(self.aims, self.halves[0], self.suited, workers=self.workers)
             case _:
                 return AiDrx(predictor=self.gap_predictor, **capped)
 
@@ -174,8 +176,8 @@ class Study:
         """The policy of that name, with the settings that serve the target best on the first half."""
         match name:
             case "lte-drx":
-                return best_lte_drx(self.halves[0], self.setup)
+                return best_lte_drx(self.halves[0], self.suited)
             case "ai-drx":
-                return best_ai_drx(self.gap_predictor, self.halves[0], self.setup)
+                return best_ai_drx(self.gap_predictor, self.halves[0], self.suited)
             case _:
                 return self.policy(name)

@@ -50,9 +50,8 @@ def _offer_wake_up(outlook: Outlook, costs: Costs, question: Question, end: int)
     )
     woken, woken_ms = outlook.undisturbed[end - 1] - undisturbed, (outlook.time_ms[end - 1] + time) / 2
     to_go, price, per_cap, before = outlook.to_go[end], question.price, 1 / question.cap_ms, outlook.best[0]
-    for start in range(
-        (min(end, outlook.horizon) + 7) & -8
-    ):  # whole vectors; the points past `end` are spare
+    starts = (min(end, outlook.horizon) + 7) & -8  # whole vectors; the points past `end` are spare
+    for start in range(starts):
         waits = (
             waiting
             - outlook.waiting[start]
@@ -90,9 +89,8 @@ def plan_ahead(outlook: Outlook, costs: Costs, question: Question) -> int:
             outlook.to_go[point] = outlook.best[point]
             width = outlook.time_ms[point + 1] - outlook.time_ms[point]
             arriving = outlook.packets[point + 1] - outlook.packets[point]
-            if question.price * arriving * width > 2 * (
-                costs.deep_entry + costs.wake
-            ):  # room for several wake-ups
+            room_for_several = question.price * arriving * width > 2 * (costs.deep_entry + costs.wake)
+            if room_for_several:
                 within = steady_cost(costs, question, arriving / width) * (
                     exposure[point + 1] - exposure[point]
                 )

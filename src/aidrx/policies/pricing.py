@@ -59,7 +59,7 @@ def _steady_price(ledger: Ledger, allowed: float) -> float:
 def _expected_credit(ledger: Ledger, allowed: float, now: int) -> float:
     """Over a time as long as that learnt from. A debt that is small beside it will be repaid without haste."""
     slots = ledger.earlier_slots + _NEWS_WEIGHT * (now - ledger.began) + 1
-    return (ledger.earlier_credit_ms + _NEWS_WEIGHT * allowed) * min(ledger.earlier_slots / slots, 1.0)
+    return (ledger.earlier_credit_ms + _NEWS_WEIGHT * allowed) * (ledger.earlier_slots / slots)
 
 
 @inline

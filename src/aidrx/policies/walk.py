@@ -34,12 +34,6 @@ def begin_walk(walk: Walk, outlook: Outlook, question: Question, origin: int) ->
 
 
 @inline
-def end_walk(walk: Walk) -> None:
-    """Let the best plan take over even if nothing has come."""
-    walk.cost += walk.silent * walk.to_go
-
-
-@inline
 def _between(curve: Curve, point: int, share: float) -> float:
     return float(curve[point] + share * (curve[point + 1] - curve[point]))
 
@@ -102,5 +96,5 @@ def listen(
     walk.slot, walk.asleep_from_ms = end, max(end_ms, walk.asleep_from_ms)
     if end_ms < outlook.time_ms[outlook.horizon] and walk.silent * walk.undisturbed > NEGLIGIBLE:
         return True
-    end_walk(walk)
+    walk.cost += walk.silent * walk.to_go  # the best plan takes over even if nothing has come
     return False

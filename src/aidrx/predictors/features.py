@@ -8,13 +8,14 @@ import math
 from aidrx._jit import inline
 from aidrx.predictors.echoes import Echo, note_cause, note_effect
 from aidrx.predictors.lstm import Array
+from aidrx.trace import ACK_BYTES
 
 PACKET_FEATURES = 8
 MOMENT_FEATURES = 20
 
 _RECENT_MS, _LATELY_MS, _USUAL_MS = 50.0, 1000.0, 30_000.0
 _BURST_GAP_MS, _PAUSE_MS, _LONG_AGO_MS = 4.0, 150.0, 60_000.0
-_REPLY_BYTES, _STEADY_BURSTS = 45, 6
+_STEADY_BURSTS = 6
 
 
 class Direction:
@@ -144,4 +145,4 @@ def read_moment(
 @inline
 def like_a_reply(history: History, size_bytes: int) -> bool:
     """Whether the uplink packet just read is small, and no part of a steady stream."""
-    return size_bytes <= history.ul.smallest_bytes + _REPLY_BYTES and history.ul.streak < _STEADY_BURSTS
+    return size_bytes <= history.ul.smallest_bytes + ACK_BYTES and history.ul.streak < _STEADY_BURSTS

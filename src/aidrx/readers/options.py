@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from aidrx._checks import check_choice, check_range
+from aidrx.trace import ACK_BYTES
 
 # Assumptions, each set well above real use.
 MAX_PACKETS = 200_000_000
@@ -20,7 +21,7 @@ class ReadOptions:
     """The keyword arguments of `read_trace`, `read_devices` and `inspect`. Each is also a flag."""
 
     device: str | None = None
-    reply_bytes: int = 45
+    reply_bytes: int = ACK_BYTES
     reply_window_ms: float = 50.0
     keep_local_acks: bool = False
     time_column: str | None = None

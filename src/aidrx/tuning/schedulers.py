@@ -20,11 +20,8 @@ _MIN_PACKETS = 50  # of the downlink
 _PRICES, _HALVINGS = (1.0, 1000.0), 6
 _MARGIN, _LEAST_PRICE = 1.2, 8.0  # the next traffic will differ, and a low price saves little
 _OFFSETS = 3
-_SHORT_TIMERS = (
-    8,
-    12,
-    16,
-)  # long ones, since the scheduler can end the short cycles but not easily add to them
+# Long ones, since the scheduler can end the short cycles but not easily add to them.
+_SHORT_TIMERS = (8, 12, 16)
 # A configuration must hold a stricter mean delay too, so that the price has room to act on other traffic.
 _STRICTER = 0.85
 _MAX_ROUNDS = 5

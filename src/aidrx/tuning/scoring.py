@@ -157,9 +157,9 @@ class Setup:
             self.target.radio_budget_ms
         )
 
-    def score(self, policy: Policy, trace: Trace, *, aligned: bool = False, workers: int = 1) -> Score:
-        """Run `policy` at each offset that the gNB might pick, or only at its own if the gNB is `aligned`."""
-        variants = [policy] if aligned else at_offsets(policy, self.cell)
+    def score(self, policy: Policy, trace: Trace, *, workers: int = 1) -> Score:
+        """Run `policy` at each offset that the gNB might pick."""
+        variants = at_offsets(policy, self.cell)
         worst, figures = None, []
 
         def run(variant: Policy) -> tuple[Result, dict[str, Any]]:

@@ -198,6 +198,6 @@ def test_typed_settings():
 
 def test_a_gnbs_own_file_is_never_replaced_even_if_it_is_no_input(tmp_path):
     path = saved(tmp_path, "gnb.yml", GNB_FILE)
-    with pytest.raises(InputError, match="more than DRX settings"):
+    with pytest.raises(InputError, match="aidrx did not write it"):
         write_settings("cell_cfg:\n", path, SRSRAN)
     assert path.read_text() == GNB_FILE

@@ -1,4 +1,6 @@
+import io
 import json
+from contextlib import redirect_stdout
 from dataclasses import replace
 
 import polars as pl
@@ -7,24 +9,22 @@ import pytest
 from aidrx import InputError, Trace, generate, write_trace
 from aidrx.cli import main
 from aidrx.paper import prediction, reproduce, traffic
-from aidrx.paper.reproduction import TABLES
+from aidrx.paper.reproduction import FIGURES, TABLES
 from aidrx.training import gaps
 from tests.report.browser import CHROMIUM, check_layout, chromium, opened
 
-FIGURES = [*(f"figure-{n:02}" for n in (2, 6, 7, 8, 9, 10, 11, 12, 13)), "rmse-windows", "speed"]
 NAMES = "<img src=x onerror=alert(1)>.csv", "=1+1.csv"
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """The folder and JSON of one small run of the command."""
-    folder, printed = tmp_path_factory.mktemp("paper"), []
+    folder, printed = tmp_path_factory.mktemp("paper"), io.StringIO()
     for name, model in zip(NAMES, ("call", "video"), strict=True):
         write_trace(generate(model, duration_s=10), folder / name)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed):
         patch.setattr(prediction, "QUICK_UPDATES", 20)
         patch.setattr(traffic, "POISSON_PACKETS", 1000)
-        patch.setattr("builtins.print", lambda text, **_: printed.append(text))
         main(
             [
                 "reproduce",
@@ -34,7 +34,7 @@ def run(tmp_path_factory):
                 "--json",
             ]
         )
-    return folder / "out" / "paper", json.loads(printed[-1])
+    return folder / "out" / "paper", json.loads(printed.getvalue())
 
 
 def test_it_writes_the_report_every_figure_twice_and_every_table(run):

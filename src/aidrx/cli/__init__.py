@@ -1,5 +1,6 @@
 """The `aidrx` command. Each subcommand is the function of that name in the module of that name."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -47,8 +48,10 @@ def main(words: Sequence[str] | None = None) -> None:
         interrupts.watch()
         progress.on_compiling.append(lambda: complain("compiling for this machine; later runs skip this"))
     try:
-        app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        try:
+            app(arguments, exit_on_error=False, print_error=False)
+        finally:
+            sys.stdout.flush()
     except CycloptsError as error:
         error.verbose = False
         complain(f"error: {error}")
@@ -60,7 +63,12 @@ def main(words: Sequence[str] | None = None) -> None:
         interrupts.end()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os._exit(141)
-    except Exception:
-        if interrupts.pressed.is_set():  # a compiler that is interrupted may fail in any way
+    except Exception as error:
+        if interrupts.received:  # a compiler that is interrupted may fail in any way
             interrupts.end()
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            complain(
+                f"error: cannot write {error.filename or 'standard output'}: {error.strerror}. Choose another place"
+            )
+            os._exit(1)  # an ordinary exit would try to write it again
         raise

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Json, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.settings import ModelFlag, PredictorFlag
@@ -23,6 +23,7 @@ def compare(
     model: ModelFlag = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     workers: int | None = None,
+    force: Force = False,
     json: Json = False,
     conditions: ConditionFlags = ConditionFlags(),
     reading: Reading = Reading(),
@@ -44,15 +45,14 @@ def compare(
     workers
         The cores to use. By default all.
     """
-    from aidrx.exporters.tables import check_table_path, write_table
+    from aidrx.exporters.tables import write_table
     from aidrx.jobs.compare import LINEUP
     from aidrx.jobs.compare import compare as run
 
     names = [name.strip() for name in policies.split(",")] if policies else LINEUP
     own = [name.rpartition(":")[0] for name in names]
-    check_outputs([output, report], [trace or "", predictor, model or "", *own, *conditions.inputs()])
-    if output:
-        check_table_path(output)
+    inputs = [trace or "", predictor, model or "", *own, *conditions.inputs()]
+    check_outputs({"table": [output], "report": [report]}, inputs, force)
     with progress_bars():
         comparison = run(
             None if trace is None else reading.read(trace),
@@ -63,8 +63,8 @@ def compare(
             **conditions.keywords(),
         )
     if output:
-        write_table(comparison.table(), output)
-    save_report(comparison, report)
+        write_table(comparison.table(), output, force=force)
+    save_report(comparison, report, force)
     if json:
         show_json(comparison.to_dict())
     else:

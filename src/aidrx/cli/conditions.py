@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
+    from aidrx._files import PathLike
     from aidrx.jobs.conditions import Conditions
 
 
@@ -37,9 +38,11 @@ class ConditionFlags:
     seed: int = 0
     """Makes a run repeat exactly."""
 
-    def inputs(self) -> list[str]:
+    def inputs(self) -> list["PathLike"]:
         """Those that may name a file, which no output may replace."""
-        return [name for name in (self.cell, self.baseline) if name]
+        from aidrx.jobs.conditions import files_of
+
+        return files_of(self.keywords())
 
     def keywords(self) -> "Conditions":
         from aidrx.radio.qos import Target

@@ -1,6 +1,5 @@
 """`aidrx emulate`."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Json, complain, show, show_json
+from aidrx.cli.output import Force, Json, complain, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import check_outputs
 from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
@@ -33,6 +32,7 @@ def emulate(
     output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
     packets: Annotated[Path | None, _OUTPUTS] = None,
     timeline: Annotated[Path | None, _OUTPUTS] = None,
+    force: Force = False,
     json: Json = False,
     settings: SettingFlags = SettingFlags(),
     conditions: ConditionFlags = ConditionFlags(),
@@ -68,39 +68,34 @@ def emulate(
     timeline
         Write the modem's states over time here.
     """
-    from aidrx.exporters.tables import check_table_path, flat_table, write_table
+    from aidrx.exporters.tables import flat_table, write_table
     from aidrx.live.emulator import emulate as run
 
     inputs = [learn_from or "", predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
-    check_outputs([pcap, output, packets, timeline], inputs)
-    for path in filter(None, (output, packets, timeline)):
-        check_table_path(path)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves no half a pcap
-    try:
-        emulation = run(
-            policy,
-            ue=ue,
-            network=network,
-            core_delay_ms=core_delay_ms,
-            buffer_mb=buffer_mb,
-            pcap=pcap,
-            stdout=_STANDARD_ERROR if json else None,
-            settings=settings.given(),
-            learn_from=None if learn_from is None else reading.read(learn_from),
-            predictor=predictor,
-            model=model,
-            timeline=timeline is not None,
-            **conditions.keywords(),
-        )
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    check_outputs({"capture": [pcap], "table": [output, packets, timeline]}, inputs, force)
+    emulation = run(
+        policy,
+        ue=ue,
+        network=network,
+        core_delay_ms=core_delay_ms,
+        buffer_mb=buffer_mb,
+        pcap=pcap,
+        force=force,
+        stdout=_STANDARD_ERROR if json else None,
+        settings=settings.given(),
+        learn_from=None if learn_from is None else reading.read(learn_from),
+        predictor=predictor,
+        model=model,
+        timeline=timeline is not None,
+        **conditions.keywords(),
+    )
     result, lag = emulation.result, emulation.lag_ms
     if output:
-        write_table(flat_table([emulation.to_dict()]), output)
+        write_table(flat_table([emulation.to_dict()]), output, force=force)
     if packets:
-        write_table(result.packets(), packets)
+        write_table(result.packets(), packets, force=force)
     if timeline:
-        write_table(result.timeline(), timeline)
+        write_table(result.timeline(), timeline, force=force)
     if json:
         show_json(emulation.to_dict())
     else:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Json, complain, plain, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, complain, plain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
+from aidrx.cli.reporting import check_outputs
 from aidrx.cli.views import power_unit, table_of
 from aidrx.errors import InputError
 
@@ -31,6 +32,7 @@ def fleet(
     scheduler: str | None = None,
     state: Path | None = None,
     fresh: bool = False,
+    force: Force = False,
     json: Json = False,
     conditions: ConditionFlags = ConditionFlags(),
     reading: Reading = Reading(),
@@ -61,12 +63,12 @@ def fleet(
     fresh
         Reuse no saved work.
     """
-    from aidrx.exporters.tables import check_table_path, write_table
+    from aidrx.exporters.tables import write_table
     from aidrx.fleet import plan_fleet
     from aidrx.fleet.inputs import find_inputs
 
     if output:
-        check_table_path(output, [*find_inputs(traces).paths, *conditions.inputs()])
+        check_outputs({"table": [output]}, [*find_inputs(traces).paths, *conditions.inputs()], force)
     with progress_bars():
         plan = plan_fleet(
             traces,
@@ -81,7 +83,7 @@ def fleet(
         )
     _warn(plan)
     if output:
-        write_table(plan.table(), output)
+        write_table(plan.table(), output, force=force)
     if json:
         show_json(plan.to_dict())
     else:

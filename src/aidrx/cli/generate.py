@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from aidrx import generators, progress
 from aidrx._files import check_output
-from aidrx.cli.output import Json, Seed, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, Seed, progress_bars, show, show_json
 from aidrx.errors import InputError
 from aidrx.generators import MODELS, OPTIONS
 
@@ -47,6 +47,7 @@ def generate(
     ],
     options: Annotated[_Options | None, Parameter(name="*")] = None,
     seed: Seed = 0,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Write generated traffic to a file."""
@@ -55,12 +56,12 @@ def generate(
     model = generators.find_model(model_name)
     given = {name: value for name, value in asdict(options or _Options()).items() if value is not None}
     settings = model.settings(given)
-    check_output(output)
+    check_output(output, "trace", force=force)
     with progress_bars(), progress.task(f"Generating {model.name}"):
         trace = generators.generate(model.name, seed=seed, **settings)
         if not len(trace):
             raise InputError(f"no packet came in {trace.duration_s:g} s of {model.name}. Raise --duration-s")
-        write_trace(trace, output)
+        write_trace(trace, output, force=force)
     if json:
         counts = {"packets": len(trace), "dl_packets": trace.dl_packets, "ul_packets": trace.ul_packets}
         recipe = {"model": model.name, "options": settings, "seed": seed, "five_qi": model.five_qi}

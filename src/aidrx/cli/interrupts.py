@@ -1,4 +1,4 @@
-"""Ending on Ctrl-C within a second, even from inside a compiler that holds up or swallows the exception."""
+"""Ending within a second of Ctrl-C, SIGTERM or SIGHUP, even in a compiler that holds up or swallows the exception."""
 
 import os
 import signal
@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -14,22 +15,25 @@ from aidrx.cli.output import complain
 
 _GRACE_S = 0.7  # for the command to clean up by itself
 _FRAGILE = "numba", "llvmlite", "importlib", "_frozen_importlib"
-pressed = threading.Event()
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+received: list[int] = []
 _ending = threading.RLock()
 
 
 def end() -> NoReturn:
     with _ending:
         remove_partial_outputs()
-        if sys.stderr.isatty():
-            sys.stderr.write("\x1b[?25h")  # a progress bar hides the cursor
-        complain("interrupted")
-        os._exit(128 + signal.SIGINT)  # without waiting for worker threads
+        number = signal.Signals(received[0] if received else signal.SIGINT)
+        with suppress(OSError):  # after SIGHUP the terminal is gone
+            if sys.stderr.isatty():
+                sys.stderr.write("\x1b[?25h")  # a progress bar hides the cursor
+            complain("interrupted" if number == signal.SIGINT else f"stopped by {number.name}")
+        os._exit(128 + number)  # without waiting for worker threads
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     """An exception that is raised inside a compiler's callback, or a native import, can crash the process."""
-    pressed.set()
+    received.append(number)
     while frame:
         if frame.f_globals.get("__name__", "").startswith(_FRAGILE):
             end()
@@ -39,16 +43,18 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def watch() -> None:
     """Call it once, from the main thread."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job is deaf to it
-        signal.signal(signal.SIGINT, _interrupt)
+    for number in _SIGNALS:
+        # A background job ignores Ctrl-C, and a job under nohup ignores SIGHUP.
+        if signal.getsignal(number) in (signal.default_int_handler, signal.SIG_DFL):
+            signal.signal(number, _interrupt)
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
 
     def wait() -> None:
-        while reader.recv(1)[0] != signal.SIGINT:
+        while (number := reader.recv(1)[0]) not in _SIGNALS:
             pass
-        pressed.set()
+        received.append(number)
         time.sleep(_GRACE_S)
         end()
 

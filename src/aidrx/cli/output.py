@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
+Force = Annotated[
+    bool,
+    Parameter(
+        name="--force", help="Let outputs replace files that aidrx did not write. Inputs are still kept."
+    ),
+]
 Seed = Annotated[int, Parameter(name="--seed", help="Makes a run repeat exactly.")]
 
 

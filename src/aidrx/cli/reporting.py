@@ -1,12 +1,12 @@
-"""The `--report` flag."""
+"""The `--report` flag, and the check of a command's outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from aidrx._files import PathLike, check_output
+from aidrx._files import Kind, PathLike, check_output
 from aidrx.cli import arguments
 from aidrx.cli.output import progress_bars
 from aidrx.errors import InputError
@@ -19,16 +19,26 @@ ReportFlag = Annotated[
 ]
 
 
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[PathLike]) -> None:
-    """Before the long work: each can be written, is no input, and is named once."""
-    paths = [check_output(path, inputs).resolve() for path in outputs if path]
+def check_outputs(
+    outputs: Mapping[Kind, Sequence[Path | None]], inputs: Sequence[PathLike], force: bool
+) -> None:
+    """Before the long work: each can be written, would destroy nothing, and is named once."""
+    from aidrx.exporters.tables import check_table_name
+
+    paths = []
+    for kind, named in outputs.items():
+        for path in filter(None, named):
+            if kind == "table":
+                check_table_name(path)
+            check_output(path, kind, inputs, force=force)
+            paths.append(path.resolve())
     if twice := [path for path in paths if paths.count(path) > 1]:
         raise InputError(f"two outputs are both named {twice[0].name}")
 
 
-def save_report(result: "Reportable", path: Path | None) -> None:
+def save_report(result: "Reportable", path: Path | None, force: bool) -> None:
     if path:
         from aidrx.report import write_report
 
         with progress_bars():
-            write_report(result, path, command=["aidrx", *arguments])
+            write_report(result, path, command=["aidrx", *arguments], force=force)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from aidrx.cli.output import Json, Seed, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, Seed, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def reproduce(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     full: bool = False,
     seed: Seed = 0,
+    force: Force = False,
     json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
@@ -48,7 +49,7 @@ def reproduce(
     one, two = (None if path is None else reading.read(path) for path in (trace1, trace2))
     command = ["aidrx", *sys.argv[1:]] if sys.argv[1:2] == ["reproduce"] else None
     with progress_bars():
-        result = run(one, two, output=output, full=full, seed=seed, command=command)
+        result = run(one, two, output=output, force=force, full=full, seed=seed, command=command)
     report = output / "report.html"
     if json:
         show_json(result.to_dict() | {"report": str(report)})

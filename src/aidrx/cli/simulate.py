@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Json, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
@@ -26,6 +26,7 @@ def simulate(
     output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
     packets: Annotated[Path | None, _OUTPUTS] = None,
     timeline: Annotated[Path | None, _OUTPUTS] = None,
+    force: Force = False,
     json: Json = False,
     settings: SettingFlags = SettingFlags(),
     conditions: ConditionFlags = ConditionFlags(),
@@ -50,13 +51,11 @@ def simulate(
     timeline
         Write the modem's states over time here.
     """
-    from aidrx.exporters.tables import check_table_path, flat_table, write_table
+    from aidrx.exporters.tables import flat_table, write_table
     from aidrx.jobs.simulate import simulate as run
 
     inputs = [trace, predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
-    check_outputs([output, packets, timeline, report], inputs)
-    for path in filter(None, (output, packets, timeline)):
-        check_table_path(path)
+    check_outputs({"table": [output, packets, timeline], "report": [report]}, inputs, force)
     with progress_bars():
         result = run(
             policy,
@@ -68,12 +67,12 @@ def simulate(
             **conditions.keywords(),
         )
     if output:
-        write_table(flat_table([result.to_dict()]), output)
+        write_table(flat_table([result.to_dict()]), output, force=force)
     if packets:
-        write_table(result.packets(), packets)
+        write_table(result.packets(), packets, force=force)
     if timeline:
-        write_table(result.timeline(), timeline)
-    save_report(result, report)
+        write_table(result.timeline(), timeline, force=force)
+    save_report(result, report, force)
     if json:
         show_json(result.to_dict())
     else:

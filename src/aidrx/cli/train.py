@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Json, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 
 
@@ -15,6 +15,7 @@ def train(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     whole: bool = False,
     pretrain: bool = False,
+    force: Force = False,
     json: Json = False,
     conditions: ConditionFlags = ConditionFlags(),
     reading: Reading = Reading(),
@@ -39,10 +40,10 @@ def train(
     from aidrx._files import check_output
     from aidrx.jobs.train import train as run
 
-    check_output(output, [*traces, *conditions.inputs()])
+    check_output(output, "model", [*traces, *conditions.inputs()], force=force)
     with progress_bars():
         training = run(*map(reading.read, traces), whole=whole, pretrain=pretrain, **conditions.keywords())
-    training.models.save(output)
+    training.models.save(output, force=force)
     if json:
         show_json(training.to_dict() | {"output": str(output)})
     else:

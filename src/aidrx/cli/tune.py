@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Json, complain, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.views import tuning_view
@@ -18,6 +18,7 @@ def tune(
     report: ReportFlag = None,
     front: Path | None = None,
     workers: int | None = None,
+    force: Force = False,
     json: Json = False,
     conditions: ConditionFlags = ConditionFlags(),
     reading: Reading = Reading(),
@@ -39,26 +40,24 @@ def tune(
     workers
         The cores to use. By default all.
     """
-    from aidrx.exporters.gnb_settings import check_settings_path
-    from aidrx.exporters.tables import check_table_path, write_table
+    from aidrx.exporters.gnb_settings import check_settings_name
+    from aidrx.exporters.tables import write_table
     from aidrx.jobs.conditions import setup_for
     from aidrx.jobs.tune import tune as run
 
     inputs, gnb = [*traces, *conditions.inputs()], setup_for(**conditions.keywords()).gnb
     if output:
-        check_settings_path(output, gnb, inputs)
-    if front:
-        check_table_path(front)
-    check_outputs([output, front, report], inputs)
+        check_settings_name(output, gnb)
+    check_outputs({"setting": [output], "table": [front], "report": [report]}, inputs, force)
     with progress_bars():
         tuning = run([reading.read(trace) for trace in traces], workers=workers, **conditions.keywords())
     if front:
-        write_table(tuning.table(), front)
+        write_table(tuning.table(), front, force=force)
     if output and tuning.text:
-        tuning.save(output)
+        tuning.save(output, force=force)
     elif output:
         complain(f"note: {output} was not written, since there is no setting to advise")
-    save_report(tuning, report)
+    save_report(tuning, report, force)
     if json:
         show_json(tuning.to_dict())
     else:

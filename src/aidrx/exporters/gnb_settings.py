@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from aidrx._files import PathLike, atomic_output, check_output
+from aidrx._files import PathLike, open_output
 from aidrx.errors import InputError
 from aidrx.exporters import oai, rrc, srsran
 from aidrx.policies.always_on import AlwaysOn
@@ -19,18 +19,14 @@ from aidrx.radio.srsran_file import SUFFIXES, text_of
 class Format(NamedTuple):
     title: str
     suffixes: tuple[str, ...]
-    own_keys: str
-    """A pattern for the keys that `write` may use."""
     write: Callable[[Fixed, Cell], str]
     read: Callable[[str, Cell], Fixed]
 
 
 FORMATS: dict[GnbKind, Format] = {
-    "nr": Format("DRX-Config of TS 38.331, as JSON", (".json",), rrc.OWN_KEYS, rrc.write, rrc.read),
-    "srsran": Format("YAML for srsRAN or OCUDU", SUFFIXES, srsran.OWN_KEYS, srsran.write, srsran.read),
-    "oai-lte": Format(
-        "keys for the component carrier of an OAI eNB", (".conf",), oai.OWN_KEYS, oai.write, oai.read
-    ),
+    "nr": Format("DRX-Config of TS 38.331, as JSON", (".json",), rrc.write, rrc.read),
+    "srsran": Format("YAML for srsRAN or OCUDU", SUFFIXES, srsran.write, srsran.read),
+    "oai-lte": Format("keys for the component carrier of an OAI eNB", (".conf",), oai.write, oai.read),
 }
 _TYPED = re.compile(r"(\d+\.?\d*)/(\d+)/(\d*\.?\d+)(?:/(\d+\.?\d*)x(\d+))?")
 _NO_DRX = ("none", "off", "always-on")
@@ -67,27 +63,22 @@ def settings_text(policy: Fixed, cell: Cell, gnb: Gnb) -> str:
     return FORMATS[gnb.kind].write(policy, cell)
 
 
-def check_settings_path(path: PathLike, gnb: Gnb, inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse another gNB's kind of file, and any file that holds more than DRX settings."""
-    target, form = check_output(path, inputs), FORMATS[gnb.kind]
+def check_settings_name(path: PathLike, gnb: Gnb) -> None:
+    """Refuse the name of another gNB's kind of file."""
+    target, form = Path(path), FORMATS[gnb.kind]
     if (kind := kind_of(target)) not in (None, gnb.kind):
         raise InputError(
             f"{target} is a name for {FORMATS[kind or gnb.kind].title}, but the gNB is {gnb.kind}: "
             f"add --for {kind}, or end the name with {form.suffixes[0]}"
         )
-    if target.is_file():
-        own = re.compile(rf'[\s\d\[\]{{}},]*|\s*"?({form.own_keys})"?\s*[:=][^:=]*'.encode())
-        with target.open("rb") as lines:
-            if not all(own.fullmatch(line) for line in lines):
-                raise InputError(
-                    f"will not write {target}: it holds more than DRX settings. Choose another name"
-                )
 
 
-def write_settings(text: str, path: PathLike, gnb: Gnb, inputs: Iterable[PathLike] = ()) -> None:
-    check_settings_path(path, gnb, inputs)
-    with atomic_output(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+def write_settings(
+    text: str, path: PathLike, gnb: Gnb, inputs: Iterable[PathLike] = (), *, force: bool = False
+) -> None:
+    check_settings_name(path, gnb)
+    with open_output(path, "setting", inputs, force=force) as file:
+        file.write(text.encode())
 
 
 def read_settings(source: PathLike, cell: Cell) -> Fixed:

@@ -9,7 +9,6 @@ from aidrx.policies.cdrx import Cdrx
 from aidrx.radio.cell import Cell
 from aidrx.radio.srsran_file import check_keys
 
-OWN_KEYS = r"drx_\w+"
 # enb_paramdef.h. A file that leaves out the short cycle gets one, so it is always written.
 _DEFAULTS = {
     "drx_Config_present": "prRelease",
@@ -45,7 +44,7 @@ def read(text: str, cell: Cell) -> Fixed:
     text = re.sub(
         r'("[^"\n]*")|/\*.*?\*/|(?:#|//)[^\n]*', lambda match: match[1] or "", text, flags=re.DOTALL
     )
-    found = re.findall(rf'\b({OWN_KEYS})\s*[=:]\s*"?([^";,\s]*)', text)
+    found = re.findall(r'\b(drx_\w+)\s*[=:]\s*"?([^";,\s]*)', text)
     if not found and "component_carriers" not in text:
         raise InputError("it has no component_carriers or drx_ keys, as an OAI eNB's file does")
     if len(set(found)) > len(dict(found)):

@@ -14,7 +14,6 @@ from aidrx.policies.cdrx import WAKE_UP_SIGNAL_LEAD_MS, Cdrx, Duration
 from aidrx.radio.cell import Cell
 from aidrx.radio.legal import NR, skip_durations_ms
 
-OWN_KEYS = r"(drx|dcp|ps|pdcch)-[\w-]+|shortDRX[\w-]*|ms\w+|(subM|m)illiSeconds|release"
 NON_INTEGER = "drx-ConfigExt2-v1800"
 WAKE_UP_SIGNAL = "dcp-Config-r16"
 SKIPPING = "pdcch-SkippingDurationList-r17"

@@ -15,7 +15,6 @@ _KEYS = {
     "retx_timer_dl": ("retx_dl_slots", 0, NR.retransmission_slots, "slots"),
     "retx_timer_ul": ("retx_ul_slots", 0, NR.retransmission_slots, "slots"),
 }
-OWN_KEYS = "|".join(["cell_cfg", "drx", *_KEYS])
 
 
 def write(policy: Fixed, cell: Cell) -> str:

@@ -1,10 +1,11 @@
 """Writing a table as CSV, Parquet or JSON, by the ending of its file's name."""
 
 from collections.abc import Iterable, Mapping
+from io import IOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from aidrx._files import PathLike, atomic_output, check_output
+from aidrx._files import PathLike, open_output
 from aidrx.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,24 +14,26 @@ if TYPE_CHECKING:
 _SUFFIXES = (".csv", ".parquet", ".json")
 
 
-def check_table_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    if check_output(path, inputs).suffix.lower() not in _SUFFIXES:
+def check_table_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in _SUFFIXES:
         raise InputError(f"cannot tell the format of {path}: end its name with {', '.join(_SUFFIXES)}")
 
 
-def write_table(table: "pl.DataFrame", path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def write_table(
+    table: "pl.DataFrame", path: PathLike, inputs: Iterable[PathLike] = (), *, force: bool = False
+) -> None:
     """In a CSV file, text that a spreadsheet would run as a formula gets a leading apostrophe."""
     import polars as pl
 
-    check_table_path(path)
+    check_table_name(path)
     suffix = Path(path).suffix.lower()
-    with atomic_output(path, inputs) as partial, partial.open("wb") as file:
+    with open_output(path, "table", inputs, force=force) as file:
         if suffix == ".csv":
             table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")).write_csv(file)
         elif suffix == ".parquet":
             table.write_parquet(file)
         else:
-            table.write_json(file)
+            table.write_json(cast(IOBase, file))
 
 
 def flat_table(rows: Iterable[Mapping[str, Any]]) -> "pl.DataFrame":

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 import platformdirs
 
-from aidrx._files import PathLike, atomic_output
+from aidrx._files import PathLike, replacement_for
 from aidrx.errors import InputError
 from aidrx.fleet.version import code_version
 from aidrx.tuning.scoring import Setup
@@ -68,7 +68,7 @@ class State:
     def save(self, key: str, record: Record) -> None:
         try:
             if self._trusted:
-                with atomic_output(self.folder / f"{key}.json") as partial:
+                with replacement_for(self.folder / f"{key}.json") as partial:
                     partial.write_text(json.dumps(_wrapped(key, record)))
         except InputError as error:
             self.problem = str(error)

@@ -1,5 +1,6 @@
 """The keywords that every job takes, and the set-up that they make."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypedDict, Unpack, cast
@@ -10,7 +11,7 @@ from aidrx.exporters.gnb_settings import kind_of, read_settings
 from aidrx.policies.baseline import Fixed, reference_baseline
 from aidrx.policies.cdrx import Cdrx
 from aidrx.radio.cell import Cell
-from aidrx.radio.cell_file import CellLike, load_cell
+from aidrx.radio.cell_file import CellLike, cell_files, load_cell
 from aidrx.radio.gnb import RELEASES, Gnb, GnbKind
 from aidrx.radio.qos import Target
 from aidrx.radio.srsran_file import describes_cell
@@ -54,6 +55,15 @@ def setup_for(**conditions: Unpack[Conditions]) -> Setup:
     return Setup(
         cell=cell, target=target, baseline=replace(baseline, name="baseline"), gnb=gnb, seed=int(seed)
     )
+
+
+def files_of(conditions: Conditions) -> list[PathLike]:
+    """The files that these conditions may be read from, which no output may replace."""
+    cell, baseline = conditions.get("cell"), conditions.get("baseline")
+    return [
+        *(cell_files(cell) if isinstance(cell, str | os.PathLike) else ()),
+        *([baseline] if isinstance(baseline, str | os.PathLike) else ()),
+    ]
 
 
 def _gnb_and_cell(conditions: Conditions) -> tuple[Gnb, Cell]:

@@ -7,7 +7,7 @@ from typing import Unpack, cast
 from aidrx import progress
 from aidrx.errors import InputError
 from aidrx.exporters.gnb_settings import objection
-from aidrx.jobs.conditions import Conditions, setup_for, unseen_chains
+from aidrx.jobs.conditions import Conditions, files_of, setup_for, unseen_chains
 from aidrx.jobs.tuned import Tuning
 from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
@@ -52,6 +52,7 @@ def tune(
         unaligned=points_of(other.evaluator, [other.policy])[0] if other else None,
         shortfall=shortfall(evaluator),
         notes=(*_notes(advice, best, baseline), *unseen_chains(setup, read)),
+        inputs=(*files_of(conditions), *(trace.origin.path for trace in read if trace.origin.path)),
     )
 
 

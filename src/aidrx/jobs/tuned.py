@@ -38,6 +38,8 @@ class Tuning(Displayed):
     shortfall: str | None = None
     """What the traffic lacks, if it is too short."""
     notes: tuple[str, ...] = ()
+    inputs: tuple[PathLike, ...] = ()
+    """The files that were read, which `save` never replaces."""
 
     def __repr__(self) -> str:
         return f"<Tuning. {self.verdict}>"
@@ -74,11 +76,11 @@ class Tuning(Displayed):
             else settings_text(point.policy, cell, gnb)
         )
 
-    def save(self, path: PathLike) -> None:
-        """Write `text`. It replaces no file that holds more than DRX settings."""
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write `text`. It replaces a file that aidrx did not write only with `force`."""
         if self.text is None:
             raise InputError(f"there is no setting to write to {path}")
-        write_settings(self.text, path, self.setup.gnb)
+        write_settings(self.text, path, self.setup.gnb, self.inputs, force=force)
 
     @property
     def verdict(self) -> str:

@@ -9,10 +9,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from aidrx._checks import check_range
-from aidrx._files import PathLike, atomic_output, check_output
+from aidrx._files import PathLike, check_output, open_output
 from aidrx.engine.contract import Policy
 from aidrx.engine.result import Delays, Result
-from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.jobs.conditions import Conditions, files_of, setup_for
 from aidrx.jobs.study import ModelLike, PredictorLike
 from aidrx.live.hosts import Command, Output, two_hosts
 from aidrx.live.live_run import LiveRun
@@ -23,7 +23,6 @@ from aidrx.trace import Trace
 
 # Assumption: a run keeps to real time if 98% of its packets are handed on within this long of their time.
 LAG_LIMIT_MS = 2.0
-_FILE_BUFFER_BYTES = 2**18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +82,7 @@ def emulate(
     core_delay_ms: float = 0,
     buffer_mb: float = 16,
     pcap: PathLike | None = None,
+    force: bool = False,
     stdout: Output = None,
     settings: Mapping[str, Any] | None = None,
     learn_from: Source | None = None,
@@ -95,13 +95,15 @@ def emulate(
 
     The network's starts first, and the UE's once that has settled. The run ends when the UE's does. Their
     standard output goes to `stdout`, as in `subprocess`. `core_delay_ms` is added each way, outside the radio.
+    `force` lets `pcap` replace a file that aidrx did not write.
     """
     check_range("core_delay_ms", core_delay_ms, 0, 10_000)
     check_range("buffer_mb", buffer_mb, 0.07, 10_000)
+    capture = learn_from.origin.path if isinstance(learn_from, Trace) else learn_from
+    named = capture, predictor, model, str(policy).rpartition(":")[0], *files_of(conditions)
+    inputs = [each for each in named if isinstance(each, str | os.PathLike)]
     if pcap is not None:
-        capture = learn_from.origin.path if isinstance(learn_from, Trace) else learn_from
-        inputs = capture, predictor, model, str(policy).rpartition(":")[0], *conditions.values()
-        check_output(pcap, [each for each in inputs if isinstance(each, str | os.PathLike)])
+        check_output(pcap, "capture", inputs, force=force)
     setup = setup_for(**conditions)
     with ExitStack() as stack:
         hosts = stack.enter_context(
@@ -112,8 +114,7 @@ def emulate(
         )
         run, writer = LiveRun(policy, setup, timeline=timeline), None
         if pcap is not None:
-            partial = stack.enter_context(atomic_output(pcap))
-            writer = PcapWriter(stack.enter_context(partial.open("wb", _FILE_BUFFER_BYTES)))
+            writer = PcapWriter(stack.enter_context(open_output(pcap, "capture", inputs, force=force)))
         relay = Relay(
             run, *hosts, core_ns=round(core_delay_ms * 1e6), buffer_bytes=round(buffer_mb * 1e6), pcap=writer
         )

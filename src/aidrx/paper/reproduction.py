@@ -1,6 +1,5 @@
 """Running every experiment of the paper's section 4."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -11,7 +10,7 @@ import polars as pl
 
 from aidrx import progress
 from aidrx._checks import check_range
-from aidrx._files import PathLike, check_output
+from aidrx._files import Kind, PathLike, check_output
 from aidrx.errors import InputError
 from aidrx.exporters.tables import flat_table, write_table
 from aidrx.paper import prediction, sweeps
@@ -25,7 +24,13 @@ if TYPE_CHECKING:
     from aidrx.training.gaps import Recipe
 
 TABLES = ("claims", "rmse", "windows", "predictions", "sweeps", "poisson", "qci", "speed", "timing")
+FIGURES = (*(f"figure-{number:02}" for number in (2, *range(6, 14))), "rmse-windows", "speed")
 REPORT = "report.html"
+_OUTPUTS: dict[Kind, list[str]] = {
+    "report": [REPORT],
+    "table": [f"{name}.csv" for name in TABLES],
+    "chart": [f"{name}.{ending}" for name in FIGURES for ending in ("svg", "png")],
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -95,21 +100,21 @@ class Reproduction:
 
         return named_charts(self)
 
-    def write(self, folder: PathLike, *, command: Sequence[str] | None = None) -> None:
+    def write(self, folder: PathLike, *, command: Sequence[str] | None = None, force: bool = False) -> None:
         """Write the report, each figure as SVG and PNG, and each table as CSV."""
         from aidrx.paper.pages import report_page
         from aidrx.report.style import save_chart
 
         inputs = _inputs(self.traces)
-        folder = _ready(folder, inputs)
+        folder = _ready(folder, inputs, force)
         for name, table in self.tables.items():
-            write_table(table, folder / f"{name}.csv", inputs)
+            write_table(table, folder / f"{name}.csv", inputs, force=force)
         charts = self.charts()
         with progress.task("Drawing the figures", len(charts) + 1) as advance:
             for name, chart in charts.items():
-                save_chart(chart, folder / f"{name}.svg", folder / f"{name}.png", inputs=inputs)
+                save_chart(chart, folder / f"{name}.svg", folder / f"{name}.png", inputs=inputs, force=force)
                 advance(1)
-            report_page(self, command).write(folder / REPORT, inputs)
+            report_page(self, command).write(folder / REPORT, inputs, force=force)
 
 
 def reproduce(
@@ -117,6 +122,7 @@ def reproduce(
     trace2: Source | None = None,
     *,
     output: PathLike | None = None,
+    force: bool = False,
     full: bool = False,
     seed: int = 0,
     recipes: tuple["Recipe", "Recipe"] | None = None,
@@ -126,6 +132,7 @@ def reproduce(
 
     With `full` the networks have the paper's sizes and epochs, and training resumes from `output/checkpoints`.
     `recipes` sets each trace's network yourself. `command` is shown in the report as the way to repeat the run.
+    `force` replaces files in the folder that aidrx did not write.
     """
     if (trace1 is None) != (trace2 is None):
         raise InputError(
@@ -136,8 +143,8 @@ def reproduce(
     check_range("seed", seed, 0, 2**53, whole=True)
     seed = int(seed)
     traces = arrivals_of(trace1, TRACE_1, seed), arrivals_of(trace2, TRACE_2, seed)
-    folder = None if output is None else _ready(output, _inputs(traces))
-    checkpoints = _ready(folder / "checkpoints", []) if folder and full else None
+    folder = None if output is None else _ready(output, _inputs(traces), force)
+    checkpoints = _made(folder / "checkpoints") if folder and full else None
     one, two = recipes or (prediction.recipe_for(each.role, full=full, seed=seed) for each in traces)
 
     sets, forecasts = [*traces, *poisson_arrivals(seed)], []
@@ -163,7 +170,7 @@ def reproduce(
         traces=traces, recipes=(one, two), full=full, seed=seed, claims=claims, tables=tables
     )
     if folder:
-        result.write(folder, command=command)
+        result.write(folder, command=command, force=force)
     return result
 
 
@@ -171,16 +178,21 @@ def _inputs(traces: Sequence[Arrivals]) -> list[Path]:
     return [each.origin.path for each in traces if each.origin.path]
 
 
-def _ready(path: PathLike, inputs: Sequence[Path]) -> Path:
-    """Make the folder, and refuse it now if it cannot be written or an output would replace an input."""
+def _ready(path: PathLike, inputs: Sequence[Path], force: bool) -> Path:
+    """Make the folder, and refuse it now if any of its outputs could not be written."""
+    folder = _made(path)
+    for kind, names in _OUTPUTS.items():
+        for name in names:
+            check_output(folder / name, kind, inputs, force=force)
+    return folder
+
+
+def _made(path: PathLike) -> Path:
     folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"cannot write to {folder}: it is a file, and a folder is needed")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror or error}") from error
-    for name in (REPORT, *(f"{table}.csv" for table in TABLES)):
-        check_output(folder / name, inputs)
     return folder

@@ -66,9 +66,9 @@ class LstmPredictor(BuiltInPredictor):
         scalars = {name: metadata[name] for name in ("mean_ms", "std_ms", "training")}
         return LstmPredictor(cell=arrays["cell"], readout=arrays["readout"], **scalars)
 
-    def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-        """Write it to a safetensors file, unless that is one of `inputs`."""
-        save_model(path, KIND, *self.stored(), inputs)
+    def save(self, path: PathLike, inputs: Iterable[PathLike] = (), *, force: bool = False) -> None:
+        """Write it to a safetensors file, never one of `inputs`. `force` replaces any other file."""
+        save_model(path, KIND, *self.stored(), inputs, force=force)
 
     @staticmethod
     def load(path: PathLike) -> "LstmPredictor":

@@ -40,15 +40,15 @@ class Models:
                 "Use another capture, or train without --whole"
             )
 
-    def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-        """Write them to a safetensors file, unless that is one of `inputs`."""
+    def save(self, path: PathLike, inputs: Iterable[PathLike] = (), *, force: bool = False) -> None:
+        """Write them to a safetensors file, never one of `inputs`. `force` replaces any other file."""
         arrays: dict[str, Any] = {}
         metadata: dict[str, Any] = {"seen": self.seen}
         for part in _PARTS:
             if network := getattr(self, part):
                 layers, metadata[part] = network.stored()
                 arrays |= {f"{part}.{name}": layer for name, layer in layers.items()}
-        save_model(path, KIND, arrays, metadata, inputs)
+        save_model(path, KIND, arrays, metadata, inputs, force=force)
 
     @staticmethod
     def load(path: PathLike) -> "Models":

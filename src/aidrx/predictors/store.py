@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from aidrx._files import PathLike, atomic_output
+from aidrx._files import PathLike, open_output
 from aidrx.errors import InputError
 
 FORMAT_VERSION = 1
@@ -26,16 +26,27 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 def save_model(
-    path: PathLike, kind: str, arrays: Arrays, metadata: Mapping[str, object], inputs: Iterable[PathLike] = ()
+    path: PathLike,
+    kind: str,
+    arrays: Arrays,
+    metadata: Mapping[str, object],
+    inputs: Iterable[PathLike] = (),
+    *,
+    force: bool = False,
 ) -> None:
-    """Write a model atomically, and not over any of `inputs`. The same model gives the same bytes."""
+    """Write a model, and not over any of `inputs`. The same model gives the same bytes."""
+    content = model_bytes(kind, arrays, metadata)
+    with open_output(path, "model", inputs, force=force) as file:
+        file.write(content)
+
+
+def model_bytes(kind: str, arrays: Arrays, metadata: Mapping[str, object]) -> bytes:
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     if name := _not_finite(arrays):
-        raise InputError(f"will not write {path}: the model's {name} holds a value that is not finite")
+        raise InputError(f"will not write the model: its {name} holds a value that is not finite")
     header = {"format_version": FORMAT_VERSION, "kind": kind, "metadata": json.loads(json.dumps(metadata))}
     text = json.dumps({**header, "sha256": _checksum(header, arrays)}, allow_nan=False)
-    with atomic_output(path, inputs) as partial:
-        partial.write_bytes(save(dict(arrays), {_KEY: text}))
+    return save(dict(arrays), {_KEY: text})
 
 
 def model_kind(path: PathLike) -> str:

@@ -1,6 +1,7 @@
 """Finding the cell that a user names: a preset, a TOML file, or an srsRAN gNB's YAML."""
 
 import tomllib
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,15 @@ def load_cell(cell: CellLike = "fr1", *, speed_kmh: float | None = None) -> Cell
     if cell.beams is None:
         raise InputError(f"speed_kmh needs a cell with beams, such as fr2; {cell.name} has none")
     return replace(cell, beams=replace(cell.beams, speed_kmh=speed_kmh))
+
+
+def cell_files(cell: PathLike) -> list[Path]:
+    """The files that `load_cell` may read: the one named, and the base that a TOML file names."""
+    path = Path(cell)
+    if path.suffix.lower() == ".toml" and path.is_file():
+        with suppress(InputError), text_of(path) as text:  # `load_cell` says what is wrong with it
+            return [path, path.parent / str(tomllib.loads(text).get("base", path.name))]
+    return [path]
 
 
 def _base(name: str, folder: Path) -> Cell:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx._files import PathLike, atomic_output
+from aidrx._files import PathLike, open_output
 from aidrx.errors import InputError
 from aidrx.readers.links import RAW_IP
 from aidrx.readers.packets import TCP
@@ -51,11 +51,14 @@ class PcapWriter:
         self._file.write(struct.pack("<IIII", *divmod(time_ns, 10**9), len(packet), len(packet)) + packet)
 
 
-def write_trace(trace: Trace, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> None:
+def write_trace(
+    trace: Trace, path: PathLike, *, inputs: Iterable[PathLike] = (), force: bool = False
+) -> None:
     """Write `trace` in the form that the name asks for: .csv, .csv.gz, .parquet or .pcap.
 
-    The file appears whole or not at all, and never replaces the trace's own source or one of `inputs`.
-    A CSV has times, sizes and directions; the other two keep the replies as well.
+    The file appears whole or not at all, and never replaces the trace's own source or one of `inputs`. It replaces
+    a file that aidrx did not write only with `force`. A CSV has times, sizes and directions; the other two keep
+    the replies as well.
     """
     writers = {
         ".csv": _write_csv,
@@ -68,7 +71,7 @@ def write_trace(trace: Trace, path: PathLike, *, inputs: Iterable[PathLike] = ()
     if write is None:
         raise InputError(f"cannot tell what to write to {path}: end its name with {', '.join(writers)}")
     sources = [*inputs, *([trace.origin.path] if trace.origin.path else [])]
-    with atomic_output(path, sources) as partial, partial.open("wb") as file:
+    with open_output(path, "trace", sources, force=force) as file:
         write(trace, file)
 
 

@@ -16,17 +16,18 @@ def write_report(
     *,
     command: Sequence[str] | None = None,
     inputs: Iterable[PathLike] = (),
+    force: bool = False,
 ) -> None:
     """Write one HTML page that works offline, for the result of `simulate`, `compare` or `tune`.
 
     `command` is the argument list that repeats the run. The page appears whole or not at all, and never replaces
-    a trace of the result or one of `inputs`.
+    a trace of the result or one of `inputs`. It replaces a file that aidrx did not write only with `force`.
     """
     with progress.task("Writing the report"):
         subject = subject_of(result)
         inputs = [*inputs, *subject.inputs]
-        check_output(path, inputs)
-        report_page(subject, command).write(path, inputs)
+        check_output(path, "report", inputs, force=force)
+        report_page(subject, command).write(path, inputs, force=force)
 
 
 def charts(

@@ -12,7 +12,7 @@ import jinja2
 import vl_convert
 
 from aidrx import __version__
-from aidrx._files import PathLike, atomic_output
+from aidrx._files import PathLike, open_output
 from aidrx._text import spelt_out
 from aidrx.report.style import VEGA_LITE, Chart, Colours, spec_of, styled, svg_of
 
@@ -106,13 +106,13 @@ class Page:
     lead: Sequence[Block] = ()
     sections: Sequence[Section] = ()
 
-    def write(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    def write(self, path: PathLike, inputs: Iterable[PathLike] = (), *, force: bool = False) -> None:
         bundle = vl_convert.javascript_bundle(None, vl_version=VEGA_LITE)  # type: ignore[arg-type]
         # These two would end the script element, or hide its end (HTML 4.12.1.3).
         bundle = re.sub(r"<(/script|!--)", r"\\x3C\1", bundle, flags=re.IGNORECASE)
         html = _templates().get_template("page.html").render(page=self, bundle=bundle, version=__version__)
-        with atomic_output(path, inputs) as partial:
-            partial.write_text(html, encoding="utf-8", errors="backslashreplace")
+        with open_output(path, "report", inputs, force=force) as file:
+            file.write(html.encode(errors="backslashreplace"))
 
     def fragment(self) -> str:
         """The answer and its lead, for a notebook: no script, and charts as images."""

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import altair as alt
 import vl_convert
 
-from aidrx._files import PathLike, atomic_output
+from aidrx._files import PathLike, check_output, open_output
 from aidrx.errors import InputError
 
 Chart: TypeAlias = Any
@@ -83,13 +83,15 @@ def svg_of(chart: Chart) -> str:
     return vl_convert.vegalite_to_svg(spec_of(chart), vl_version=VEGA_LITE, allowed_base_urls=[])
 
 
-def save_chart(chart: Chart, *paths: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def save_chart(chart: Chart, *paths: PathLike, inputs: Iterable[PathLike] = (), force: bool = False) -> None:
     """Write a chart to each of `paths`, as SVG or PNG by the ending of its name."""
+    inputs = list(inputs)
     for path in paths:
         if Path(path).suffix.lower() not in (".svg", ".png"):
             raise InputError(f"cannot tell the format of {path}: end its name with .svg or .png")
-    svg, inputs = svg_of(chart), list(inputs)
+        check_output(path, "chart", inputs, force=force)
+    svg = svg_of(chart)
     for path in paths:
         drawn = vl_convert.svg_to_png(svg, scale=2) if Path(path).suffix.lower() == ".png" else svg.encode()
-        with atomic_output(path, inputs) as partial:
-            partial.write_bytes(drawn)
+        with open_output(path, "chart", inputs, force=force) as file:
+            file.write(drawn)

@@ -19,12 +19,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from aidrx import progress
 from aidrx._checks import check_range
-from aidrx._files import PathLike, check_output
+from aidrx._files import PathLike, check_output, replacement_for
 from aidrx.errors import InputError, TooLittleTraffic
 from aidrx.predictors.gap_lstm import MIN_STD_MS, LstmPredictor
 from aidrx.predictors.interface import Gaps, gaps_ms
 from aidrx.predictors.lstm import Array
-from aidrx.predictors.store import Arrays, load_model, save_model
+from aidrx.predictors.store import Arrays, load_model, model_bytes
 from aidrx.trace import Trace
 
 MIN_GAPS = 24
@@ -100,7 +100,7 @@ def fit(values_ms: ArrayLike, recipe: Recipe, *, checkpoint: PathLike | None = N
     sequence = _Sequence(gaps_ms(values_ms), recipe)
     updates = min(recipe.epochs * math.ceil(len(sequence.values) / (STREAMS * WINDOW)), recipe.max_updates)
     run = sequence.first_run()
-    saved = None if checkpoint is None else _Checkpoint(check_output(checkpoint), sequence)
+    saved = None if checkpoint is None else _Checkpoint(Path(checkpoint), sequence)
     if saved is not None:
         run = saved.resumed(run)
 
@@ -223,7 +223,10 @@ class _Sequence:
 
 
 class _Checkpoint:
+    """It names its own data and recipe, so it needs no record: `resumed` refuses every other file."""
+
     def __init__(self, path: Path, sequence: _Sequence) -> None:
+        check_output(path, "model", force=True)
         self._path, self._written_at = path, time.monotonic()
         self._identity = {
             **asdict(sequence.recipe),
@@ -235,12 +238,14 @@ class _Checkpoint:
 
     def write(self, run: _Run) -> None:
         arrays = {str(i): np.asarray(leaf) for i, leaf in enumerate(jax.tree.leaves(run))}
-        save_model(self._path, CHECKPOINT_KIND, arrays, self._identity)
+        with replacement_for(self._path) as partial:
+            partial.write_bytes(model_bytes(CHECKPOINT_KIND, arrays, self._identity))
+            self.resumed(run)
         self._written_at = time.monotonic()
 
     def resumed(self, first: _Run) -> _Run:
         """The saved run, or `first` if there is none yet."""
-        if not self._path.exists():
+        if not self._path.exists() or (self._path.is_file() and not self._path.stat().st_size):
             return first
 
         def build(arrays: Arrays, identity: Mapping[str, Any]) -> _Run | None:

@@ -40,6 +40,13 @@ def test_simulate_gives_the_figures_of_its_python_call(capsys):
     assert figures != as_json(capsys, "simulate", "cdrx", "web.pcap", *DRX, "--cell", "fr2", "--5qi", "2")
 
 
+def test_a_share_is_a_fraction_or_has_a_percent_sign(capsys):
+    words = "compare", "web.pcap", "--policies", "always-on", "--within-budget"
+    assert as_json(capsys, *words, "90%") == as_json(capsys, *words, "0.9") != as_json(capsys, *words, "0.98")
+    with pytest.raises(aidrx.InputError, match=r"For 99\.9%, give 0\.999$"):
+        aidrx.Target(share=99.9)
+
+
 def test_a_non_integer_cycle_is_typed_as_a_fraction(capsys):
     figures = as_json(capsys, "simulate", "cdrx", "web.pcap", "--long-cycle-ms", "50/3", *DRX[2:])
     assert (figures["settings"]["long_cycle_ms"], figures["needs"]) == ("50/3", "Rel-18")
@@ -134,6 +141,8 @@ def test_a_model_is_never_scored_on_what_it_was_trained_on(capsys):
         ("simulate baseline web.pcap --5qi 11", "5QI must be one of"),
         ("simulate baseline web.pcap --speed-kmh 30", "needs a cell with beams"),
         ("simulate baseline web.pcap --seed -1", "seed must be"),
+        ("simulate baseline web.pcap --within-budget 98", "For 98%, give 0.98"),
+        ("simulate baseline web.pcap --within-budget most", "--within-budget"),
         ("simulate baseline few.csv --packets few.csv", "it is an input"),
         ("simulate baseline web.pcap --packets a.csv --timeline a.csv", "both named a.csv"),
         ("simulate baseline web.pcap -o out.txt", "cannot tell the format"),

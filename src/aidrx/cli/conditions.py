@@ -1,13 +1,32 @@
 """The flags for the cell and the target, which most commands share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
+
+from aidrx._checks import check_range
 
 if TYPE_CHECKING:
     from aidrx._files import PathLike
     from aidrx.jobs.conditions import Conditions
+
+
+def _share(_: object, tokens: Sequence[Token]) -> float:
+    text = tokens[0].value
+    percent = text.endswith("%")
+    whole = 100 if percent else 1
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        raise ValueError("it takes a share from 0 to 1, such as 0.98") from None
+    check_range("a percentage" if percent else "a share", number, 0, whole)
+    return round(number / whole, 15)
+
+
+SHARE = Parameter(converter=_share)
+"""For each flag that takes a share: 0.98, or 98%."""
 
 
 @Parameter(name="*", group="Cell and target")
@@ -27,8 +46,8 @@ class ConditionFlags:
     """The UE's speed, in a cell with beams."""
     budget_ms: float | None = None
     """The delay allowed on the radio, in place of the 5QI's."""
-    within_budget: float = 0.98
-    """The share of packets that must be within that budget."""
+    within_budget: Annotated[float, SHARE] = 0.98
+    """The share of packets that must be within that budget, from 0 to 1."""
     max_sleep_ms: float | None = None
     """The longest sleep allowed. By default the budget less one retransmission."""
     mean_delay_ms: float | None = None

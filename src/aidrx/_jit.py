@@ -1,31 +1,40 @@
 """The decorators behind all compiled code.
 
-Numba's own cache looks only at the file that defines a kernel, so it runs stale code after an edit to a
-callee elsewhere, and it raises where no folder is writable. Here a kernel is cached in a per-user folder
-named by a hash of its module and of every module of ours that this one imports, or not at all.
+Numba's own cache looks only at the file that defines a kernel, so it runs stale code after an edit to a callee
+elsewhere. It also raises where no folder is writable, or a file is damaged. Here a kernel is cached in a per-user
+folder named by a hash of its module and of every module of ours that this one imports, or not at all.
 """
 
 import hashlib
 import os
+import pickle
 import re
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
 import numpy as np
 import platformdirs
 from numba.extending import register_jitable
 
 from aidrx import progress
+from aidrx._files import replacement_for
+from aidrx.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
-_IMPORT = re.compile(rb"^from (aidrx[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# Parsing each module in full would add a tenth of a second to every start.
+_IMPORT = re.compile(r"\n *(?:from ([\w.]+) )?import (\((?:#.*|[^)#])*\)|(?:.*\\\n)*.*)")
+_ONLY_FOR_TYPES = re.compile(r"\nif TYPE_CHECKING:(?:\n(?: .*)?)*(?=\n)")
 # Compiled code never allocates, so it needs no reference counting, which is slow and serialises threads.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 # Lets sums be vectorised, and still honours NaN and infinity.
@@ -47,23 +56,55 @@ class _Announcer(numba.core.event.Listener):  # type: ignore[misc]
 numba.core.event.register("numba:compile", _Announcer())
 
 
+class _CacheFiles:
+    """Takes the place of Numba's index and data files, with one file for each signature of a kernel.
+
+    Each begins with a checksum, since damaged machine code would crash the process. One that fails it is a miss.
+    """
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+
+    def _path(self, key: object) -> Path:
+        return Path(f"{self._stem}.{hashlib.sha256(ascii(key).encode()).hexdigest()[:16]}.nbc")
+
+    def load(self, key: object) -> object:
+        with suppress(Exception):  # the file is missing, or names a class that is gone
+            checksum, _, content = self._path(key).read_bytes().partition(b"\n")
+            if checksum == hashlib.sha256(content).hexdigest().encode():
+                stored_key, code = pickle.loads(content)
+                return code if stored_key == key else None
+        return None
+
+    def save(self, key: object, code: object) -> None:
+        content = numba.core.serialize.dumps((key, code))
+        with suppress(InputError), replacement_for(self._path(key)) as partial:  # the disk may be full
+            partial.write_bytes(hashlib.sha256(content).hexdigest().encode() + b"\n" + content)
+
+
 @cache
-def _source(module: str) -> bytes:
+def _file(module: str) -> Path | None:
     stem = _ROOT.joinpath(*module.split("."))
-    return b"".join(
-        path.read_bytes() for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()
-    )
+    return next((path for path in (stem / "__init__.py", stem.with_suffix(".py")) if path.is_file()), None)
+
+
+@cache
+def _source(module: str) -> str:
+    return path.read_text(encoding="utf-8") if (path := _file(module)) else ""
 
 
 @cache
 def _imports(module: str) -> set[str]:
-    found = set()
-    for package, names in _IMPORT.findall(_source(module)):
-        found |= {
-            package.decode(),
-            *(f"{package.decode()}.{name}" for name in re.findall(r"\b[a-z_]\w*", names.decode())),
-        }
-    return {name for name in found if name != "aidrx" and _source(name)}
+    """The modules of ours that it imports when it runs. A package counts only where it is named itself."""
+    is_package = (path := _file(module)) and path.name == "__init__.py"
+    package, found = module if is_package else module.rpartition(".")[0], set[str]()
+    for origin, listed in _IMPORT.findall(_ONLY_FOR_TYPES.sub("", f"\n{_source(module)}")):
+        names = re.findall(r"\b[a-z_][\w.]*", listed)
+        if origin:
+            origin = resolve_name(origin, package)
+            names = [origin, *(f"{origin}.{name}" for name in names)]
+        found.update(names)
+    return {name for name in found if name.startswith("aidrx.") and _file(name)}
 
 
 @cache
@@ -72,7 +113,8 @@ def _cache_folder(*modules: str) -> str | None:
     while frontier:
         reached |= frontier
         frontier = {name for module in frontier for name in _imports(module)} - reached
-    digest = hashlib.sha256(b"".join(map(_source, sorted(reached))) + np.__version__.encode()).hexdigest()
+    versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__
+    digest = hashlib.sha256("".join([*map(_source, sorted(reached)), *versions]).encode()).hexdigest()
     folder = Path(os.environ.get("AIDRX_CACHE_DIR") or platformdirs.user_cache_dir("aidrx"), digest[:16])
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -94,9 +136,13 @@ def kernel(function: F, *closes_over: Callable[..., Any]) -> F:
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
         try:
             options = {"nogil": True, "no_cfunc_wrapper": True, "fastmath": False, **_OPTIONS}
-            return cast(F, numba.njit(cache=folder is not None, **options)(function))
+            compiled = numba.njit(cache=folder is not None, **options)(function)
         finally:
             numba.config.CACHE_DIR = users_folder
+    if folder and not numba.config.DISABLE_JIT:
+        stored = compiled._cache
+        stored._cache_file = _CacheFiles(Path(stored.cache_path, stored._impl.filename_base))
+    return cast(F, compiled)
 
 
 def inline(function: F) -> F:

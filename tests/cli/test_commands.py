@@ -2,10 +2,8 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import polars as pl
@@ -193,19 +191,29 @@ def test_it_works_with_no_folder_to_cache_in():
     assert json.loads(done.stdout)["packets"] == len(aidrx.read_trace("web.pcap"))
 
 
-@pytest.mark.parametrize("wait_s", [1, 2.5])
-def test_ctrl_c_leaves_no_output_and_no_traceback(wait_s):
-    # A shell starts its background jobs deaf to Ctrl-C.
-    code = (
-        "import signal, aidrx.cli; signal.signal(signal.SIGINT, signal.default_int_handler); aidrx.cli.main()"
-    )
-    words = [sys.executable, "-c", code, "compare", "--report", "page.html"]
-    process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
-    time.sleep(wait_s)
-    process.send_signal(signal.SIGINT)
-    _, err = process.communicate(timeout=60)
-    assert process.returncode in (130, -signal.SIGINT)
-    assert "Traceback" not in err
+# Each makes the command send itself Ctrl-C at a moment when an exception is awkward.
+MOMENTS = {
+    "importing": "sys.addaudithook(lambda event, about: event == 'import' and about[0] == 'numba' and press())",
+    "compiling": "os.environ['AIDRX_CACHE_DIR'] = sys.argv[1]; aidrx.progress.on_compiling.append(press)",
+    "collecting": "gc.callbacks.append(lambda *_: 'jax' in sys.modules and press())",
+    "drawing": "import vl_convert; vl_convert.javascript_bundle = lambda *_, **__: press()",
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_ctrl_c_leaves_no_output_and_no_traceback(moment, tmp_path_factory):
+    code = f"""
+import functools, gc, os, signal, sys, aidrx.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts its background jobs deaf to Ctrl-C
+press = functools.partial(os.kill, os.getpid(), signal.SIGINT)
+{MOMENTS[moment]}
+sys.argv[1:] = "compare web.pcap --policies ai-drx --report page.html".split()
+aidrx.cli.main()
+"""
+    words = [sys.executable, "-c", code, tmp_path_factory.mktemp("cache")]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=300)
+    said = [line for line in done.stderr.splitlines() if "compiling" not in line]
+    assert (done.returncode, done.stdout, said) == (130, "", ["aidrx: interrupted"])
     assert list(Path().iterdir()) == [Path("web.pcap")]
 
 

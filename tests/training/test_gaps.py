@@ -154,17 +154,6 @@ def test_a_fresh_process_trains_in_silence_to_the_same_bytes(tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
-def test_ctrl_c_during_a_garbage_collection_is_not_lost():
-    program = """
-import gc, signal, time
-import aidrx.training.gaps
-gc.callbacks.append(lambda phase, info: (gc.callbacks.pop(), signal.raise_signal(signal.SIGINT)))
-try:
-    gc.collect()
-    for _ in range(500):
-        time.sleep(0.01)
-except KeyboardInterrupt:
-    print("interrupted")
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("interrupted\n", "")
+def test_importing_training_leaves_the_interpreters_hooks_alone():
+    program = "import sys, aidrx.training.gaps; print(sys.unraisablehook is sys.__unraisablehook__)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"

@@ -3,18 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from aidrx.training.lstm import (
-    adam_init,
-    adam_update,
-    compiled,
-    dense,
-    init_dense,
-    init_lstm,
-    lstm_scan,
-    zero_state,
-)
-
-# isort: split
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -34,6 +22,16 @@ from aidrx.predictors.forecast import (
 )
 from aidrx.predictors.lstm import Array
 from aidrx.training.examples import WIDTHS_MS, Examples, Moments, exposure_ms, happens
+from aidrx.training.lstm import (
+    adam_init,
+    adam_update,
+    compiled,
+    dense,
+    init_dense,
+    init_lstm,
+    lstm_scan,
+    zero_state,
+)
 
 UNITS, WIDTH = 32, 64
 # A batch is windows of packets, each with some moments that follow its first packets.

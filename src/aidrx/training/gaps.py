@@ -9,9 +9,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aidrx.training.lstm import adam_init, adam_update, compiled, dense, init_lstm, lstm_scan, zero_state
-
-# isort: split
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +23,7 @@ from aidrx.predictors.interface import Gaps, gaps_ms
 from aidrx.predictors.lstm import Array
 from aidrx.predictors.store import Arrays, load_model, model_bytes
 from aidrx.trace import Trace
+from aidrx.training.lstm import adam_init, adam_update, compiled, dense, init_lstm, lstm_scan, zero_state
 
 MIN_GAPS = 24
 CHECKPOINT_KIND = "gap-lstm-checkpoint"

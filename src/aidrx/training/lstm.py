@@ -1,29 +1,12 @@
 """The LSTM of `aidrx.predictors.lstm` in JAX, with the same weights, and what a training loop needs.
 
 Arrays are made with NumPy, because JAX compiles a program for each operation that runs outside `compiled`.
-Import this module before JAX itself, so that Ctrl-C works during that import too.
 """
 
-# ruff: noqa: E402 (the hook must be in place while JAX is imported)
-
-import _thread
-import sys
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import Any, TypeVar, cast
-
-
-def _keep_interrupts(lost: Any, otherwise: Callable[[Any], object] = sys.unraisablehook) -> None:
-    """JAX runs a callback in every garbage collection, where Python drops a Ctrl-C. Raise it again."""
-    if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(0.05, _thread.interrupt_main).start()
-    else:
-        otherwise(lost)
-
-
-sys.unraisablehook = _keep_interrupts
 
 import jax
 import jax.numpy as jnp

@@ -130,6 +130,19 @@ def test_the_command_prints_one_json_object_and_exits_as_the_ues_did(capfd, tmp_
 
 
 @live
+def test_the_wait_for_a_slow_uplink_is_announced_and_limited(capfd, tmp_path):
+    (tmp_path / "slow.toml").write_text("ul_mbps = 0.1")  # a minute for these packets
+    send = shlex.join(command("send", "AIDRX_NETWORK_IP", 750, 1000, 1000, "steady"))
+    flags = "--cell", f"{tmp_path}/slow.toml", "--drain-s", "3", "--json"
+    main(["emulate", "always-on", "--ue", send, "--network", "true", *flags])
+    printed = capfd.readouterr()
+    figures = json.loads(printed.out)
+    assert 0 < figures["undrained_packets"] <= figures["ul_delay_ms"]["packets"] == 750
+    assert printed.err.count("Waiting at most 3 s") == 1
+    assert "Raise --drain-s" in printed.err
+
+
+@live
 def test_each_command_sees_only_its_own_device_and_the_host_is_untouched(tmp_path):
     def host():
         devices = [line.split(":")[0] for line in Path("/proc/net/dev").read_text().splitlines()]

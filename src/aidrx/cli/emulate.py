@@ -25,6 +25,7 @@ def emulate(
     network: str,
     core_delay_ms: float = 0,
     buffer_mb: float = 16,
+    drain_s: float = 10,
     learn_from: str | None = None,
     predictor: PredictorFlag = "lstm",
     model: ModelFlag = None,
@@ -57,6 +58,8 @@ def emulate(
         The delay between the cell and the network's command, each way.
     buffer_mb
         What the cell may hold in each direction. Beyond it, packets are dropped and counted.
+    drain_s
+        The longest wait for uplink that is still queued when the UE's command ends.
     learn_from
         A capture for tuned, ai-drx or the learned policies to learn from, all of it.
     pcap
@@ -79,9 +82,11 @@ def emulate(
         network=network,
         core_delay_ms=core_delay_ms,
         buffer_mb=buffer_mb,
+        drain_s=drain_s,
         pcap=pcap,
         force=force,
         stdout=_STANDARD_ERROR if json else None,
+        notify=lambda message: complain(f"note: {message}"),
         settings=settings.given(),
         learn_from=None if learn_from is None else reading.read(learn_from),
         predictor=predictor,

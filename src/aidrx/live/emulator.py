@@ -1,7 +1,7 @@
 """Real traffic between two commands, through a cell and a policy."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any, Unpack
@@ -42,6 +42,8 @@ class Emulation:
     """Dropped by the kernel, because the emulator did not read them in time."""
     dropped_packets: int
     """Dropped at a full buffer, because a sender outran the link."""
+    undrained_packets: int
+    """Uplink that was still on its way when the wait at the end ran out. `result` has its simulated delay."""
 
     @property
     def fell_behind(self) -> bool:
@@ -58,6 +60,11 @@ class Emulation:
         if self.dropped_packets:
             found.append(
                 f"{self.dropped_packets:,} packets were dropped at a full buffer: a sender outran the link"
+            )
+        if self.undrained_packets:
+            found.append(
+                f"{self.undrained_packets:,} uplink packets were still queued at the end, and never reached the "
+                "network's command. The figures include their simulated delay. Raise --drain-s to wait longer"
             )
         if not len(self.result.trace):
             found.append(
@@ -81,9 +88,11 @@ def emulate(
     network: Command,
     core_delay_ms: float = 0,
     buffer_mb: float = 16,
+    drain_s: float = 10,
     pcap: PathLike | None = None,
     force: bool = False,
     stdout: Output = None,
+    notify: Callable[[str], None] | None = None,
     settings: Mapping[str, Any] | None = None,
     learn_from: Source | None = None,
     predictor: PredictorLike = "lstm",
@@ -95,10 +104,12 @@ def emulate(
 
     The network's starts first, and the UE's once that has settled. The run ends when the UE's does. Their
     standard output goes to `stdout`, as in `subprocess`. `core_delay_ms` is added each way, outside the radio.
+    Uplink that is still queued at the end gets `drain_s` to leave the cell, and `notify` is told of a long wait.
     `force` lets `pcap` replace a file that aidrx did not write.
     """
     check_range("core_delay_ms", core_delay_ms, 0, 10_000)
     check_range("buffer_mb", buffer_mb, 0.07, 10_000)
+    check_range("drain_s", drain_s, 0, 86_400)
     capture = learn_from.origin.path if isinstance(learn_from, Trace) else learn_from
     named = capture, predictor, model, str(policy).rpartition(":")[0], *files_of(conditions)
     inputs = [each for each in named if isinstance(each, str | os.PathLike)]
@@ -118,7 +129,7 @@ def emulate(
         relay = Relay(
             run, *hosts, core_ns=round(core_delay_ms * 1e6), buffer_bytes=round(buffer_mb * 1e6), pcap=writer
         )
-        end_ns = relay.carry()
+        end_ns = relay.carry(drain_s, notify)
         unread = sum(host.overflowed() for host in hosts)
     return Emulation(
         result=run.close(end_ns, setup.target.radio_budget_ms),
@@ -128,4 +139,5 @@ def emulate(
         lag_ms=Delays.of(np.asarray(relay.lags_ns)),
         unread_packets=unread,
         dropped_packets=relay.dl.dropped + relay.ul.dropped,
+        undrained_packets=len(relay.ul),
     )

@@ -5,6 +5,7 @@ import select
 import time
 from array import array
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from aidrx.engine.state import Buffer
@@ -16,7 +17,8 @@ from aidrx.readers import PcapWriter
 _MTU = 65_535
 _READS = 64  # from one device in a row, so that a flood cannot hold up deliveries
 _LAST_ROUNDS = 500  # of such reads at the end: more than a device can queue
-_DRAIN_S = 0.05  # for the network's command to read the last packets
+_LAST_READ_S = 0.05  # for the network's command to read the last packets
+_UNANNOUNCED_NS = 1_000_000_000  # a longer wait for the uplink is announced
 _LONGEST_WAIT_NS = 200_000_000  # some libraries make waits resume after Ctrl-C
 _NEVER = 2**62
 _DEVICE_GONE = "a command took down its network device, which the emulator needs up to the end"
@@ -50,8 +52,8 @@ class Path:
             first += 1
         self.left_cell = first
 
-    def __bool__(self) -> bool:
-        return bool(self.coming or self.in_cell or self.going)
+    def __len__(self) -> int:
+        return len(self.coming) + len(self.in_cell) + len(self.going)
 
 
 class Relay:
@@ -77,8 +79,8 @@ class Relay:
         self._zero_ns: int | None = None
         self._engine_due_ns = _NEVER
 
-    def carry(self) -> int:
-        """Run both commands until the UE's ends and its packets are out. Return that end on the engine's clock."""
+    def carry(self, drain_s: float, notify: Callable[[str], None] | None) -> int:
+        """Run both commands until the UE's ends, and drain its uplink. Return that end on the engine's clock."""
         ue, network, paths = self.ue, self.network, (self.dl, self.ul)
         watched = [network.channel.fileno(), ue.channel.fileno(), network.device, ue.device]
         began_ns, starts_ue = time.monotonic_ns(), True
@@ -97,15 +99,27 @@ class Relay:
                 ue.hear()
             self._move()
         ended_ns = time.monotonic_ns()
+        self._drain(drain_s, notify)
+        return ended_ns - (self._zero_ns or began_ns)
+
+    def _drain(self, limit_s: float, notify: Callable[[str], None] | None) -> None:
+        """Hand on the uplink that is still on its way. What is not out within the limit stays in `ul`."""
         for _ in range(_LAST_ROUNDS):
             if not self._read(self.ul):
                 break
         self.dl.coming.clear()  # they would reach the cell after the end
-        while self.ul:
+        self._move()
+        began_ns, limit_ns = time.monotonic_ns(), limit_s * 1e9 + self.ul.after_ns
+        while self.ul and (waited_ns := time.monotonic_ns() - began_ns) < limit_ns:
+            if notify and waited_ns >= _UNANNOUNCED_NS:
+                notify(
+                    f"the UE's command has ended. Waiting at most {limit_ns / 1e9:g} s in all for its last "
+                    f"{len(self.ul):,} uplink packets to drain"
+                )
+                notify = None
             time.sleep(self._wait_s())
             self._move()
-        time.sleep(_DRAIN_S)
-        return ended_ns - (self._zero_ns or began_ns)
+        time.sleep(_LAST_READ_S)
 
     def _wait_s(self) -> float:
         due_ns = self._engine_due_ns

@@ -4,14 +4,24 @@ BIN = $(VENV)/bin
 # The folder of real traces that `make model` and `make bench` read: see docs/performance.md.
 AIDRX_TRACES ?= ../shared/traces
 export AIDRX_TRACES
+PYTEST_FLAGS ?= -q -n 2 --dist loadfile
 
-.PHONY: demo test lint bench model
+.PHONY: demo test test-lowest lint bench model
 
 demo: $(VENV)/.has-base
 	$(BIN)/aidrx compare
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+# Our own dependencies at the lowest versions that pyproject.toml allows. All else is at its latest.
+LOWEST = $(VENV)-lowest
+test-lowest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps --extra dask --extra gym \
+		pyproject.toml > $(LOWEST)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/versions.txt --editable '.[test]'
+	$(LOWEST)/bin/pytest $(PYTEST_FLAGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
@@ -29,6 +39,9 @@ model: $(VENV)/.has-base
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check 'uv>=0.8'
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(if $(filter base,$*),,[$*])'

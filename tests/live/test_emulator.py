@@ -198,19 +198,23 @@ def test_an_error_ends_every_process_and_leaves_no_pcap(tmp_path):
 
 
 @live
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_ends_every_process(number, tmp_path):
     words = [*AIDRX, "emulate", "baseline", "--ue", "sleep 60", "--network", stubborn(tmp_path)]
     with subprocess.Popen(
-        ["env", "--default-signal=INT", *words], stderr=subprocess.PIPE, text=True
+        ["env", "--default-signal=INT", *words, "--pcap", tmp_path / "run.pcap"],
+        stderr=subprocess.PIPE,
+        text=True,
     ) as process:
         wait_for((tmp_path / "pid").exists)
         process.send_signal(number)
         process.wait(60)
-        if number == signal.SIGINT:
+        if number != signal.SIGKILL:
             assert is_gone(tmp_path)
             said = [line for line in process.stderr if "compiling" not in line]
-            assert (process.returncode, said) == (130, ["aidrx: interrupted\n"])
+            message = "interrupted" if number == signal.SIGINT else "stopped by SIGTERM"
+            assert (process.returncode, said) == (128 + number, [f"aidrx: {message}\n"])
+            assert [path.name for path in tmp_path.iterdir()] == ["pid"]
     wait_for(lambda: is_gone(tmp_path))
 
 

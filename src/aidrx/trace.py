@@ -32,6 +32,9 @@ class Origin:
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Records that are not in the trace, by reason."""
     notes: tuple[str, ...] = ()
+    """What was assumed or mended in reading, a sentence each."""
+    missing_direction: str | None = None
+    """If TCP's ACKs show that the capture lacks a direction: the evidence and the fix. It is a note too."""
 
 
 @dataclass(frozen=True, kw_only=True)

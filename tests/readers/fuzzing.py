@@ -38,6 +38,28 @@ def seeds():
             for order in "<>":
                 yield b.pcap(frames, link_type, order)
                 yield b.pcapng(frames, link_type, order)
+    bare = [packet[28:] for packet, _ in tunnelled]
+    exported = [b.exported_pdu(b"gtp", each) for each in bare] + [b.exported_pdu(b"ngap", bytes(9))]
+    exported += [b.exported_pdu(b"ip", packet) for packet, _ in plain[:2]]
+    trailed = [b.with_trailer(p, 10_100 + n % 2, b"App %d" % (n % 2)) for n, (p, _) in enumerate(plain)]
+    for order in "<>":
+        for link_type, frames in ((156, bare), (252, exported), (1, trailed), (276, _layered(plain))):
+            yield from [b.pcap(b.spaced(frames, b.MS), link_type, order)] * 2
+            yield b.pcapng(b.spaced(frames, b.MS), link_type, order)
+        blocks = [b.section(order), b.interface(101, order), b.app_block(10_100, b"org.x", b"Chat", order)]
+        blocks += [b.packet_block(n, p, order, comment=b"u-1010%d" % n) for n, (p, _) in enumerate(plain)]
+        yield from [b"".join(blocks)] * 3
+
+
+def _layered(plain):
+    """Each packet inside and outside a VPN, and one more before and after 464XLAT."""
+    frames = []
+    for packet, up in plain:
+        way = 1 if up else -1
+        outer = b.udp(*("100.64.0.9", "203.0.113.1")[::way], len(packet) + 32)
+        frames += [b.sll2(packet, up, b.TUN), b.sll2(outer, up)][::way]
+    others = b.udp("192.0.0.4", b.SERVER), b.udp("2001:db8:3::464", f"64:ff9b::{b.SERVER}")
+    return frames + [b.sll2(packet, True) for packet in others]
 
 
 def mutate(data, chance):

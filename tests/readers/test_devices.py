@@ -9,7 +9,7 @@ from aidrx.readers import inspect, read_devices, read_trace
 from tests.readers import builders as b
 from tests.readers.builders import PHONE, PHONE6, SERVER, SERVER6
 
-ONE, TWO = "192.0.2.1", "192.0.2.2"
+ONE, TWO = "192.0.2.11", "192.0.2.12"
 GNB, SGW, UPF = "172.16.0.1", "172.16.0.2", "172.16.0.3"
 
 

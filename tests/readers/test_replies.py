@@ -1,3 +1,5 @@
+import ipaddress
+
 import numpy as np
 import pytest
 
@@ -82,7 +84,7 @@ def test_every_prompt_ack_of_a_push_is_a_reply(gaps_ms):
     assert (replies(trace), trace.local.sum()) == (2000, 0)
 
 
-def requests(handshake_ms, ack_ms, answer_ms):
+def requests(handshake_ms, ack_ms, answer_ms, server=SERVER):
     """A handshake and ten requests, each with a bare ACK and then an answer."""
     frames = (
         [(0, up(0, flags=b.SYN)), (handshake_ms, down(0, 0, flags=b.SYN | b.ACK))] if handshake_ms else []
@@ -93,7 +95,8 @@ def requests(handshake_ms, ack_ms, answer_ms):
             (500 * n + ack_ms, down(1, 0)),
             (500 * n + answer_ms, down(1000 * n)),
         ]
-    return b.pcap([(round(time * MS), packet) for time, packet in frames])
+    addresses = (ipaddress.ip_address(each).packed for each in (SERVER, server))
+    return b.pcap([(round(time * MS), packet) for time, packet in frames]).replace(*addresses)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +106,8 @@ def requests(handshake_ms, ack_ms, answer_ms):
         pytest.param((None, 0.2, 50), 10, id="a capture app, joined late"),
         pytest.param((40, 40, 50), 0, id="a far server"),
         pytest.param((0.2, 0.2, 50), 0, id="a slow program on a near server"),
+        pytest.param((1.2, 0.3, 250, "93.184.216.34"), 10, id="a capture app that answers the SYN too"),
+        pytest.param((0.3, 0.3, 0.9, "93.184.216.34"), 0, id="a public server next door"),
         pytest.param((None, 0.2, 0.6), 0, id="a near server, joined late"),
     ],
 )

@@ -28,6 +28,9 @@ def text(header="time_s,bytes,direction", row="{s:.6f},{size},{way}", end="\n"):
             gap=(ns - TIMES_NS[max(n - 1, 0)]) / 1e9,
             clock=CLOCK[n],
             size=size,
+            bits=8 * size,
+            kb=size / 1000,
+            sent="tx" if up else "rx",
             way="ul" if up else "dl",
             up=int(up),
             src=PHONE if up else SERVER,
@@ -57,8 +60,12 @@ FORMS = {
     "semicolons and decimal commas": "\ufeff" + text(end="\r\n").replace(",", ";").replace(".", ","),
     "quoted decimal commas": timed('"{s:.6f}"').replace(".", ","),
     "old Mac line ends": text(end="\r"),
-    "PowerShell's UTF-16": text().encode("utf-16"),
-    "Latin-1": ("# caf\xe9\n" + text()).encode("latin-1"),
+    "a comment mark before the names": text("% time bytes direction", "{s:.6f} {size} {way}"),
+    "bits": text("time_s,length (bits),direction", "{s},{bits},{way}"),
+    "kilobytes": text("time_s,Size (kB),direction", "{s},{kb:.3f},{way}"),
+    "kilobytes with decimal commas": text("time_s;size_kbytes;dir", "{s};{kb:.3f};{way}").replace(".", ","),
+    "sizes with decimals": text(row="{s},{size:.3f},{way}"),
+    "addresses beside tx and rx": text("time_s,size,src,dst,dir", "{s},{size},{src},{dst},tx"),
     "spaces": text("time  bytes  direction", "  {s:.6f}   {size}\t{way} "),
     "a title and a total": "Time of day 2,,\n,,\n" + text() + ",,\nTotal,3280,\n",
     "a repeated header": text().replace("0.750123", "time_s,bytes,direction\n0.750123"),
@@ -102,6 +109,8 @@ def test_each_way_of_saving_gives_the_clean_result(save, form):
             {"time_column": "3", "size_column": "4", "source_column": "1", "destination_column": "2"},
         ),
         (timed("{gap:.6f}"), {"times": "gaps"}),
+        (text(row="{s},{size},{sent}"), {"seen_from": "device"}),
+        (text(row="{s},{size},{way}").replace("ul", "In").replace("dl", "Out"), {"seen_from": "network"}),
     ],
 )
 def test_flags_say_what_the_header_does_not(save, content, options):
@@ -155,7 +164,7 @@ def test_a_workbook_is_read_from_the_sheet_with_packets(save):
 def test_times_alone_are_downlink_with_notes(save):
     for header in ("time\n", ""):
         trace = read_trace(save(header + "0.125\n0.5\n0.875\n"))
-        assert (trace.dl_packets, trace.duration_s, len(trace.origin.notes)) == (3, 0.75, 2)
+        assert (trace.dl_packets, trace.duration_s, len(trace.origin.notes)) == (3, 0.75, 3)
 
 
 def test_an_export_cut_inside_a_row_gives_the_rest(save):
@@ -172,7 +181,7 @@ def test_shuffled_rows_are_sorted_with_a_note():
 
 @pytest.mark.parametrize("rows", [["DNS,70", "DNS,130"], ["TCP,74", "TCP,74", "TCP,66"]])
 def test_queries_and_handshakes_show_the_device_without_an_info_column(save, rows):
-    for ends in (("10.0.0.1", "10.0.0.2"), ("10.0.0.2", "10.0.0.1")):
+    for ends in (("192.0.2.8", "192.0.2.9"), ("192.0.2.9", "192.0.2.8")):
         lines = [
             f"0.0{n}12,{ends[(n + 1) % 2]},{ends[n % 2]},{row}" for n, row in enumerate(["UDP,900", *rows])
         ]
@@ -180,10 +189,68 @@ def test_queries_and_handshakes_show_the_device_without_an_info_column(save, row
         assert trace.origin.device == ends[:1]
 
 
-def test_answers_to_queries_that_precede_the_table_are_no_evidence(save):
-    rows = [f"0.0{n}12,10.0.0.1,10.0.0.2,DNS,{size}" for n, size in enumerate((120, 300))]
-    with pytest.raises(InputError, match="--device"):
+def test_dns_rows_from_one_side_are_no_evidence(save):
+    rows = [f"{2 * n}.012,10.0.0.77,10.0.0.20,DNS,{size}" for n, size in enumerate((120, 300) * 3)]
+    with pytest.raises(InputError, match=r"10.0.0.77 .*10.0.0.20 .*--device"):
         read_trace(save("\n".join(["Time,Source,Destination,Protocol,Length", *rows])))
+
+
+@pytest.mark.parametrize(
+    ("content", "size_bytes"),
+    [
+        ('time_s,bytes\n0.125,"1,000"\n0.25,"1,000"', 1000),
+        ('time_s,bytes\n0.125,"64,000"\n0.25,"64,000"', 64_000),
+        ("time_s;bytes\n0,125;1.000\n0,25;1.000", 1000),
+        ("time_s;bytes\n0,125;60,000\n0,25;60,000", 60),
+        ('time_s,bits\n0.125,"12,000"\n0.25,"12,000"', 1500),
+        ('time_s,size [kB]\n0.125,"1,500"\n0.25,"1,500"', 1_500_000),
+        ("time_s,packetSizeKbit\n0.125,12\n0.25,12", 1500),
+        ("time_s,Length in KiB\n0.125,1.5\n0.25,1.5", 1536),
+        ("time_s,size_MB\n0.125,0.002\n0.25,0.002", 2000),
+    ],
+)
+def test_sizes_follow_their_separators_and_unit(save, content, size_bytes):
+    assert read_trace(save(content)).size_bytes.tolist() == [size_bytes] * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (text(), []),
+        (WIRESHARK, []),
+        (timed("{epoch}"), []),
+        (timed("{s}"), ["read as seconds", "--time-unit"]),
+        (timed("{epoch_ns}"), ["ns since 1970"]),
+        (text("time_s,size_kb,direction"), ["read as bytes"]),
+    ],
+)
+def test_what_is_assumed_is_a_note(save, content, words):
+    notes = read_trace(save(content)).origin.notes
+    assert len(notes) == bool(words) and all(word in notes[0] for word in words)
+
+
+def stray(row, column):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for number, cells in enumerate(text().splitlines()):
+            sheet.write_row(number, 0, cells.split(","))
+        sheet.write_blank(1_048_575, 16_383, None, book.add_format({"bold": True}))
+        sheet.write(row, column, "x")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("cell", [(20_000, 25), (2, 16_383)])
+def test_a_workbook_with_a_stray_cell_nearby_is_read(save, cell):
+    assert_clean(read_trace(save(stray(*cell))))
+
+
+def test_a_workbooks_dates_keep_their_milliseconds(save, caplog):
+    for cells in (CLOCK, [each.time() for each in CLOCK]):
+        with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "hh:mm:ss.000"}) as book:
+            book.add_worksheet().write_column(0, 2, ["time", *cells])
+            book.worksheets()[0].write_column(0, 0, ["bytes", *SIZES])
+        assert (read_trace(save(file.getvalue())).time_ns // 10**6).tolist() == [0, 2, 750, 1500]
+    assert not caplog.records
 
 
 def column(*cells):
@@ -214,6 +281,13 @@ def column(*cells):
         (column(45360.99998843, 45360.99998846), "counted in days"),
         (column(0.125, '"0.25"x', 0.5), "quotation mark"),
         ("time\tip.src\tip.dst\n0.125\t10.0.0.1,10.45.0.2\t10.0.0.2,8.8.8.8\n", "occurrence=l"),
+        (text("frame.time_epoch,ip.src,ip.dst", "{epoch},{src},{dst},{dst},{src}"), "-E occurrence=f"),
+        (text(row="{s},{size},{sent}"), "has 'tx'.*--seen-from device or --seen-from network"),
+        (text().replace("ul", "sent").replace("dl", "received"), "--seen-from"),
+        (text().encode("utf-16"), "save it again as UTF-8"),
+        (text().encode("utf-16-le"), "save it again as UTF-8"),
+        (text("time (\xb5s),bytes,direction").encode("cp1252"), "save it again as UTF-8"),
+        (stray(1_048_575, 16_383), "stray cell.*column XFD and row 1,048,576"),
         (workbook("A", "B"), "--sheet"),
         (workbook("A")[:-30], "damaged workbook"),
         (b"PAR1 and no more", "cannot be read as Parquet"),

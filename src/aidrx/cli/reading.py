@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     device: str | None = None
-    """The device's IP address, if the capture does not show it. Several addresses or a prefix also work."""
+    """The device's IP address, if the capture does not show it. Several, a prefix or a table's UE also work."""
     reply_bytes: int = 45
     """Without TCP headers, a reply is at most this much larger than the smallest packet."""
     reply_window_ms: float = 50.0
@@ -33,6 +33,10 @@ class Reading:
     """Its column of source addresses."""
     destination_column: str | None = None
     """Its column of destination addresses."""
+    ue_column: str | None = None
+    """Its column that tells UEs apart, such as an RNTI or an IMSI."""
+    seen_from: Literal["device", "network"] | None = None
+    """Whose tx and rx (or out and in) a table's directions are."""
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
     """The unit of a table's times, if its header gives none and it is not seconds."""
     times: Literal["clock", "gaps"] | None = None

@@ -7,27 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx._jit import kernel
-from aidrx._records import records
 from aidrx.errors import InputError
-from aidrx.readers.devices import Device
-from aidrx.readers.evidence import group_rows
+from aidrx.readers.completeness import check_directions, in_words, note_silences
+from aidrx.readers.evidence import crosses_internet, group_rows
+from aidrx.readers.findings import Device
 from aidrx.readers.options import ReadOptions
 from aidrx.readers.packets import COARSE_NS, COARSE_TIES, TCP, Packets, counted
+from aidrx.readers.repeats import repeated_rows, seen_again
 from aidrx.readers.replies import Conversations, find_local_acks, find_replies
 from aidrx.trace import MAX_SPAN_DAYS, Origin, Trace
 
 _DAY_NS = 86_400 * 10**9
-_SAME_PACKET_NS = 10**9  # an assumption: the longest that a packet takes from one hop to the next
-_PROBES = 16
 _RESTART_NS, _RESTART_PACKETS = 10**9, 10  # assumptions: less than either is mere disorder
 _PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp", 50: "esp", 58: "icmp", 132: "sctp"}
-
-
-class _Sighting:
-    key: int
-    vantage: int
-    until_ns: int
 
 
 def assemble(packets: Packets, devices: list[Device], options: ReadOptions) -> Iterator[Trace]:
@@ -58,7 +50,8 @@ def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -
     flows, up = packets.flows[device.flows], device.uplink
     left_out, notes = packets.left_out.copy(), [*packets.notes, *device.notes]
     others = "of other UEs, outside the tunnels, or later fragments" if device.tunnelled else "of other hosts"
-    left_out[others] += total - len(packets)
+    left_out["of other UEs" if packets.ues else others] += total - len(packets) - device.inner_packets
+    left_out["seen again inside a VPN or before 464XLAT"] += device.inner_packets
     notes += _sort(packets, options)
     _start_clock(packets, notes)
 
@@ -68,19 +61,36 @@ def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -
     peer_port = np.where(up, flows["destination_port"], flows["source_port"])
     own_port = np.where(up, flows["source_port"], flows["destination_port"])
     first, way = group_rows(peer, own, peer_port, own_port, flows["protocol"], up.astype(np.int64))
+    repeat = None
     if len(packets.digest) and len(first) < len(flows):
-        left_out["seen again on another hop or interface"] += _drop_repeats(packets, way, flows["vantage"])
+        repeat = seen_again(packets, way, flows["vantage"])
+    elif (
+        not len(packets.digest)
+        and not packets.directed
+        and (repeat := repeated_rows(packets, up)) is not None
+    ):
+        notes.append(
+            "Nearly every row is repeated at once, as in an export from several hops, so each counts once"
+        )
+    if repeat is not None:
+        left_out["seen again on another hop or interface"] += int(np.count_nonzero(repeat))
+        packets.keep(~repeat)
 
     # TCP's numbers hold within a connection. The guess needs only the peer, so an export gives the same one.
     tcp = flows["protocol"] == TCP
-    _, conversation = group_rows(peer, own, peer_port * tcp, own_port * tcp, flows["protocol"], flows["app"])
+    first, conversation = group_rows(
+        peer, own, peer_port * tcp, own_port * tcp, flows["protocol"], flows["app"] * ~tcp
+    )
+    missing_direction, more_notes = check_directions(packets, flows, up, conversation)
     talks = Conversations(packets=packets, uplink=up[packets.flow], of_flow=conversation.astype(np.int32))
     if packets.local is not None and not options.keep_local_acks:
         local = packets.local
     elif options.keep_local_acks or device.tunnelled or packets.answers is not None:
         local = np.zeros(len(packets), np.bool_)
     else:
-        local = find_local_acks(talks)
+        local = find_local_acks(
+            talks, lambda talk: crosses_internet(*(packets.hosts[end[first[talk]]] for end in (own, peer)))
+        )
     answers = find_replies(talks, local, options) if packets.answers is None else packets.answers
     names, name_of_flow = _flow_names(packets, flows, peer, peer_port)
     return Trace(
@@ -100,7 +110,8 @@ def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -
             device=device.addresses,
             evidence=device.evidence,
             left_out=dict(+left_out),
-            notes=tuple(notes),
+            notes=(*notes, *more_notes),
+            missing_direction=missing_direction,
         ),
     )
 
@@ -147,22 +158,15 @@ def _refuse_restart(packets: Packets) -> None:
 def _start_clock(packets: Packets, notes: list[str]) -> None:
     """Count time from the file's first packet, and refuse a clock that jumps."""
     times, limit_ns = packets.time_ns, MAX_SPAN_DAYS * _DAY_NS
-    span_ns = int(times[-1]) - int(times[0])
-    if span_ns > _DAY_NS:
+    if int(times[-1]) - int(times[0]) > limit_ns:
         row = int(np.argmax(np.diff(times))) + 1
-        gap_ns = int(times[row]) - int(times[row - 1])
-        days = gap_ns / _DAY_NS
-        gap = f"{days / 365.25:,.0f} years" if days > 730 else f"{days:,.1f} days"
-        where = f"between the device's packets {row:,} and {row + 1:,}"
-        if gap_ns > limit_ns:
+        if (gap_ns := int(times[row]) - int(times[row - 1])) > limit_ns:
             raise InputError(
-                f"{packets.name}: the clock jumps {gap} {where}, from {times[row - 1] / 1e9:.6f} s to "
-                f"{times[row] / 1e9:.6f} s. Keep the part before or after the jump"
+                f"{packets.name}: the clock jumps {in_words(gap_ns)} between the device's packets {row:,} and "
+                f"{row + 1:,}, from {times[row - 1] / 1e9:.6f} s to {times[row] / 1e9:.6f} s. "
+                "Keep the part before or after the jump"
             )
-        if gap_ns > 0.99 * span_ns:
-            notes.append(
-                f"One gap of {gap}, {where}, is nearly all of the trace. Check that the clock did not jump"
-            )
+    notes += note_silences(times)
     steps = np.diff(times[: 10**4])
     if steps.any() and (steps == 0).mean() >= COARSE_TIES and (tick_ns := np.gcd.reduce(steps)) >= COARSE_NS:
         notes.append(
@@ -170,46 +174,6 @@ def _start_clock(packets: Packets, notes: list[str]) -> None:
         )
     # Other hosts' packets may be from another time altogether, as in a merged file.
     times -= packets.first_ns if int(times[-1]) - packets.first_ns <= limit_ns else times[0]
-
-
-def _drop_repeats(packets: Packets, way: NDArray[np.int64], vantage: NDArray[np.int64]) -> int:
-    repeat = np.zeros(len(packets), np.bool_)
-    seen = records(_Sighting, min(2 ** (4 * len(packets)).bit_length(), 2**20))
-    vantage = np.ascontiguousarray(vantage)
-    for first in range(0, len(packets), 2**19):
-        part = slice(first, first + 2**19)
-        _mark_repeats(
-            packets.time_ns[part], packets.digest[part], packets.flow[part], way, vantage, seen, repeat[part]
-        )
-    packets.keep(~repeat)
-    return int(np.count_nonzero(repeat))
-
-
-@kernel
-def _mark_repeats(
-    time_ns: NDArray[np.int64],
-    digest: NDArray[np.uint32],
-    flow: NDArray[np.int32],
-    way: NDArray[np.int64],
-    vantage: NDArray[np.int64],
-    seen: NDArray[Any],
-    repeat: NDArray[np.bool_],
-) -> None:
-    """A packet with the headers of a recent one is that one, if seen elsewhere; in one place it was resent."""
-    for row in range(len(time_ns)):
-        key = way[flow[row]] << 32 | np.int64(digest[row])
-        home = key + (key >> 32) * 40503
-        entry = seen[home & (len(seen) - 1)]
-        for probe in range(_PROBES):
-            other = seen[home + probe & (len(seen) - 1)]
-            if other.key == key or other.until_ns < entry.until_ns:
-                entry = other
-            if other.key == key or other.until_ns == 0:
-                break
-        if entry.key == key and time_ns[row] < entry.until_ns and entry.vantage != vantage[flow[row]]:
-            repeat[row] = True
-        else:
-            entry.key, entry.vantage, entry.until_ns = key, vantage[flow[row]], time_ns[row] + _SAME_PACKET_NS
 
 
 def _flow_names(

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from aidrx._records import record, records
 from aidrx.errors import InputError
-from aidrx.readers import framing, headers
+from aidrx.readers import framing, headers, links, pcapdroid
 from aidrx.readers.octets import Bytes
-from aidrx.readers.packets import COLUMNS, Packets, counted
+from aidrx.readers.packets import COLUMNS, Packets, counted, indexed
+from aidrx.readers.signalling import WHERE_TO_CAPTURE, refuse_signalling
 from aidrx.readers.streams import Stream
 
 # Magic number: ticks in a second, and the bytes in a record's header. The last is Kuznetzov's variant.
@@ -22,7 +23,6 @@ _MAX_DESCRIPTIONS = 100_000
 _BATCH_FRAMES, _MAX_EXPECTED_ROWS = 2**12, 2**22
 _LINK_NAMES = {
     9: "PPP",
-    147: "user-defined, as in srsRAN's and OAI's MAC captures",
     187: "Bluetooth",
     189: "USB",
     201: "Bluetooth",
@@ -30,8 +30,9 @@ _LINK_NAMES = {
     227: "CAN",
     239: "NFLOG",
     249: "USB",
-    252: "Wireshark's exported PDUs",
 }
+# The user-defined link types under which srsRAN and OAI save MAC, RLC, NAS, NGAP and the like.
+_SIGNALLING_LINKS = range(147, 158)
 
 
 def is_capture(head: bytes) -> bool:
@@ -56,6 +57,17 @@ def check_usable(packets: Packets) -> None:
         )
     if len(packets) > 1 and packets.first_ns == packets.last_ns:
         raise InputError(f"{packets.name} has no usable times: all its packets have the same timestamp")
+    refuse_signalling(packets)
+
+
+def _unknown_link(link_type: int) -> str:
+    if link_type in _SIGNALLING_LINKS:
+        return (
+            f"of link type {link_type}, under which srsRAN and OAI save signalling and radio frames "
+            f"({WHERE_TO_CAPTURE})"
+        )
+    name = f" ({_LINK_NAMES[link_type]})" if link_type in _LINK_NAMES else ""
+    return f"of link type {link_type}{name}, which is not supported"
 
 
 class _CaptureReader:
@@ -67,6 +79,7 @@ class _CaptureReader:
         self.frames = records(framing.Frame, _BATCH_FRAMES)
         self.flows: NDArray[Any] = records(headers.KeyedFlow, 256)
         self.slots = np.zeros(4 * len(self.flows), np.int32)
+        self.app_names: dict[int, bytes] = {}
         self.descriptions = 0
         self.passed = 0
         """Bytes of the file that lie before the window."""
@@ -131,9 +144,11 @@ class _CaptureReader:
         self.descriptions += 1
         if self.descriptions > _MAX_DESCRIPTIONS:
             raise self._damaged(f"it has more than {_MAX_DESCRIPTIONS:,} sections and interfaces")
-        if len(body) < 8:
+        if block == framing.CUSTOM_BLOCK:
+            self.app_names |= pcapdroid.names_in_block(body, self._order)
+        elif len(body) < 8:
             raise self._damaged("a section header or interface description is too short")
-        if block == framing.SECTION_BLOCK:
+        elif block == framing.SECTION_BLOCK:
             if (major := struct.unpack_from(f"{self._order}H", body, 4)[0]) != 1:
                 raise InputError(f"{self.packets.name} has pcapng version {major}; only version 1 is known")
             self.cursor.interfaces = 0
@@ -191,20 +206,40 @@ class _CaptureReader:
         self._resize(totals.packets)
         for name in ("ip_packets", "tunnelled_packets", "wire_bytes", "first_ns", "last_ns"):
             setattr(packets, name, int(getattr(totals, name)))
-        link_type = totals.unknown_link_type
-        link = f"{link_type} ({_LINK_NAMES[link_type]})" if link_type in _LINK_NAMES else link_type
+        no_ip = dict(zip(links.CAUSES, totals.no_ip, strict=True))
+        dissector = int(totals.link.dissector).to_bytes(8, "little").decode(errors="ignore").strip("\0")
         unreadable = {
-            "encrypted 802.11 (decrypt it first, as with airdecap-ng)": totals.no_ip[1],
-            f"of link type {link}, which is not supported": totals.no_ip[2],
+            "encrypted 802.11 (decrypt it first, as with airdecap-ng)": no_ip[links.ENCRYPTED],
+            _unknown_link(totals.unknown_link_type): no_ip[links.UNKNOWN_LINK],
+            f"exported PDUs such as {dissector!r}, which hold signalling or radio frames "
+            f"({WHERE_TO_CAPTURE})": no_ip[links.NOT_USER_PDU],
             "without a timestamp (pcapng simple packet blocks)": totals.untimed,
             "with an impossible timestamp": totals.impossible_times,
         }
-        for cause, count in {"not IP, or cut before the addresses": totals.no_ip[0], **unreadable}.items():
+        ordinary = {
+            "not IP, or cut before the addresses": no_ip[links.NOT_IP],
+            "GTP-U with no IP packet inside, as in an echo or on F1-U (N3 has the IP packets)": no_ip[
+                links.NO_IP_IN_TUNNEL
+            ],
+        }
+        for cause, count in (ordinary | unreadable).items():
             if count:
                 packets.left_out[cause] = int(count)
             if count and cause in unreadable:
                 packets.notes.append(f"Left out {count:,} of {counted(packets.records, 'record')}: {cause}")
-        self._name_hosts(self.flows[: totals.flows])
+        keyed = self.flows[: totals.flows]
+        self._name_hosts(keyed)
+        if keyed["flow"]["app"].any():
+            self._name_apps(keyed)
+
+    def _name_apps(self, keyed: NDArray[Any]) -> None:
+        apps, first, of_flow = np.unique(keyed["flow"]["app"], return_index=True, return_inverse=True)
+        names = [
+            pcapdroid.app_name(app, self.app_names.get(app) or in_trailer.tobytes())
+            for app, in_trailer in zip(apps.tolist(), keyed["app_name"][first], strict=True)
+        ]
+        self.packets.apps, of_app = indexed(names)
+        self.packets.flows["app"] = of_app[of_flow]
 
     def _name_hosts(self, keyed: NDArray[Any]) -> None:
         words = np.stack([keyed["ends"][name] for name in headers.Addresses.__annotations__], axis=1)

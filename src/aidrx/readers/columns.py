@@ -1,34 +1,41 @@
-"""Telling what a table's columns hold, from their names."""
+"""Finding a table's header, and telling from its names what the columns hold."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from aidrx.errors import InputError
 from aidrx.readers.evidence import parse_address
 from aidrx.readers.options import ReadOptions
 
-_UNITS = {
+Rows = Sequence[Sequence[str]]
+NUMBER = re.compile(r"\s*[-+]?[\d.,:]+(e[-+]?\d+)?\s*", re.IGNORECASE)
+UP = ["ul", "up", "uplink", "upload", "upstream", "u"]
+DOWN = ["dl", "down", "downlink", "download", "downstream", "d"]
+SENT = ["tx", "sent", "send", "out", "outbound", "outgoing"]
+RECEIVED = ["rx", "received", "recv", "in", "inbound", "incoming"]
+
+_TIME_UNITS = {
     "s": "s sec secs second seconds",
     "ms": "ms msec millis millisecond milliseconds",
     "us": "us usec micros microsecond microseconds",
     "ns": "ns nsec nanos nanosecond nanoseconds",
 }
-_UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split()}
-
-# Names in order of preference, in lower case and without punctuation: ours, Wireshark's, tshark's, others'.
+_TIME_UNIT_OF = {word: unit for unit, words in _TIME_UNITS.items() for word in words.split()}
+_PREFIXES = {"": 1, "k": 1e3, "kilo": 1e3, "ki": 2**10, "m": 1e6, "mega": 1e6, "mi": 2**20}
+_BITS_IN = {"b": 8, "byte": 8, "bytes": 8, "octets": 8, "bit": 1, "bits": 1}
+_BYTES_IN = {p + unit: _PREFIXES[p] * _BITS_IN[unit] / 8 for p in _PREFIXES for unit in _BITS_IN}
+# Names in order of preference, in lower case and without punctuation or unit: ours, Wireshark's, ns-3's, others'.
 _NAMES = {
     "time": "time frametimeepoch frametimerelative wscoltime wscolclstime timestamp ts t epoch epochtime "
     "timeepoch reltime relativetime timerelative arrival arrivaltime packettime datetime utctime "
-    "absolutetime frametimeutc frametime unixtime elapsed elapsedtime",
-    "gaps": "frametimedeltadisplayed frametimedelta deltatime timedelta delta gap iat interarrival "
-    "interarrivaltime",
+    "absolutetime frametimeutc frametime unixtime elapsed elapsedtime simtime",
+    "gaps": "frametimedeltadisplayed frametimedelta deltatime timedelta delta gap iat interarrival interarrivaltime",
     "date": "date",
-    "size": "bytes sizebytes length framelen wscollength wscolpacketlength size len packetsize packetlength "
-    "pktsize pktlen lengthbytes packetbytes packetsizebytes packetlengthbytes sizeb framelength iplen",
-    "direction": "direction dir link uplink isuplink downlink isdownlink",
-    "source": "source src ipsrc ipv6src wscolsource wscoldefsrc srcip sourceip srcaddr sourceaddress "
-    "ipsource from",
+    "size": "bytes length framelen wscollength wscolpacketlength size len packetsize packetlength pktsize pktlen "
+    "packetbytes framelength framesize iplen pdusize tbsize sizetb1 tbs",
+    "direction": "direction dir link uplink isuplink downlink isdownlink dlul uldl txrx rxtx",
+    "source": "source src ipsrc ipv6src wscolsource wscoldefsrc srcip sourceip srcaddr sourceaddress ipsource from",
     "destination": "destination dst ipdst ipv6dst wscoldestination wscoldefdst dstip destinationip dstaddr "
     "dest destip destinationaddress ipdestination to",
     "source_port": "sourceport srcport sport tcpsrcport udpsrcport",
@@ -36,27 +43,20 @@ _NAMES = {
     "protocol": "protocol wscolprotocol proto ipproto",
     "info": "info wscolinfo",
     "app": "appname app application flow",
+    "ue": "imsi supi ueid ue ueindex ueidx ueip imei userid user deviceid device rnti crnti nodeid",
+    "cell": "cellid cell pci",
+    "redundancy": "rv",
     "number": "no framenumber wscolno",
     "answers": "answersrow",
     "local": "localack",
 }
 # tshark fills one of these columns and leaves the other empty.
 _ALTERNATIVES = re.compile(r"ip(v6)?(src|dst)|(tcp|udp)(src|dst)port")
-UP = ("ul", "up", "uplink", "upload", "upstream", "u", "out", "outbound", "outgoing", "sent", "tx")
-DOWN = (
-    "dl",
-    "down",
-    "downlink",
-    "download",
-    "downstream",
-    "d",
-    "in",
-    "inbound",
-    "incoming",
-    "received",
-    "rx",
+_PACKET_COUNT = re.compile(
+    r"(tot|total|num|n)?(fwd|bwd|backward|orig|resp|in|out|tx|rx|s|d|src|dst)?"
+    r"(packets|pkts|pdus|packetcount)(sent|rcvd|received|toserver|toclient)?"
 )
-_FLAGGED = ("time", "size", "direction", "source", "destination")
+_FLAGGED = ("time", "size", "direction", "source", "destination", "ue")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,33 +64,52 @@ class Layout:
     names: Sequence[str]
     roles: dict[str, list[int]]
     """For each role that is filled, its columns. The first that has a value in a row counts."""
-    time_unit: str | None
     gaps: bool
+    skipped: int
+    """The rows before the data."""
+    sample: Rows
 
     def name(self, role: str) -> str:
-        return self.names[self.roles[role][0]].strip()
+        return self.names[self.roles[role][0]].strip() if self.roles.get(role) else ""
 
-    def check_unused(self, sample: Sequence[Sequence[object]], table: str) -> None:
-        """Refuse to take every packet for downlink if a column of unknown name seems to say otherwise."""
-        if "direction" in self.roles or {"source", "destination"} <= self.roles.keys():
-            return
-        for index, name in enumerate(self.names):
-            cells = [row[index] for row in sample if index < len(row)]
-            if cells and all(map(is_end, cells)):
-                raise InputError(
-                    f"{table}: column {name or index + 1!r} seems to hold directions or addresses. Name it with "
-                    "--direction-column, or name --source-column and --destination-column"
-                )
+    def label(self, role: str) -> str:
+        return f"column {self.name(role) or self.roles[role][0] + 1!r}"
+
+    def cells(self, index: int) -> list[str]:
+        return [row[index].strip().lower() for row in self.sample if index < len(row) and row[index].strip()]
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """The row that names the most columns is the header, so a title or a comment is passed over."""
+        return sum(map(bool, self.roles.values())), len(self.names) > 1 and not self.names[0].startswith("#")
+
+    @property
+    def used(self) -> list[int]:
+        return sorted({index for found in self.roles.values() for index in found})
+
+    @property
+    def addressed(self) -> bool:
+        return "source" in self.roles and "destination" in self.roles
+
+    @property
+    def from_wireshark(self) -> bool:
+        return self.name("time").startswith(("frame.", "_ws.")) or {"Time", "Source"} <= {*self.names}
+
+    @property
+    def time_unit(self) -> str | None:
+        if {"layer", "ndi"} <= {*self.names}:  # ns-3's PHY statistics for LTE
+            return "ms"
+        return _TIME_UNIT_OF.get(_split_unit(self.name("time"))[1])
+
+    @property
+    def unit_bytes(self) -> float:
+        return _BYTES_IN.get(_split_unit(self.name("size"))[1], 1)
 
 
 def is_end(cell: object) -> bool:
     """Whether a cell holds a direction or an address."""
     text = str(cell).strip().lower()
-    return text in (*UP, *DOWN) or parse_address(text) is not None
-
-
-def plain_name(name: str) -> str:
-    return "".join(_words(name))
+    return text in (*UP, *DOWN, *SENT, *RECEIVED) or parse_address(text) is not None
 
 
 def _words(name: str) -> list[str]:
@@ -98,48 +117,43 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub("[\u00b5\u03bc]", "u", spaced).lower())
 
 
-def _without_unit(name: str) -> tuple[str, str | None]:
-    """
-    >>> _without_unit("Time (ms)"), _without_unit("time in seconds"), _without_unit("ts")
-    (('time', 'ms'), ('time', 's'), ('ts', None))
-    """
-    words = _words(name)
-    if not words or words[-1] not in _UNIT_OF:
-        return "".join(words), None
-    stem = "".join(word for word in words[:-1] if word != "in")
-    return stem or ("time" if len(words[-1]) > 2 else words[-1]), _UNIT_OF[words[-1]]
+def plain_name(name: str) -> str:
+    return "".join(_words(name))
 
 
-def find_layout(names: Sequence[str], options: ReadOptions, table: str) -> Layout | None:
-    """The layout, if `names` is a header with a time column."""
-    plain, stems = [plain_name(name) for name in names], [_without_unit(name)[0] for name in names]
+def _split_unit(name: str) -> tuple[str, str]:
+    """
+    >>> _split_unit("Time (ms)"), _split_unit("length in bits"), _split_unit("ts")
+    (('time', 'ms'), ('length', 'bits'), ('ts', ''))
+    """
+    *rest, last = _words(name) or [""]
+    if last not in _TIME_UNIT_OF and last not in _BYTES_IN:
+        return "".join(rest) + last, ""
+    alone = last if len(last) < 2 + (last in _TIME_UNIT_OF) else "time" if last in _TIME_UNIT_OF else "bytes"
+    return "".join(word for word in rest if word != "in") or alone, last
+
+
+def _roles(names: Sequence[str], options: ReadOptions) -> dict[str, list[int]]:
+    """A role that the user names and the header lacks has no columns."""
+    places: dict[str, int] = {}
+    for index, name in enumerate(names):
+        stem, unit = _split_unit(name)
+        fits = _NAMES["size"] if unit in _BYTES_IN else f"{_NAMES['time']} {_NAMES['gaps']}"
+        places.setdefault(stem if stem in fits.split() else plain_name(name), index)
     roles = {}
     for role, known in _NAMES.items():
-        keys = stems if role in ("time", "gaps") else plain
-        found = [index for word in known.split() for index, key in enumerate(keys) if key == word]
-        if found:
-            roles[role] = found[:1] + [i for i in found[1:] if _ALTERNATIVES.fullmatch(plain[i])]
-    gaps = "time" not in roles and "gaps" in roles
-    if gaps:
-        roles["time"] = roles["gaps"]
-    missing = []
+        if found := [word for word in known.split() if word in places]:
+            roles[role] = [places[word] for word in (found[0], *filter(_ALTERNATIVES.fullmatch, found[1:]))]
+    if "gaps" in roles:
+        roles.setdefault("time", roles["gaps"])
+    if options.source_column:
+        roles.pop("direction", None)
     for role in _FLAGGED:
         if (wanted := getattr(options, f"{role}_column")) is not None:
-            index = _named(str(wanted), names)
-            roles = {other: found for other, found in roles.items() if found != index or other == "gaps"}
-            roles[role] = index
-            missing += [] if index else [f"--{role}-column {wanted}"]
-    if not roles.get("time"):
-        return None
-    if missing:
-        raise InputError(f"{table} has no column for {missing[0]}. Its columns are {listed(names)}")
-    gaps = roles.pop("gaps", None) == roles["time"]
-    if options.source_column and not options.direction_column:
-        roles.pop("direction", None)
-    unit = options.time_unit or _without_unit(names[roles["time"][0]])[1]
-    return Layout(
-        names=names, roles=roles, time_unit=unit, gaps=options.times == "gaps" if options.times else gaps
-    )
+            columns = _named(str(wanted), names)
+            roles = {other: found for other, found in roles.items() if found != columns or other == "gaps"}
+            roles[role] = columns
+    return roles
 
 
 def _named(wanted: str, names: Sequence[str]) -> list[int]:
@@ -147,6 +161,38 @@ def _named(wanted: str, names: Sequence[str]) -> list[int]:
     found = [i for i, name in enumerate(names) if name.strip() == wanted.strip()]
     found = found or [i for i, name in enumerate(names) if plain_name(name) == plain_name(wanted) != ""]
     return found[:1] or ([int(wanted) - 1] if wanted.isdecimal() and 1 <= int(wanted) <= len(names) else [])
+
+
+def find_layouts(rows: Rows, options: ReadOptions, table: str) -> Iterator[Layout]:
+    """A layout for each of a table's first rows that could be its header."""
+    by_number = str(options.time_column).isdecimal()
+    for number, names in enumerate(rows):
+        is_data = any(map(NUMBER.fullmatch, names))
+        if not any(names) or (is_data and number and not by_number):
+            continue
+        headless = is_data and by_number
+        skipped = number + (not headless)
+        below = [row for row in rows[skipped:] if any(row)]
+        if names[0] in ("#", "%", "#fields") and below and len(below[0]) < len(names):
+            names = names[1:]  # a comment mark, and no column
+        names = [""] * len(names) if headless else names
+        _refuse_flow_log(names, below, table)
+        if (roles := _roles(names, options)).get("time"):
+            gaps = roles.pop("gaps", None) == roles["time"]
+            gaps = options.times == "gaps" if options.times else gaps
+            yield Layout(names=names, roles=roles, gaps=gaps, skipped=skipped, sample=below[:5])
+
+
+def _refuse_flow_log(names: Sequence[str], rows: Rows, table: str) -> None:
+    columns = [index for index, name in enumerate(names) if _PACKET_COUNT.fullmatch(plain_name(name))]
+    counts = [[int(row[i]) for i in columns if i < len(row) and row[i].strip().isdecimal()] for row in rows]
+    counted = [sum(row) for row in counts if row]
+    if 2 * len(counted) > len(rows) and sum(counted) > len(counted):
+        raise InputError(
+            f"{table} is a flow log: its rows are connections or intervals, not packets (its first {len(counted)} "
+            f"rows count {sum(counted)} packets in {listed([names[i] for i in columns])}). DRX needs the time of "
+            "each packet: save a pcap file instead"
+        )
 
 
 def listed(names: Sequence[str]) -> str:

@@ -1,14 +1,14 @@
 """Which end of a conversation is the device's: weighing the signs. Volume and order are never among them."""
 
 import ipaddress
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx.readers.packets import INBOUND, OUTBOUND, UDP
+from aidrx.readers.packets import INBOUND, OUTBOUND, UDP, indexed
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Ints = NDArray[np.int64]
@@ -23,6 +23,18 @@ _PRIVATE = [
         *("169.254.0.0/16", "fc00::/7", "fe80::/10"),
     )
 ]
+_CLAT = ipaddress.ip_network("192.0.0.0/29")
+# The pools of UE addresses in the sample settings of Open5GS, OAI and free5GC, and whether the core keeps the first.
+_UE_POOLS = {
+    ipaddress.ip_network(prefix): keeps_first
+    for prefixes, keeps_first in (
+        (("10.45.0.0/16", "2001:db8:cafe::/48", "12.1.1.0/24"), True),
+        (("10.60.0.0/16", "10.61.0.0/16"), False),
+    )
+    for prefix in prefixes
+}
+_IPERF_PORTS = (5001, 5201)
+_MANY_CONNECTIONS = 10  # an assumption
 _DHCP_SERVER_PORTS, _DHCP_CLIENT_PORTS = (67, 547), (68, 546)
 
 
@@ -30,15 +42,21 @@ _DHCP_SERVER_PORTS, _DHCP_CLIENT_PORTS = (67, 547), (68, 546)
 class Sign:
     text: str
     weight: int
-    """An assumption. The weights are close, so that two signs beat any one."""
+    """An assumption. The signs that a server or a core network can show too weigh least."""
 
 
-FLAG = Sign("the link's direction flag marks its packets", 8)
-ASKS = Sign("it sends the DNS queries", 7)
-DHCP = Sign("it is a DHCP client", 7)
-OPENS = Sign("it opens the connections", 6)
+RADIO_FLAG = Sign("the link's direction flag marks its packets", 12)
+ASKS = Sign("it sends the DNS queries", 12)
+DHCP = Sign("it is a DHCP client", 12)
+POOL = Sign("its address is one that test cores give to UEs", 8)
+OPENS_MANY = Sign("it opens the connections", 8)
+# A weak sign can be shown by a server that sends to a UE, or by the machine that runs the core.
+FLAG = Sign(RADIO_FLAG.text, 4)
+OPENS = Sign(OPENS_MANY.text, 5)
 SCOPE = Sign("its address is private and its peers' are public", 5)
 PEERS = Sign("it talks to more peers", 4)
+WEAK_SIGNS = {FLAG, OPENS, SCOPE, PEERS}
+GATEWAY = Sign("its peer has the gateway's address in their subnet", 5)
 NAMED_BY_USER = "named with --device"
 
 
@@ -56,7 +74,21 @@ def _scope(address: Address | None) -> int:
         return GROUP
     if address.is_loopback:
         return LOOPBACK
-    return PRIVATE if any(address in network for network in _PRIVATE) else PUBLIC
+    return PRIVATE if any(address in network for network in (*_PRIVATE, *_UE_POOLS)) else PUBLIC
+
+
+def _in_ue_pool(address: Address | None) -> bool:
+    return any(
+        address in pool and not (keeps_first and address == pool[1])
+        for pool, keeps_first in _UE_POOLS.items()
+        if address
+    )
+
+
+def crosses_internet(own: str, peer: str) -> bool:
+    """Whether a host with a private address talks to one that is routed on the internet."""
+    near, far = parse_address(own), parse_address(peer)
+    return _scope(near) == PRIVATE and _scope(far) == PUBLIC and bool(far and far.is_global)
 
 
 class Hosts:
@@ -66,6 +98,22 @@ class Hosts:
         self.names = names
         self.addresses = [parse_address(name) for name in names]
         self.scope = np.array([_scope(address) for address in self.addresses], np.int64)
+        self.in_ue_pool, self.is_clat = np.zeros((2, len(names)), np.bool_)
+        for host in np.flatnonzero(self.scope == PRIVATE).tolist():
+            address = self.addresses[host]
+            self.in_ue_pool[host], self.is_clat[host] = (
+                _in_ue_pool(address),
+                bool(address and address in _CLAT),
+            )
+        octets = [
+            address.packed if address else name.encode()
+            for address, name in zip(self.addresses, names, strict=True)
+        ]
+        self.subnet = indexed(each[: {4: 2, 16: 6}.get(len(each))].hex() for each in octets)[1]
+        """Shared by the addresses of one IPv4 /16 or IPv6 /48."""
+        ends_in_one = np.array([each[-1:] == b"\1" and not any(each[8:-1]) for each in octets], np.bool_)
+        self.is_gateway = ends_in_one & ~self.in_ue_pool & ~self.is_clat
+        """By custom, a subnet's first address is its gateway's."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -115,20 +163,43 @@ class Pairs:
         return (low > 2 * high).astype(np.int64) - (high > 2 * low)
 
 
+def flag_votes(flows: NDArray[Any]) -> Ints:
+    """Each flow's packets, as a count for its source if they are flagged as outbound, and against it if inbound."""
+    flag = flows["link_flag"]
+    votes: Ints = flows["packets"] * ((flag == OUTBOUND).astype(np.int64) - (flag == INBOUND))
+    return votes
+
+
 def flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
-    """The signs that each flow shows by itself, as counts for its source."""
-    flag, udp = flows["link_flag"], flows["protocol"] == UDP
-    source, destination = hosts.scope[flows["source"]], hosts.scope[flows["destination"]]
+    """The signs that each flow's addresses and ports show, as counts for its source."""
+    source, destination, udp = flows["source"], flows["destination"], flows["protocol"] == UDP
     to_server = np.isin(flows["destination_port"], _DHCP_SERVER_PORTS) & udp
     to_client = np.isin(flows["destination_port"], _DHCP_CLIENT_PORTS) & udp
+
+    def for_source(has: NDArray[np.bool_]) -> Ints:
+        counts: Ints = has[source].astype(np.int64) - has[destination]
+        return counts
+
+    # One run of iperf opens many connections, from whichever end it is started.
+    opens = flows["opens"] * ~np.isin(flows["destination_port"], _IPERF_PORTS)
+    many = (np.bincount(source, opens, len(hosts)) >= _MANY_CONNECTIONS)[source]
+    scopes = hosts.scope[source], hosts.scope[destination]
     return {
-        FLAG: flows["packets"] * ((flag == OUTBOUND).astype(np.int64) - (flag == INBOUND)),
         ASKS: flows["asks"],
         DHCP: (to_server & np.isin(flows["source_port"], _DHCP_CLIENT_PORTS)).astype(np.int64) - to_client,
+        POOL: for_source(hosts.in_ue_pool),
+        OPENS_MANY: opens * many,
         OPENS: flows["opens"],
-        SCOPE: ((source == PRIVATE) & (destination == PUBLIC)).astype(np.int64)
-        - ((source == PUBLIC) & (destination == PRIVATE)),
+        SCOPE: for_source(hosts.scope == PRIVATE) * ((scopes[0] == PUBLIC) | (scopes[1] == PUBLIC)),
+        GATEWAY: -for_source(hosts.is_gateway) * (hosts.subnet[source] == hosts.subnet[destination]),
     }
+
+
+def in_order(signs: Iterable[Sign]) -> tuple[str, ...]:
+    """Their texts, the strongest first."""
+    return tuple(
+        dict.fromkeys(sign.text for sign in sorted(signs, key=lambda sign: (-sign.weight, sign.text)))
+    )
 
 
 def verdict(votes: dict[Sign, Ints]) -> Ints:

@@ -5,15 +5,16 @@ from typing import Any
 from numpy.typing import NDArray
 
 from aidrx._jit import inline, kernel
+from aidrx.readers import pcapdroid
 from aidrx.readers.octets import Bytes, u16, u32
 from aidrx.readers.options import MAX_RECORD_BYTES
 
 # Why a walk stopped.
 NEEDS_BYTES, FRAMES_FULL, AT_DESCRIPTION, DAMAGED = range(4)
 
-SECTION_BLOCK, INTERFACE_BLOCK = 0x0A0D0D0A, 1
+SECTION_BLOCK, INTERFACE_BLOCK, CUSTOM_BLOCK = 0x0A0D0D0A, 1, 0xBAD
 _OLD_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK, _PACKET_BLOCK = 2, 3, 6
-_FLAGS_OPTION = 2
+_COMMENT_OPTION, _FLAGS_OPTION = 1, 2
 
 NO_TIME, IMPOSSIBLE_TIME = -1, -2
 MAX_SECONDS = 2**33  # the year 2242; nanoseconds still fit in 63 bits
@@ -27,6 +28,7 @@ class Frame:
     link_type: int
     interface: int
     link_flag: int
+    app: int
 
 
 class Interface:
@@ -65,7 +67,7 @@ def walk_pcap(data: Bytes, cursor: Cursor, interfaces: NDArray[Any], frames: NDA
         fraction_ns = u32(data, at + 4, big) * tick_ns
         # Some writers round up to a whole second's worth of ticks; more than that is no time.
         frame.time_ns = u32(data, at, big) * 10**9 + fraction_ns if fraction_ns <= 10**9 else IMPOSSIBLE_TIME
-        frame.link_type, frame.interface, frame.link_flag = interfaces[0].link_type, 0, 0
+        frame.link_type = interfaces[0].link_type
         at, count = end, count + 1
     cursor.at, cursor.frames = at, count
     return status
@@ -87,18 +89,20 @@ def _time_ns(ticks: int, interface: Interface) -> int:
 
 
 @inline
-def _direction_option(options: Bytes, big: bool) -> int:
-    at = 0
+def _read_options(options: Bytes, big: bool, frame: Frame) -> None:
+    at = frame.link_flag = frame.app = 0
     while u16(options, at, big) != 0:
-        if u16(options, at, big) == _FLAGS_OPTION:
-            return u32(options, at + 4, big) & 3
-        at += 4 + (u16(options, at + 2, big) + 3 & -4)
-    return 0
+        code, length = u16(options, at, big), u16(options, at + 2, big)
+        if code == _FLAGS_OPTION:
+            frame.link_flag = u32(options, at + 4, big) & 3
+        elif code == _COMMENT_OPTION and not frame.app:
+            frame.app = pcapdroid.app_in_comment(options[at + 4 : at + 4 + length])
+        at += 4 + (length + 3 & -4)
 
 
 @kernel
 def walk_pcapng(data: Bytes, cursor: Cursor, interfaces: NDArray[Any], frames: NDArray[Any]) -> int:
-    """It stops at each section header and interface description, for the caller to read."""
+    """It stops at each section header, interface description and block of PCAPdroid's, for the caller to read."""
     big = cursor.big_endian
     cursor.frames = 0
     while cursor.at + 12 <= len(data):
@@ -114,7 +118,8 @@ def walk_pcapng(data: Bytes, cursor: Cursor, interfaces: NDArray[Any], frames: N
             break
         if u32(data, end, big) != length:
             return DAMAGED
-        if block in (SECTION_BLOCK, INTERFACE_BLOCK):
+        names_app = block == CUSTOM_BLOCK and u32(data, at + 8, big) == pcapdroid.ENTERPRISE_NUMBER
+        if block in (SECTION_BLOCK, INTERFACE_BLOCK) or names_app:
             cursor.big_endian = big
             return AT_DESCRIPTION
         if block in (_PACKET_BLOCK, _OLD_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK):
@@ -134,7 +139,7 @@ def walk_pcapng(data: Bytes, cursor: Cursor, interfaces: NDArray[Any], frames: N
             ticks = u32(data, at + 12, big) << 32 | u32(data, at + 16, big)
             frame.time_ns = NO_TIME if simple else _time_ns(ticks, interface)
             frame.link_type = interface.link_type
-            frame.link_flag = _direction_option(data[at + (frame.end - at + 3 & -4) : end], big)
+            _read_options(data[at + (frame.end - at + 3 & -4) : end], big, frame)
             cursor.frames += 1
         cursor.at += length
     return NEEDS_BYTES

@@ -32,6 +32,12 @@ def u16(data: Bytes, at: int, big_endian: bool = True) -> int:
 
 
 @inline
+def ahead(first: int, second: int) -> int:
+    """How far one TCP sequence number lies ahead of another, modulo 2**32 (RFC 9293 3.4)."""
+    return int((np.int64(first) - np.int64(second) + 2**31 & 2**32 - 1) - 2**31)
+
+
+@inline
 def mix(state: int, value: int) -> int:
     """One step of a 64-bit multiplicative hash."""
     state = (state ^ value) * 0x2545F4914F6CDD1D

@@ -29,6 +29,8 @@ class ReadOptions:
     direction_column: str | None = None
     source_column: str | None = None
     destination_column: str | None = None
+    ue_column: str | None = None
+    seen_from: str | None = None
     time_unit: str | None = None
     times: str | None = None
     sheet: str | None = None
@@ -36,6 +38,11 @@ class ReadOptions:
     def __post_init__(self) -> None:
         check_range("reply_bytes", self.reply_bytes, 0, 10**6, whole=True)
         check_range("reply_window_ms", self.reply_window_ms, 0, 10**6)
-        for name, legal in (("time_unit", tuple(NS_PER_UNIT)), ("times", ("clock", "gaps"))):
+        choices = {
+            "time_unit": tuple(NS_PER_UNIT),
+            "times": ("clock", "gaps"),
+            "seen_from": ("device", "network"),
+        }
+        for name, legal in choices.items():
             if getattr(self, name) is not None:
                 check_choice(name, getattr(self, name), legal)

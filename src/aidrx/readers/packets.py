@@ -1,6 +1,7 @@
 """What every reader gives: all hosts' packets in file order, before the device is known."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,10 @@ CALLED_TCP = 128  # a table's row whose protocol is TCP
 # A link's direction flag, as pcapng's epb_flags has it.
 INBOUND, OUTBOUND = 1, 2
 
-TCP, UDP = 6, 17
+# What an interface is, where the link header says: a device's own modem or Wi-Fi, or a tunnel's end in software.
+RADIO_INTERFACE, VIRTUAL_INTERFACE = 1, 2
+
+TCP, UDP, SCTP = 6, 17, 132
 DNS_PORT = 53
 
 # An assumption: a clock is too coarse if it ticks this slowly and this share of packets tie.
@@ -46,9 +50,14 @@ class Flow:
     """Index into `Packets.apps`."""
     label: int
     """Index into `Packets.labels`."""
+    ue: int
+    """Index into `Packets.ues`."""
     vantage: int
     """Differs between the interfaces and hops on which one packet may be seen."""
     link_flag: int
+    interface_kind: int
+    hop_limit: int
+    """The time to live of its first packet; 0 if that is not known."""
     source_mac: int
     destination_mac: int
     tunnel: int
@@ -61,6 +70,10 @@ class Flow:
     """Connections that it begins."""
     asks: int
     """DNS queries that it carries."""
+    sent_bytes: int
+    """The TCP data that it carries."""
+    acknowledged_bytes: int
+    """The TCP data of the other direction that its ACKs cover."""
 
 
 @dataclass(kw_only=True)
@@ -89,6 +102,8 @@ class Packets:
     apps: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     """A table's protocol names."""
+    ues: list[str] = field(default_factory=list)
+    """The names in a table's column of UEs."""
     directed: bool = False
     """The file gives directions and no addresses. Host 0 is then the device."""
 
@@ -111,12 +126,29 @@ class Packets:
             if column is not None and len(column):
                 setattr(self, name, column[rows])
 
+    def leave_out(self, causes: Mapping[str, NDArray[np.bool_]]) -> None:
+        """Drop the flows that each cause marks, and count their packets under the first that does."""
+        kept = np.ones(len(self.flows), np.bool_)
+        for cause, flows in causes.items():
+            self.left_out += Counter({cause: int(self.flows["packets"][flows & kept].sum())})
+            kept &= ~flows
+        if not kept.all():
+            self.keep(kept[self.flow])
+            self.flows, self.flow = self.flows[kept], (np.cumsum(kept, dtype=np.int32) - 1)[self.flow]
+
     def check_limits(self, *, records: int = 0, flows: int = 0) -> None:
         for count, limit, what in ((records, MAX_PACKETS, "packets"), (flows, MAX_FLOWS, "flows")):
             if count > limit:
                 raise InputError(
                     f"{self.name} holds over {limit:,} {what}, the limit. Split or filter it first"
                 )
+
+
+def indexed(names: Iterable[str]) -> tuple[list[str], NDArray[np.int64]]:
+    """The distinct names in the order of their first appearance, and each name's place among them."""
+    distinct: dict[str, int] = {}
+    index = np.array([distinct.setdefault(name, len(distinct)) for name in names], np.int64)
+    return list(distinct), index
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx._jit import inline, kernel
+from aidrx._jit import kernel
 from aidrx._records import records
+from aidrx.readers.octets import ahead
 from aidrx.readers.options import ReadOptions
 from aidrx.readers.packets import (
     ACCEPTS,
@@ -108,12 +109,18 @@ class Conversations:
         return states
 
 
-def find_local_acks(talks: Conversations) -> NDArray[np.bool_]:
-    """ACKs that come at once from peers that are shown, by their handshakes or their data, to be far away."""
+def find_local_acks(talks: Conversations, on_internet: Callable[[int], bool]) -> NDArray[np.bool_]:
+    """ACKs that come at once from peers that are shown, by their handshakes or their data, to be far away.
+
+    `on_internet` tells whether a conversation's peer is. Its quick handshake may be the app's work too.
+    """
     local = np.zeros(len(talks.packets), np.bool_)
     bare_bytes = int(talks.packets.size_bytes.min()) + _BARE_EXTRA_BYTES
     timing = talks.run(_time_peers, _Timing, bare_bytes, local)
-    prompt = timing[timing["prompt_acks"] > timing["late_acks"]]
+    is_prompt = timing["prompt_acks"] > timing["late_acks"]
+    quick = np.flatnonzero(is_prompt & (timing["near_handshakes"] > 0))
+    timing["near_handshakes"][[talk for talk in quick.tolist() if on_internet(talk)]] = 0
+    prompt = timing[is_prompt]
     far, near = prompt["far_handshakes"].sum(), prompt["near_handshakes"].sum()
     if not far + near:
         far, near = prompt["far_answers"].sum(), prompt["near_answers"].sum()
@@ -264,12 +271,6 @@ def _guess(
             answers[row] = cause
 
 
-@inline
-def _ahead(first: int, second: int) -> int:
-    """How far one sequence number lies ahead of another, modulo 2**32 (RFC 9293 3.4)."""
-    return int((np.int64(first) - np.int64(second) + 2**31 & 2**32 - 1) - 2**31)
-
-
 @kernel
 def _follow_tcp(
     start: int,
@@ -310,13 +311,13 @@ def _follow_tcp(
         if not kind & ACKS:
             continue
         number, cause = acknowledged[row], NO_REPLY
-        advances = not queue.has_acknowledged or _ahead(number, queue.acknowledged) > 0
-        while queue.oldest and _ahead(number, sequence_end[queue.oldest - 1]) >= 0:
+        advances = not queue.has_acknowledged or ahead(number, queue.acknowledged) > 0
+        while queue.oldest and ahead(number, sequence_end[queue.oldest - 1]) >= 0:
             cause = queue.oldest - 1
             queue.oldest = -1 - answers[cause]
         if queue.oldest:
             oldest, newest = queue.oldest - 1, queue.newest - 1
-            left = _ahead(sequence_end[oldest], number)
+            left = ahead(sequence_end[oldest], number)
             # An offloaded packet stands for many on the wire, and is acknowledged in parts.
             if advances and left < data_bytes[oldest]:
                 cause = oldest

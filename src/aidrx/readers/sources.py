@@ -10,7 +10,8 @@ from aidrx._files import PathLike
 from aidrx.errors import InputError
 from aidrx.readers.assembly import assemble
 from aidrx.readers.captures import check_usable, is_capture, read_capture
-from aidrx.readers.devices import SEVERAL_UES, find_devices
+from aidrx.readers.devices import find_devices
+from aidrx.readers.formats import refuse_other_formats
 from aidrx.readers.options import ReadOptions
 from aidrx.readers.packets import Packets
 from aidrx.readers.streams import open_stream
@@ -35,22 +36,22 @@ def read_trace(source: Source, **options: Any) -> Trace:
     >>> trace.dl_packets, trace.answers.tolist()
     (2, [-1, -1, 1])
     """
-    return _read(source, ReadOptions(**options), tolerated="")[0]
+    return _read(source, ReadOptions(**options), several=False)[0]
 
 
 def read_devices(source: Source, **options: Any) -> list[Trace]:
-    """A trace for each UE of a core capture, or else the one device's. The file is read once."""
-    return _read(source, ReadOptions(**options), tolerated=SEVERAL_UES)
+    """A trace for each UE of a core capture or a table, or else the one device's. The file is read once."""
+    return _read(source, ReadOptions(**options), several=True)
 
 
-def _read(source: Source, options: ReadOptions, tolerated: str) -> list[Trace]:
+def _read(source: Source, options: ReadOptions, several: bool) -> list[Trace]:
     if isinstance(source, Trace):
         return [source]
     with enough_memory():
         packets = read_packets(source, options)
         check_usable(packets)
         finding = find_devices(packets, options.device)
-        if finding.doubt not in ("", tolerated):
+        if finding.doubt and not (several and finding.all_ues):
             raise InputError(finding.question(packets.name))
         return list(assemble(packets, finding.devices, options))
 
@@ -77,6 +78,7 @@ def read_packets(source: Source, options: ReadOptions) -> Packets:
         if is_capture(stream.head):
             read_capture(stream, packets)
         else:
+            refuse_other_formats(stream.head, packets.name)
             from aidrx.readers.tables import read_table
 
             read_table(stream, packets, options)

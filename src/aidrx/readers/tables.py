@@ -1,12 +1,10 @@
-"""Cutting text, spreadsheets, Parquet and DataFrames into batches of rows under a header."""
+"""Cutting text, workbooks, Parquet and DataFrames into batches of rows under a header."""
 
 import csv
 import io
-import json
-import logging
 import re
-import signal
-import sys
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -16,55 +14,42 @@ import numpy as np
 import polars as pl
 
 from aidrx.errors import InputError
-from aidrx.readers.columns import Layout, find_layout, listed
+from aidrx.readers.columns import NUMBER, Layout, Rows, find_layouts, listed
 from aidrx.readers.options import MAX_RECORD_BYTES, ReadOptions
 from aidrx.readers.packets import Packets
 from aidrx.readers.rows import RowReader
 from aidrx.readers.streams import Stream
 
 _BLOCK_CHARACTERS, _BATCH_ROWS = MAX_RECORD_BYTES // 2, 2**19
-_HEADER_WITHIN_ROWS, _SAMPLE_ROWS = 200, 5
+_HEADER_WITHIN_ROWS = 200
 _SEPARATORS = ",;\t| "
-_MAX_SHEET_BYTES = 2 * 10**9
-_NUMBER = re.compile(r"\s*[-+]?[\d.,:]+(e[-+]?\d+)?\s*", re.IGNORECASE)
-_UNPACK, _CONVERT = "Unpack it first", "Convert it with `editcap IN OUT.pcapng`"
-_OTHER_FORMATS = {
-    b"BZh": f"a bzip2 file. {_UNPACK}",
-    b"\xfd7zXZ": f"an xz file. {_UNPACK}",
-    b"7z\xbc\xaf": f"a 7-Zip archive. {_UNPACK}",
-    b"\x04\x22\x4d\x18": f"an LZ4 file. {_UNPACK}",
-    b"\x1f\x8b": f"compressed twice. {_UNPACK}",
-    b"snoop\0": f"a snoop capture. {_CONVERT}",
-    b"GMBU": f"a Network Monitor capture. {_CONVERT}",
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as xlsx or CSV",
-    b"version https://git-lfs": "a Git LFS pointer, not the file itself. Run `git lfs pull`",
-}
+_MAX_WORKBOOK_BYTES, _MAX_EMPTY_CELLS = 2 * 10**9, 5 * 10**6
+_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, UnicodeError
+_FILLED_CELL = r"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>/]*>"""
 
 
 def read_table(stream: Stream, packets: Packets, options: ReadOptions) -> None:
-    for magic, what in _OTHER_FORMATS.items():
-        if stream.head.startswith(magic):
-            raise InputError(f"{packets.name} is {what}")
-    if (
-        sys.platform != "win32"
-    ):  # importing Polars makes reads resume after Ctrl-C, so an idle pipe would hang
-        signal.siginterrupt(signal.SIGINT, True)
     readers = {b"PAR1": ("Parquet", _read_parquet), b"PK\x03\x04": ("xlsx", _read_workbook)}
     packets.format, read = readers.get(stream.head[:4], ("CSV", _read_text))
     try:
         read(stream, packets, options)
+    except UnicodeDecodeError as error:
+        raise _not_text(packets.name) from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
-        cause = str(error).partition("\n")[0][:200]
+        cause = _first_line(error)
         if packets.format == "CSV":  # cells are read as text, so only their quotes can be at fault
             cause = f"a quotation mark is stray or missing ({cause.partition(' as dtype')[0]})"
         raise InputError(f"{packets.name} cannot be read as {packets.format}: {cause}") from error
 
 
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
 def read_frame(source: Any, packets: Packets, options: ReadOptions) -> None:
     """Read a Polars or pandas DataFrame, or a dict of columns."""
     if hasattr(source, "reset_index"):  # pandas; its index may be the time
-        source = source.reset_index()
-        source = {name: _from_pandas(source[name]) for name in source.columns}
+        source = {name: _from_pandas(column) for name, column in source.reset_index().items()}
     try:
         if isinstance(source, Mapping):
             source = pl.DataFrame({str(name): values for name, values in source.items()}, strict=False)
@@ -75,7 +60,13 @@ def read_frame(source: Any, packets: Packets, options: ReadOptions) -> None:
             f"cannot read traffic from a {type(source).__name__}. Give a path, a DataFrame, "
             "or a dict of columns such as {'time_s': ..., 'bytes': ..., 'direction': ...}"
         )
-    _read_typed(source.lazy(), packets, options)
+    frame = source.lazy()
+    top = frame.head(_HEADER_WITHIN_ROWS).collect()
+    _, layout = _header({"": [top.columns, *_as_text(top)]}, options, packets.name)
+    packets.check_limits(records=(rows := frame.select(pl.len()).collect().item()))
+    frame = frame.select(pl.nth(index).alias(str(index)) for index in layout.used)
+    batches = (frame.slice(first, _BATCH_ROWS).collect() for first in range(0, rows, _BATCH_ROWS))
+    RowReader(replace(layout, skipped=0), packets, options).read(batches)
 
 
 def _from_pandas(column: Any) -> Any:
@@ -87,139 +78,88 @@ def _from_pandas(column: Any) -> Any:
     return column.astype(object).where(column.notna(), None).tolist()
 
 
+def _as_text(frame: pl.DataFrame) -> Rows:
+    return [["" if cell is None else str(cell) for cell in row] for row in frame.iter_rows()]
+
+
 def _not_text(name: str) -> InputError:
-    return InputError(f"{name} is not a pcap or pcapng capture, nor a table in CSV, xlsx or Parquet")
-
-
-def _no_header(name: str, first_row: Sequence[str], options: ReadOptions) -> InputError:
-    if any("\0" in cell or "\ufffd" in cell for cell in first_row):
-        return _not_text(name)
-    wanted = f"column {options.time_column!r}" if options.time_column else "time column"
     return InputError(
+        f"{name} is not a pcap or pcapng capture, nor a table in xlsx, Parquet or UTF-8 text. If it is text in "
+        "another encoding, such as UTF-16 or Windows-1252, save it again as UTF-8 (in Excel, 'CSV UTF-8')"
+    )
+
+
+def _header(readings: Mapping[str, Rows], options: ReadOptions, name: str) -> tuple[str, Layout]:
+    """The best header in any reading of a table's first rows, and the key of that reading."""
+    found = [(key, layout) for key, rows in readings.items() for layout in find_layouts(rows, options, name)]
+    if found:
+        return max(found, key=lambda each: each[1].rank)
+    first_row: Sequence[str] = next((row for rows in readings.values() for row in rows if any(row)), [])
+    wanted = f"column {options.time_column!r}" if options.time_column else "time column"
+    raise InputError(
         f"{name} is not a pcap or pcapng capture, nor a table with a {wanted}. It starts with "
         f"{listed(first_row)}. Give it the header time_s,bytes,direction, or name the columns with "
         "--time-column, --size-column and --direction-column (by name, or by number from 1)"
     )
 
 
-def _read_typed(frame: pl.LazyFrame, packets: Packets, options: ReadOptions) -> None:
-    names = frame.collect_schema().names()
-    if not (layout := find_layout(names, options, packets.name)):
-        raise _no_header(packets.name, names, options)
-    layout.check_unused(frame.head(_SAMPLE_ROWS).collect().rows(), packets.name)
-    reader = RowReader(layout, packets, options, first_row=1, unit="row")
-    frame = frame.select(pl.nth(index).alias(str(index)) for index in _used(layout))
-    rows = frame.select(pl.len()).collect().item()
-    packets.check_limits(records=rows)
-    for first in range(0, rows, _BATCH_ROWS):
-        reader.add(frame.slice(first, _BATCH_ROWS).collect())
-    reader.finish()
-
-
-def _used(layout: Layout) -> list[int]:
-    return sorted({index for found in layout.roles.values() for index in found})
-
-
 def _read_parquet(stream: Stream, packets: Packets, options: ReadOptions) -> None:
     on_disk = packets.path and packets.path.is_file() and not stream.compression
     source = packets.path.resolve() if packets.path and on_disk else io.BytesIO(stream.readall())
-    _read_typed(pl.scan_parquet(source, glob=False, hive_partitioning=False), packets, options)
+    read_frame(pl.scan_parquet(source, glob=False, hive_partitioning=False), packets, options)
 
 
-def _find_header(
-    readings: Sequence[Sequence[Sequence[str]]], options: ReadOptions, name: str
-) -> tuple[Layout, int, int] | None:
-    """Among ways to split the first rows into cells: the layout, the way, and the rows before the data.
-
-    The row that names the most columns is the header, so a title or a comment is passed over.
-    """
-    best, refusal = None, None
-    for way, rows in enumerate(readings):
-        for number, cells in enumerate(rows):
-            if not any(cell.strip() for cell in cells):
-                continue
-            is_data = any(_NUMBER.fullmatch(cell) for cell in cells)
-            if is_data and best and not _by_number(options) and number > best[2]:
-                break
-            try:
-                layout = find_layout(
-                    [""] * len(cells) if is_data and _by_number(options) else cells, options, name
+def _check_workbook(content: bytes, name: str) -> None:
+    """The workbook library sets memory aside for every cell up to the last, and aborts if it cannot."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{name} is a zip archive and not an xlsx workbook. Unpack it first")
+        if sum(member.file_size for member in archive.infolist()) > _MAX_WORKBOOK_BYTES:
+            raise InputError(f"{name} unpacks to over 2 GB, the limit for a workbook. Save it as CSV")
+        for member in archive.infolist():
+            tags = pl.Series([archive.read(member).decode("latin-1")]).str.extract_all(_FILLED_CELL)[0]
+            letters, rows = tags.str.extract_groups(_FILLED_CELL).struct.unnest()
+            column = max(letters.unique(), key=lambda each: (len(each), each), default="")
+            width = sum(26.0**place * (ord(letter) % 32) for place, letter in enumerate(column[::-1][:9]))
+            height = rows.cast(pl.Float64).to_numpy().max(initial=0)
+            if width * height > _MAX_EMPTY_CELLS + 4 * len(tags):
+                raise InputError(
+                    f"{name} has a stray cell: a sheet with {len(tags):,} filled cells reaches column {column} and "
+                    f"row {height:,.0f}. Delete what lies outside the table, or save the sheet as CSV"
                 )
-            except InputError as error:
-                layout, refusal = None, refusal or error
-            if layout and (best is None or _rank(layout) > _rank(best[0])):
-                best = layout, way, number + (any(layout.names) or not is_data)
-    if best is None and refusal:
-        raise refusal
-    return best
-
-
-def _by_number(options: ReadOptions) -> bool:
-    return str(options.time_column).isdecimal()
-
-
-def _rank(layout: Layout) -> tuple[int, bool]:
-    return len(layout.roles), len(layout.names) > 1 and not layout.names[0].startswith("#")
 
 
 def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> None:
-    import zipfile
-
     import fastexcel
 
-    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
-    content = stream.readall()
+    name, content = packets.name, stream.readall()
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if "xl/workbook.xml" not in archive.namelist():
-                raise InputError(f"{packets.name} is a zip archive and not an xlsx workbook. {_UNPACK}")
-            if sum(member.file_size for member in archive.infolist()) > _MAX_SHEET_BYTES:
-                raise InputError(
-                    f"{packets.name} unpacks to over 2 GB, the limit for a workbook. Save it as CSV"
-                )
+        _check_workbook(content, name)
         book = fastexcel.read_excel(content)
         if options.sheet is not None and options.sheet not in book.sheet_names:
-            raise InputError(
-                f"{packets.name} has no sheet {options.sheet!r}, only {listed(book.sheet_names)}"
-            )
-        found = {}
-        first_row: list[str] = []
-        for sheet in book.sheet_names if options.sheet is None else [options.sheet]:
-            top = book.load_sheet(
-                sheet, header_row=None, skip_rows=0, n_rows=_HEADER_WITHIN_ROWS, dtypes="string"
-            )
-            rows = [[cell or "" for cell in row] for row in top.to_polars().rows()]
-            first_row = first_row or next(iter(rows), [])
-            if header := _find_header([rows], options, packets.name):
-                found[sheet] = header
-        if not found:
-            raise _no_header(packets.name, first_row, options)
-        most = max(len(header[0].roles) for header in found.values())
-        sheets = [sheet for sheet, header in found.items() if len(header[0].roles) == most]
-        if len(sheets) > 1:
-            raise InputError(
-                f"{packets.name} has packets on sheets {listed(sheets)}. Choose one with --sheet"
-            )
-        layout, _, skipped = found[sheets[0]]
-        frame = book.load_sheet(
-            sheets[0], header_row=None, skip_rows=skipped, schema_sample_rows=None
-        ).to_polars()
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeError, fastexcel.FastExcelError) as error:
-        raise InputError(f"{packets.name} is a damaged workbook: {str(error).splitlines()[0]}") from error
-    reader = RowReader(layout, packets, options, first_row=skipped + 1, unit="row")
-    layout.check_unused(frame.head(_SAMPLE_ROWS).rows(), packets.name)
-    if frame.height:
-        reader.add(frame.select(pl.nth(index).alias(str(index)) for index in _used(layout)))
-    reader.finish()
+            raise InputError(f"{name} has no sheet {options.sheet!r}, only {listed(book.sheet_names)}")
+        frames = {
+            sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for sheet in (book.sheet_names if options.sheet is None else [options.sheet])
+        }
+    except (*_ZIP_ERRORS, fastexcel.FastExcelError) as error:
+        raise InputError(f"{name} is a damaged workbook: {_first_line(error)}") from error
+    tops = {sheet: _as_text(frame.head(_HEADER_WITHIN_ROWS)) for sheet, frame in frames.items()}
+    sheet, layout = _header(tops, options, name)
+    ranks = {key: [each.rank for each in find_layouts(top, options, name)] for key, top in tops.items()}
+    rivals = [key for key in ranks if layout.rank in ranks[key]]
+    if len(rivals) > 1:
+        raise InputError(f"{name} has packets on sheets {listed(rivals)}. Choose one with --sheet")
+    frame = frames[sheet].select(pl.nth(index).alias(str(index)) for index in layout.used)
+    RowReader(layout, packets, options).read([frame.slice(layout.skipped)])
 
 
 def _blocks(stream: Stream, packets: Packets) -> Iterator[str]:
     """The text, in blocks of whole rows."""
-    text = io.TextIOWrapper(io.BufferedReader(stream), json.detect_encoding(stream.head), errors="replace")
-    cut_off = False
+    text, cut_off = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig"), False
     while block := text.read(_BLOCK_CHARACTERS):
         block += text.readline(_BLOCK_CHARACTERS)
-        if len(block) == 2 * _BLOCK_CHARACTERS:
+        if len(block) == 2 * _BLOCK_CHARACTERS or "\0" in block[:16]:
             raise _not_text(packets.name)
         if block.count('"') % 2:  # a quoted cell may go on in the next lines
             for _ in range(_HEADER_WITHIN_ROWS):
@@ -234,13 +174,13 @@ def _blocks(stream: Stream, packets: Packets) -> Iterator[str]:
         packets.notes.append("The file is cut off; it was read up to the last whole row")
 
 
-def _single_spaced(text: str) -> str:
-    return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = _single_spaced(line) if separator == " " else line
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+def _unpadded(text: str, separator: str) -> str:
+    """Without the spaces that would be taken for separators, or would hide an opening quote."""
+    if separator == " ":
+        return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    if f'{separator} "' in text[: 2**12] and not text.startswith('"'):
+        return re.sub(rf'{re.escape(separator)} +"(?=[^"])', f'{separator}"', text)
+    return text
 
 
 def _read_text(stream: Stream, packets: Packets, options: ReadOptions) -> None:
@@ -248,34 +188,24 @@ def _read_text(stream: Stream, packets: Packets, options: ReadOptions) -> None:
     first = next(blocks, "")
     lines = [line[: 2**14] for line in first.split("\n", _HEADER_WITHIN_ROWS)[:_HEADER_WITHIN_ROWS]]
     filled = [line for line in lines if line.strip()]
-    if (
-        filled
-        and not options.time_column
-        and all(_NUMBER.fullmatch(line) and "," not in line for line in filled)
-    ):
+    if not options.time_column and all(NUMBER.fullmatch(line) and "," not in line for line in filled):
         options = replace(options, time_column="1")  # a bare list of times
-    separators = [each for each in _SEPARATORS if any(each in line for line in lines)] or [","]
-    readings = [[_cells(line, separator) for line in lines] for separator in separators]
-    if not (header := _find_header(readings, options, packets.name)):
-        raise _no_header(packets.name, filled[:1], options)
-    layout, way, skipped = header
-    layout.check_unused(readings[way][skipped : skipped + _SAMPLE_ROWS], packets.name)
-    # A lone column has no separator, whatever its numbers hold.
-    separator = separators[way] if len(layout.names) > 1 else "\x1f"
-    reader = RowReader(layout, packets, options, first_row=skipped + 1, unit="line")
+    readings = {
+        each: [next(csv.reader([_unpadded(line, each)], delimiter=each), []) for line in lines]
+        for each in [each for each in _SEPARATORS if any(each in line for line in lines)] or ","
+    }
+    separator, layout = _header(readings, options, packets.name)
     width = len(layout.names)
-    # One column more than the header has, to catch cells that spill over.
-    positions = separator.join(map(str, range(width + 1)))
-    for block in chain(["".join(first.split("\n", skipped)[skipped:])], blocks):
-        if separator == " ":
-            block = _single_spaced(block)
-        elif f'{separator} "' in block[: 2**12] and not block.startswith('"'):
-            block = re.sub(rf'{re.escape(separator)} +"(?=[^"])', f'{separator}"', block)
-        content = f"{positions}\n{block}".encode()
-        wanted = [*_used(layout), width]
-        reader.add(
-            pl.read_csv(
-                content, separator=separator, infer_schema=False, columns=wanted, truncate_ragged_lines=True
-            )
+    separator = separator if width > 1 else "\x1f"  # a lone column has none, whatever its numbers hold
+    positions = separator.join(map(str, range(width + 1)))  # one more column, to catch cells that spill over
+    batches = (
+        pl.read_csv(
+            f"{positions}\n{_unpadded(block, separator)}".encode(),
+            separator=separator,
+            infer_schema=False,
+            columns=[*layout.used, width],
+            truncate_ragged_lines=True,
         )
-    reader.finish()
+        for block in chain(["".join(first.split("\n", layout.skipped)[layout.skipped :])], blocks)
+    )
+    RowReader(layout, packets, options).read(batches)

@@ -19,13 +19,9 @@ _CLOCK = (
 )
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y/%j", "%b %d, %Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y"),
-    *(
-        f"{order}{year}"
-        for order in ("%d.%m.", "%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-")
-        for year in ("%y", "%Y")
-    ),
+    *(order + year for order in ("%d.%m.", "%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-") for year in ("%y", "%Y")),
 )
-_SOUND_DAYS = -26_000, 50_000  # from 1970; a spreadsheet dates a bare time of day in 1899
+_SOUND_DAYS = 0, 50_000  # from 1970
 _SERIAL_DAYS = 36_000, 55_000  # how a spreadsheet numbers the years 1998 to 2050
 _EPOCH_S = 8e8, 4e9  # the years 1995 to 2096
 # Assumptions: what makes times look like gaps.
@@ -39,11 +35,10 @@ class TimeColumn:
 
     def __init__(self, layout: Layout, options: ReadOptions, table: str, notes: list[str]) -> None:
         self.layout, self.options, self.notes = layout, options, notes
-        self.where = f"{table}: column {layout.name('time') or layout.roles['time'][0] + 1!r}"
-        self.unit = layout.time_unit
+        self.where = f"{table}: {layout.label('time')}"
+        self.unit = self.stated_unit = options.time_unit or layout.time_unit
         self.clock: bool | None = None
-        self.dated = False
-        self.zoned = False
+        self.dated = self.zoned = False
         self.decimals = 0
         self.mark = ""
 
@@ -51,21 +46,14 @@ class TimeColumn:
         """Nanoseconds, or null where a cell is no time."""
         kind = cells.dtype
         if kind in (pl.Datetime, pl.Duration, pl.Time):
-            self.clock, self.dated, self.zoned, self.decimals = (
-                kind != pl.Duration,
-                kind == pl.Datetime,
-                True,
-                0,
-            )
+            self.clock, self.dated, self.zoned = kind != pl.Duration, kind == pl.Datetime, True
             return (cells if kind == pl.Time else cells.dt.cast_time_unit("ns")).cast(pl.Int64)
         if kind.is_float() or kind.is_integer():
             self.decimals = int(kind.is_float())
             return self._scaled(cells.cast(pl.Float64), cells, refuse)
         cells = cells.cast(pl.String)
         if self.clock is None and cells.count():
-            self.clock = bool(
-                cells.drop_nulls().head(50).str.contains(r"\d:\d\d").sum() * 2 >= min(cells.count(), 50)
-            )
+            self.clock = bool(cells.drop_nulls().head(50).str.contains(r"\d:\d\d").to_numpy().mean() >= 0.5)
         if self.clock:
             return self._from_clock(cells, dates, refuse)
         numbers = cells.cast(pl.Float64, strict=False)
@@ -76,21 +64,15 @@ class TimeColumn:
         return self._scaled(numbers, cells, refuse)
 
     def _count_decimals(self, fractions: pl.Series) -> None:
-        self.decimals = max(
-            self.decimals, fractions.str.len_bytes().cast(pl.Int64).fill_null(0).to_numpy().max(initial=0)
-        )
+        self.decimals = max([self.decimals, *map(len, fractions.drop_nulls())])
 
     def _with_points(self, cells: pl.Series, refuse: Refuse) -> pl.Series:
         """Numbers as a locale writes them, with a decimal point and nothing between the thousands."""
         cells = cells.str.normalize("NFKC").str.replace_all("[\\s'\u2019]", "").str.replace("\u2212", "-")
         cells = cells.str.replace(rf"(\d){self.unit or 's'}$", "$1")
-        if (references := (cells == "*REF*").arg_true()).len():
-            if references[-1] > 0:
-                raise refuse(
-                    references[-1],
-                    "Wireshark restarts its times here. Unset the time reference and export again",
-                )
-            cells = cells.replace("*REF*", "0")
+        if restarts := [row for row in (cells == "*REF*").arg_true() if row]:
+            raise refuse(restarts[-1], "Wireshark restarts its times here. Unset the time reference")
+        cells = cells.replace("*REF*", "0")
         for mark, other in (".,", ",."):
             fraction = rf"^-?\d+\{mark}(\d\d?|\d{{4,}})([eE].*)?$"
             if cells.str.contains(rf"{fraction}|^-?(0|\d{{4,}})\{mark}|\d\{other}\d{{3}}\{mark}\d").any():
@@ -123,12 +105,13 @@ class TimeColumn:
         sizes = numbers.abs().fill_null(0).to_numpy()
         if self.unit is None:
             typical = float(np.median(numbers.drop_nulls().to_numpy()))
-            fits = (
+            fits = [
                 unit for unit, ns in NS_PER_UNIT.items() if _EPOCH_S[0] < typical * ns / 1e9 < _EPOCH_S[1]
-            )
-            self.unit = next(fits, "s")
-            if self.unit != "s":
-                self.notes.append(f"Times are read as {self.unit} since 1970; --time-unit sets another unit")
+            ]
+            self.unit = fits[0] if fits else "s"
+            if self.unit != "s" or not (fits or self.layout.from_wireshark):
+                taken = f"{self.unit} since 1970" if fits else "seconds"
+                self.notes.append(f"Times are read as {taken}, as no unit is given; --time-unit sets one")
         scale = NS_PER_UNIT[self.unit]
         if sizes.max() >= 2**62 / scale:
             raise refuse(int(sizes.argmax()), f"that is too large for a time in {self.unit}. Set --time-unit")
@@ -158,7 +141,8 @@ class TimeColumn:
         seconds = pl.when(minute < 60, second <= 60).then(hour * 3600 + minute * 60 + second - zone_s)
         times = parts.select(seconds * 10**9 + fraction).to_series()
         self.zoned |= bool(parts["sign"].count())
-        days = parts["date"].str.strip_chars(" ,").replace("", None)
+        # A spreadsheet dates a bare time of day in 1899.
+        days = parts["date"].str.replace("^1899-.*", "").str.strip_chars(" ,").replace("", None)
         if not days.count() and dates is not None:
             days = dates.cast(pl.String).str.replace(r"[ T]00:00:00.*", "").set(times.is_null(), None)
         if not days.count():
@@ -172,16 +156,13 @@ class TimeColumn:
         tidy = distinct.str.replace_all(r"\s+", " ")
         readings = [tidy.str.to_date(form, strict=False).cast(pl.Int64) for form in _DATE_FORMATS]
         sound = [each.to_numpy() for each in readings if each.is_between(*_SOUND_DAYS).sum() == len(each)]
+        first = days.is_not_null().arg_true()[0]
         if not sound:
-            raise refuse(
-                days.is_not_null().arg_true()[0], "the dates are not understood. Write them as 2024-03-09"
-            )
+            raise refuse(first, "the dates are not understood. Write them as 2024-03-09")
         best = min(sound, key=np.ptp)
         # Across one midnight, the reading with consecutive days is the only likely one.
         if np.ptp(best) >= len(best) and any((np.diff(each) != np.diff(best)).any() for each in sound):
-            raise refuse(
-                days.is_not_null().arg_true()[0], "day and month could be either way round. Write 2024-03-09"
-            )
+            raise refuse(first, "day and month could be either way round. Write 2024-03-09")
         return days.replace_strict(distinct, pl.Series(best), default=None)
 
     def finish(self, times: NDArray[np.int64], numbers: NDArray[np.int32] | None, directed: bool) -> None:
@@ -214,7 +195,7 @@ class TimeColumn:
                 )
             return
         serial = _SERIAL_DAYS[0] < times.min() / 1e9 < _SERIAL_DAYS[1] and np.ptp(times) < 10**9
-        if serial and not self.layout.time_unit:
+        if serial and not self.stated_unit:
             raise InputError(
                 f"{self.where} looks like a spreadsheet's dates, counted in days. Export the capture again with "
                 "times in seconds. If these are seconds, give --time-unit s"
@@ -241,17 +222,13 @@ class TimeColumn:
             raise InputError(f"{self.where} has the same time in every row, which is too coarse for DRX")
         tick_ns = int(np.gcd.reduce(steps))
         written_ns = NS_PER_UNIT["s" if self.clock else self.unit or "s"] / 10**self.decimals
-        if min(tick_ns, written_ns) < COARSE_NS:
-            return
-        coarse = f"{self.where} counts in steps of {min(tick_ns, 10**9) / 1e9:g} s"
+        coarse = min(tick_ns, written_ns) >= COARSE_NS and (steps == 0).mean() >= COARSE_TIES
         # A hand-made table may well put a burst at a round time.
-        if (steps == 0).mean() >= COARSE_TIES and not (directed and self.decimals):
+        if coarse and not (directed and self.decimals):
             raise InputError(
-                f"{coarse}, which is too coarse for DRX: it works in milliseconds. Export the capture again "
-                "with microseconds, or give --time-unit if these are not seconds"
+                f"{self.where} counts in steps of {min(tick_ns, 10**9) / 1e9:g} s, too coarse for DRX. "
+                "Export the capture again with microseconds, or give --time-unit if these are not seconds"
             )
-        if not self.layout.time_unit and not self.decimals and not self.clock:
-            self.notes.append("The times are whole numbers, read as seconds; --time-unit sets another unit")
 
 
 def is_time_like(cell: object) -> bool:

@@ -11,22 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx.readers.evidence import (
-    FLAG,
+    GATEWAY,
     GROUP,
     NAMED_BY_USER,
     Hosts,
     Ints,
     Pairs,
     Sign,
+    flag_votes,
     flow_votes,
     group_rows,
+    in_order,
     verdict,
 )
 
 _CONTAINER = Sign("the PDU session container gives the direction", 100)
-_OWN_TUNNEL = Sign("its tunnel carries it to several peers", 9)
-_NOT_A_NODE = Sign("its peer is a node of the network", 9)
-_SHARED_PEER = Sign("its peer serves other tunnels too", 7)
+_OWN_TUNNEL = Sign("its tunnel carries it to several peers", 14)
+_NOT_A_NODE = Sign("its peer is a node of the network", 14)
+_SHARED_PEER = Sign("its peer serves other tunnels too", 6)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,7 +53,8 @@ def find_ues(all_flows: NDArray[Any], hosts: Hosts, named: list[int]) -> tuple[l
         inner = Pairs(flows["source"], flows["destination"])
         own = verdict({sign: inner.vote(np.sign(count)) for sign, count in counts.items()})
         way = np.where(lone, own[inner.of_flow] * inner.forward, way)
-    evidence = tuple(sign.text for sign, count in counts.items() if (np.sign(count) * way).sum() > 0)
+    way = np.where(lone & (counts[_CONTAINER] != 0), np.sign(counts[_CONTAINER]), way)
+    evidence = in_order(sign for sign, count in counts.items() if (np.sign(count) * way).sum() > 0)
     ues = np.where(way > 0, flows["source"], flows["destination"])[way != 0].tolist()
     if named:
         evidence = (NAMED_BY_USER,)
@@ -68,7 +71,8 @@ def find_ues(all_flows: NDArray[Any], hosts: Hosts, named: list[int]) -> tuple[l
     if not known.any():
         known = way != 0
     index, owner, uplink = index[known], owner[known], way[known] > 0
-    groups = _one_per_ue(owner, flows["tunnel"][known], hosts)
+    # Without the nodes' addresses, one UE's uplink tunnel may have the number of another's downlink.
+    groups = _one_per_ue(owner, group_rows(flows["tunnel"][known], uplink)[1], hosts)
     # A session that shows nothing but its link-local chatter has no user's traffic.
     groups = [g for g in groups if set(g) & set(named) or not all(map(hosts.is_link_local, g))] or groups
     if named:
@@ -88,6 +92,7 @@ def find_ues(all_flows: NDArray[Any], hosts: Hosts, named: list[int]) -> tuple[l
 
 def _flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
     counts = flow_votes(flows, hosts)
+    del counts[GATEWAY]  # a custom, which settles nothing by itself
     source, destination = flows["source"], flows["destination"]
     _, tunnel = group_rows(flows["tunnel"])
     versions = np.array([hosts.version(host) for host in range(len(hosts))])
@@ -102,7 +107,7 @@ def _flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
         [bool(a and a.version == 4 and (0xFFFF << 32 | int(a)) in nodes) for a in hosts.addresses]
     )
     return {
-        _CONTAINER: counts.pop(FLAG),
+        _CONTAINER: flag_votes(flows),
         _OWN_TUNNEL: own_tunnel,
         _NOT_A_NODE: is_node[destination].astype(np.int64) - is_node[source],
         **counts,

@@ -62,6 +62,12 @@ def test_only_a_vpns_outer_packets_count(save, form, own, gateway, protocol):
     assert counts(read_trace(path, device=PHONE)) == ((PHONE,), 5, 10)
 
 
+def test_a_virtual_interface_is_not_joined_to_the_modem(save):
+    """As with an app that filters traffic, and sends it on in connections of its own."""
+    trace = read_trace(save(layered(b.session(PHONE, SERVER), b.session(PHONE6, SERVER6), "sll2")))
+    assert counts(trace) == ((PHONE6,), 5, 10)
+
+
 def test_a_dual_stack_device_in_step_with_itself_keeps_both(save):
     trace = read_trace(save(layered(b.session(PHONE, SERVER), b.session(PHONE6, SERVER6), "raw")))
     assert counts(trace) == ((PHONE, PHONE6), 10, 20)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from aidrx.errors import InputError
 from aidrx.readers.completeness import check_directions, in_words, note_silences
-from aidrx.readers.evidence import crosses_internet, group_rows
+from aidrx.readers.evidence import Hosts, group_rows
 from aidrx.readers.findings import Device
 from aidrx.readers.options import ReadOptions
 from aidrx.readers.packets import COARSE_NS, COARSE_TIES, TCP, Packets, counted
@@ -22,7 +22,7 @@ _RESTART_NS, _RESTART_PACKETS = 10**9, 10  # assumptions: less than either is me
 _PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp", 50: "esp", 58: "icmp", 132: "sctp"}
 
 
-def assemble(packets: Packets, devices: list[Device], options: ReadOptions) -> Iterator[Trace]:
+def assemble(packets: Packets, hosts: Hosts, devices: list[Device], options: ReadOptions) -> Iterator[Trace]:
     """Each device's trace. It uses `packets` up."""
     owner = np.full(len(packets.flows), len(devices), np.int32)
     position = np.zeros(len(packets.flows), np.int32)
@@ -34,7 +34,7 @@ def assemble(packets: Packets, devices: list[Device], options: ReadOptions) -> I
             packets.keep((owner == 0)[packets.flow])
         if (position != np.arange(len(position))).any():
             packets.flow = position[packets.flow]
-        yield _trace(packets, devices[0], total, options)
+        yield _trace(packets, hosts, devices[0], total, options)
         return
     owners = owner[packets.flow]
     order = np.argsort(owners, kind="stable")
@@ -42,10 +42,10 @@ def assemble(packets: Packets, devices: list[Device], options: ReadOptions) -> I
         part = copy.copy(packets)
         part.keep(rows)
         part.flow = position[part.flow]
-        yield _trace(part, device, total, options)
+        yield _trace(part, hosts, device, total, options)
 
 
-def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -> Trace:
+def _trace(packets: Packets, hosts: Hosts, device: Device, total: int, options: ReadOptions) -> Trace:
     """`packets` are now the device's alone, and their flows count among its flows."""
     flows, up = packets.flows[device.flows], device.uplink
     left_out, notes = packets.left_out.copy(), [*packets.notes, *device.notes]
@@ -89,7 +89,7 @@ def _trace(packets: Packets, device: Device, total: int, options: ReadOptions) -
         local = np.zeros(len(packets), np.bool_)
     else:
         local = find_local_acks(
-            talks, lambda talk: crosses_internet(*(packets.hosts[end[first[talk]]] for end in (own, peer)))
+            talks, lambda talk: hosts.crosses_internet(own[first[talk]], peer[first[talk]])
         )
     answers = find_replies(talks, local, options) if packets.answers is None else packets.answers
     names, name_of_flow = _flow_names(packets, flows, peer, peer_port)

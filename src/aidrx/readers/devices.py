@@ -16,9 +16,9 @@ from aidrx.readers.search import Search
 from aidrx.readers.tunnels import find_ues
 
 
-def find_devices(packets: Packets, wanted: str | None) -> Finding:
+def find_devices(packets: Packets, hosts: Hosts, wanted: str | None) -> Finding:
     """Without `doubt`, the finding holds the one device."""
-    flows, hosts = packets.flows, Hosts(packets.hosts)
+    flows = packets.flows
     named = [] if packets.directed or not wanted else _named_hosts(hosts, wanted)
     if packets.ues and not named and (packets.directed or len(packets.ues) > 1):
         return _among_table_ues(packets, hosts, wanted)
@@ -30,15 +30,15 @@ def find_devices(packets: Packets, wanted: str | None) -> Finding:
     if inner and (not wanted or inner.intersection(named)):
         return _among_tunnels(flows, hosts, named)
     if wanted and not np.isin([flows["source"], flows["destination"]], named)[:, ~tunnelled].any():
-        raise _not_there(packets, f"{wanted}{' as a UE' if named else ''}")
+        raise _not_there(packets, hosts, f"{wanted}{' as a UE' if named else ''}")
     search = Search(packets, hosts, ~tunnelled, named)
     return Finding(devices=[search.as_named()]) if wanted else search.choose()
 
 
-def _not_there(packets: Packets, wanted: str) -> InputError:
+def _not_there(packets: Packets, hosts: Hosts, wanted: str) -> InputError:
     doubt = f"has no packet to or from {wanted}. It has"
     return InputError(
-        Finding(devices=find_devices(packets, None).devices, doubt=doubt).question(packets.name)
+        Finding(devices=find_devices(packets, hosts, None).devices, doubt=doubt).question(packets.name)
     )
 
 
@@ -76,7 +76,7 @@ def _among_table_ues(packets: Packets, hosts: Hosts, wanted: str | None) -> Find
     if wanted:
         groups = [np.flatnonzero(np.isin(packets.ues, [str(wanted), *_words(wanted)])[ue])]
         if not len(groups[0]):
-            raise _not_there(packets, wanted)
+            raise _not_there(packets, hosts, wanted)
     devices = []
     for mine in groups:
         if packets.directed:

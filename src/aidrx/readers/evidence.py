@@ -1,14 +1,16 @@
 """Which end of a conversation is the device's: weighing the signs. Volume and order are never among them."""
 
 import ipaddress
+import socket
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx.readers.packets import INBOUND, OUTBOUND, UDP, indexed
+from aidrx.readers.packets import INBOUND, OUTBOUND, UDP
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Ints = NDArray[np.int64]
@@ -16,23 +18,13 @@ Ints = NDArray[np.int64]
 # Scopes of an address. A table may also have names, whose scope is unknown.
 NAMED, PUBLIC, PRIVATE, LOOPBACK, GROUP = range(5)
 # RFC 1918, 6598 (carrier NAT), 7335 (464XLAT), 3927, 4193 and 4291.
-_PRIVATE = [
-    ipaddress.ip_network(prefix)
-    for prefix in (
-        *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "192.0.0.0/29"),
-        *("169.254.0.0/16", "fc00::/7", "fe80::/10"),
-    )
-]
-_CLAT = ipaddress.ip_network("192.0.0.0/29")
-# The pools of UE addresses in the sample settings of Open5GS, OAI and free5GC, and whether the core keeps the first.
-_UE_POOLS = {
-    ipaddress.ip_network(prefix): keeps_first
-    for prefixes, keeps_first in (
-        (("10.45.0.0/16", "2001:db8:cafe::/48", "12.1.1.0/24"), True),
-        (("10.60.0.0/16", "10.61.0.0/16"), False),
-    )
-    for prefix in prefixes
-}
+_CLAT = "192.0.0.0/29"
+_PRIVATE = "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", _CLAT, "169.254.0.0/16"
+_PRIVATE_SIX = "fc00::/7", "fe80::/10"
+_GROUPS = "224.0.0.0/4", "ff00::/8", "0.0.0.0/32", "::/128", "255.255.255.255/32"
+# The pools of UE addresses in the sample settings of Open5GS, OAI and free5GC, and what the core keeps of them.
+_UE_POOLS = "10.45.0.0/16", "2001:db8:cafe::/48", "12.1.1.0/24", "10.60.0.0/16", "10.61.0.0/16"
+_POOL_GATEWAYS = "10.45.0.1/32", "2001:db8:cafe::1/128", "12.1.1.1/32"
 _IPERF_PORTS = (5001, 5201)
 _MANY_CONNECTIONS = 10  # an assumption
 _DHCP_SERVER_PORTS, _DHCP_CLIENT_PORTS = (67, 547), (68, 546)
@@ -62,33 +54,20 @@ NAMED_BY_USER = "named with --device"
 
 def parse_address(host: str) -> Address | None:
     try:
-        return ipaddress.ip_address(host)
-    except ValueError:
+        packed = socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host.partition("%")[0])
+    except (OSError, ValueError):
         return None
+    return ipaddress.IPv4Address(packed) if len(packed) == 4 else ipaddress.IPv6Address(packed)
 
 
-def _scope(address: Address | None) -> int:
-    if address is None:
-        return NAMED
-    if address.is_multicast or address.is_unspecified or address.packed == b"\xff" * 4:
-        return GROUP
-    if address.is_loopback:
-        return LOOPBACK
-    return PRIVATE if any(address in network for network in (*_PRIVATE, *_UE_POOLS)) else PUBLIC
+def _sortable(address: Address | None) -> bytes:
+    return bytes([address.version]) + address.packed if address else b""
 
 
-def _in_ue_pool(address: Address | None) -> bool:
-    return any(
-        address in pool and not (keeps_first and address == pool[1])
-        for pool, keeps_first in _UE_POOLS.items()
-        if address
-    )
-
-
-def crosses_internet(own: str, peer: str) -> bool:
-    """Whether a host with a private address talks to one that is routed on the internet."""
-    near, far = parse_address(own), parse_address(peer)
-    return _scope(near) == PRIVATE and _scope(far) == PUBLIC and bool(far and far.is_global)
+@cache
+def _bounds(prefixes: tuple[str, ...]) -> NDArray[np.bytes_]:
+    networks = map(ipaddress.ip_network, prefixes)
+    return np.array([(_sortable(network[0]), _sortable(network[-1])) for network in networks], "S17").T
 
 
 class Hosts:
@@ -97,22 +76,22 @@ class Hosts:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self.addresses = [parse_address(name) for name in names]
-        self.scope = np.array([_scope(address) for address in self.addresses], np.int64)
-        self.in_ue_pool, self.is_clat = np.zeros((2, len(names)), np.bool_)
-        for host in np.flatnonzero(self.scope == PRIVATE).tolist():
-            address = self.addresses[host]
-            self.in_ue_pool[host], self.is_clat[host] = (
-                _in_ue_pool(address),
-                bool(address and address in _CLAT),
-            )
-        octets = [
-            address.packed if address else name.encode()
-            for address, name in zip(self.addresses, names, strict=True)
-        ]
-        self.subnet = indexed(each[: {4: 2, 16: 6}.get(len(each))].hex() for each in octets)[1]
+        keys = np.array([_sortable(address) for address in self.addresses], "S17")
+
+        def within(*prefixes: str) -> NDArray[np.bool_]:
+            first, last = _bounds(prefixes)
+            return np.asarray(((first[:, None] <= keys) & (keys <= last[:, None])).any(axis=0))
+
+        private, loopback = within(*_PRIVATE, *_PRIVATE_SIX, *_UE_POOLS), within("127.0.0.0/8", "::1/128")
+        scopes = {NAMED: keys == b"", GROUP: within(*_GROUPS), LOOPBACK: loopback, PRIVATE: private}
+        self.scope = np.select([*scopes.values()], [*scopes], PUBLIC)
+        self.in_ue_pool, self.is_clat = within(*_UE_POOLS) & ~within(*_POOL_GATEWAYS), within(_CLAT)
+        octets = keys.view(np.uint8).reshape(len(keys), -1)
+        four = octets[:, 0] == 4
+        self.subnet = np.where(four, keys.astype("S3"), keys.astype("S7"))
         """Shared by the addresses of one IPv4 /16 or IPv6 /48."""
-        ends_in_one = np.array([each[-1:] == b"\1" and not any(each[8:-1]) for each in octets], np.bool_)
-        self.is_gateway = ends_in_one & ~self.in_ue_pool & ~self.is_clat
+        first = np.where(four, octets[:, 4] == 1, (octets[:, 16] == 1) & ~octets[:, 9:16].any(axis=1))
+        self.is_gateway = first & ~self.in_ue_pool & ~self.is_clat
         """By custom, a subnet's first address is its gateway's."""
 
     def __len__(self) -> int:
@@ -125,6 +104,11 @@ class Hosts:
     def is_link_local(self, host: int) -> bool:
         address = self.addresses[host]
         return bool(address and address.is_link_local)
+
+    def crosses_internet(self, own: int, peer: int) -> bool:
+        """Whether a host with a private address talks to one that is routed on the internet."""
+        far = self.addresses[peer]
+        return bool(self.scope[own] == PRIVATE and self.scope[peer] == PUBLIC and far and far.is_global)
 
     def prefix(self, host: int) -> bytes | int:
         """What the addresses of one device share. A UE is given a whole IPv6 /64 (TS 23.501 5.8.2.2.3)."""

@@ -9,6 +9,7 @@ import numpy as np
 from aidrx.readers.assembly import assemble
 from aidrx.readers.captures import check_usable
 from aidrx.readers.devices import find_devices
+from aidrx.readers.evidence import Hosts
 from aidrx.readers.options import ReadOptions
 from aidrx.readers.sources import Source, enough_memory, read_packets
 from aidrx.trace import NO_REPLY, Origin, Trace
@@ -92,9 +93,10 @@ def inspect(source: Source, **options: Any) -> Inspection:
             "first_time_ns": packets.first_ns,
             "last_time_ns": packets.last_ns,
         }
-        finding = find_devices(packets, settings.device)
+        hosts = Hosts(packets.hosts)
+        finding = find_devices(packets, hosts, settings.device)
         if not finding.doubt:
-            (trace,) = assemble(packets, finding.devices, settings)
+            (trace,) = assemble(packets, hosts, finding.devices, settings)
             return Inspection(origin=trace.origin, trace=trace, totals=totals)
     origin = Origin(
         name=packets.name,

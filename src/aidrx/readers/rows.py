@@ -103,7 +103,8 @@ class RowReader:
         if role:
             shown = "is empty" if (value := rows[role][index]) is None else f"has {str(value)[:60]!r}"
             where += f": {self.layout.label(role)} {shown}"
-        if role != "time" and "ip.src" in self.layout.names:  # an ICMP error has two of each address
+        shifted = not role or is_end(value)  # as by an ICMP error, which has two of each address
+        if shifted and "ip.src" in self.layout.names:
             cause += ". Run tshark with `-E quote=d` or `-E occurrence=f`"
         return InputError(f"{self.packets.name}, {where}: {cause}")
 

@@ -70,6 +70,10 @@ class Search:
         self.to_group |= flows["destination_mac"] >> 40 & 1 == 1  # IEEE 802's group bit: a subnet's broadcast
         self.mac[flows["destination"][~self.to_group]] = flows["destination_mac"][~self.to_group]
         self.mac[flows["source"]] = flows["source_mac"]
+        virtual = flows[flows["interface_kind"] == VIRTUAL_INTERFACE]
+        self.on_virtual, self.sends_into_virtual = np.zeros((2, len(hosts)), np.bool_)
+        self.on_virtual[virtual["source"]] = self.on_virtual[virtual["destination"]] = True
+        self.sends_into_virtual[virtual["source"][virtual["link_flag"] == OUTBOUND]] = True
         self.named_inner = False
         self.inner = self._without_named(translated_flows(flows, hosts) & among)
         singles = self._weigh(among)
@@ -149,10 +153,10 @@ class Search:
             host = single.hosts[0]
             groups[self.mac[host], single.flagged or self.hosts.prefix(host)].append(single)
         candidates = sorted(map(_joined, groups.values()), key=lambda each: -each.peers)
-        by_mac: dict[int, list[_Candidate]] = defaultdict(list)
+        by_link: dict[object, list[_Candidate]] = defaultdict(list)
         for candidate in candidates:
-            by_mac[self.mac[candidate.hosts[0]]].append(candidate)
-        for group in by_mac.values():
+            by_link[self.mac[candidate.hosts[0]], self.on_virtual[candidate.hosts].any()].append(candidate)
+        for group in by_link.values():
             four, six = ([c for c in group if {*map(self.hosts.version, c.hosts)} == {v}] for v in (4, 6))
             if _clear_leader(four) and _clear_leader(six):
                 candidates = [c for c in candidates if c is not four[0] and c is not six[0]]
@@ -210,7 +214,7 @@ class Search:
         if leader.flagged and not any(rival.flagged for rival in rivals):
             # A machine with a wired interface may be a core or an emulated UE, whose traffic is the rival's.
             return RADIO_FLAG in leader.signs or not any(
-                POOL in rival.signs or self._on_virtual_interface(rival) for rival in rivals
+                POOL in rival.signs or self.on_virtual[rival.hosts].any() for rival in rivals
             )
         # Or else it alone has several peers, and it shows every sign that a rival does.
         return _clear_leader(self.candidates) or (
@@ -225,7 +229,7 @@ class Search:
             return f"for {name}, {signs}; for its peer, {' and '.join(in_order(leader.against))}"
         peers = self._peers(leader)
         could_be_ues = len(set(self.hosts.subnet[peers])) == 1 and (
-            (self.hosts.scope[peers] == PRIVATE).all() or self._on_virtual_interface(leader, OUTBOUND)
+            (self.hosts.scope[peers] == PRIVATE).all() or self.sends_into_virtual[leader.hosts].any()
         )
         on_phone = bool(self.packets.apps)  # only the phone knows which app sent a packet
         if could_be_ues and leader.signs <= WEAK_SIGNS and not on_phone:
@@ -236,12 +240,6 @@ class Search:
         low, high = self.pairs.low, self.pairs.high
         ends = np.concatenate([high[np.isin(low, candidate.hosts)], low[np.isin(high, candidate.hosts)]])
         return np.setdiff1d(ends, candidate.hosts)
-
-    def _on_virtual_interface(self, candidate: _Candidate, *flags: int) -> bool:
-        """Whether it sends on one, with one of the direction `flags` if any are given."""
-        sent = self.telling[np.isin(self.telling["source"], candidate.hosts)]
-        virtual = sent["interface_kind"] == VIRTUAL_INTERFACE
-        return bool((virtual & np.isin(sent["link_flag"], flags) if flags else virtual).any())
 
     def _listed(self, groups: list[list[int]]) -> list[Device]:
         """Candidates to show, the busiest first. Their flows are not worked out."""

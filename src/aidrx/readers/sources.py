@@ -11,6 +11,7 @@ from aidrx.errors import InputError
 from aidrx.readers.assembly import assemble
 from aidrx.readers.captures import check_usable, is_capture, read_capture
 from aidrx.readers.devices import find_devices
+from aidrx.readers.evidence import Hosts
 from aidrx.readers.formats import refuse_other_formats
 from aidrx.readers.options import ReadOptions
 from aidrx.readers.packets import Packets
@@ -50,10 +51,11 @@ def _read(source: Source, options: ReadOptions, several: bool) -> list[Trace]:
     with enough_memory():
         packets = read_packets(source, options)
         check_usable(packets)
-        finding = find_devices(packets, options.device)
+        hosts = Hosts(packets.hosts)
+        finding = find_devices(packets, hosts, options.device)
         if finding.doubt and not (several and finding.all_ues):
             raise InputError(finding.question(packets.name))
-        return list(assemble(packets, finding.devices, options))
+        return list(assemble(packets, hosts, finding.devices, options))
 
 
 @contextmanager

@@ -290,6 +290,7 @@ def column(*cells):
         (stray(1_048_575, 16_383), "stray cell.*column XFD and row 1,048,576"),
         (workbook("A", "B"), "--sheet"),
         (workbook("A")[:-30], "damaged workbook"),
+        (workbook("A")[:99] + workbook("A")[120:], "damaged workbook"),
         (b"PAR1 and no more", "cannot be read as Parquet"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

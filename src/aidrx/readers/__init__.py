@@ -1,7 +1,8 @@
 """Reading traffic from captures and tables, and writing it back.
 
 A reader (`captures`, `tables`) gives all hosts' `Packets`; `devices` finds the device among them; and
-`assembly` makes its `Trace`, with the links that `replies` finds.
+`assembly` makes its `Trace`. That drops what `repeats` finds twice, notes what `completeness` finds absent,
+and adds the links that `replies` finds.
 """
 
 from aidrx.readers.inspection import Inspection, inspect

@@ -42,6 +42,7 @@ class Inspection:
             result |= {
                 "device": list(origin.device),
                 "evidence": list(origin.evidence),
+                "missing_direction": origin.missing_direction,
                 **_figures(self.trace),
             }
         return result | {"left_out": dict(origin.left_out), "notes": list(origin.notes)}

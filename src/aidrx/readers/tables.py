@@ -24,7 +24,7 @@ _BLOCK_CHARACTERS, _BATCH_ROWS = MAX_RECORD_BYTES // 2, 2**19
 _HEADER_WITHIN_ROWS = 200
 _SEPARATORS = ",;\t| "
 _MAX_WORKBOOK_BYTES, _MAX_EMPTY_CELLS = 2 * 10**9, 5 * 10**6
-_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, UnicodeError
+_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError
 _FILLED_CELL = r"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>/]*>"""
 
 
@@ -142,6 +142,8 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
             sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for sheet in (book.sheet_names if options.sheet is None else [options.sheet])
         }
+    except InputError:
+        raise
     except (*_ZIP_ERRORS, fastexcel.FastExcelError) as error:
         raise InputError(f"{name} is a damaged workbook: {_first_line(error)}") from error
     tops = {sheet: _as_text(frame.head(_HEADER_WITHIN_ROWS)) for sheet, frame in frames.items()}

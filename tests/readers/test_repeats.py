@@ -90,6 +90,7 @@ def export(hops, downlink_burst=1):
         [("TCP", 16)],
         [("TCP", 16)] * 2,
         [("TCP", 16)] * 3,
+        [("TCP", 60), ("TCP", 16)],
         [("GTP <TCP>", 60), ("TCP", 16)],
         [("GTP/TCP", 60), ("GTP/TCP", 60), ("TCP", 16)],
     ],
@@ -98,3 +99,11 @@ def test_a_table_from_several_hops(save, hops, burst):
     trace = read_trace(save(export(hops, burst)))
     assert counts(trace) == ((PHONE,), 5 * burst, 10)
     assert bool(trace.origin.notes) == (len(hops) > 1)
+
+
+def test_an_ack_and_data_in_pairs_are_not_two_hops(save):
+    rows = ["time_s,src,dst,bytes"]
+    for n in range(20):
+        ends, size = (f"{PHONE},{SERVER}", 90) if n % 2 else (f"{SERVER},{PHONE}", 130)
+        rows += [f"{n}.0001,{ends},52", f"{n}.0002,{ends},{size}"]
+    assert counts(read_trace(save("\n".join(rows)))) == ((PHONE,), 20, 20)

@@ -244,6 +244,12 @@ def test_a_workbook_with_a_stray_cell_nearby_is_read(save, cell):
     assert_clean(read_trace(save(stray(*cell))))
 
 
+def test_a_workbooks_times_since_1970_keep_their_microseconds(save):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        book.add_worksheet().write_column(0, 0, ["time", *(1_710_028_799 + ns / 1e9 for ns in TIMES_NS)])
+    assert read_trace(save(file.getvalue())).time_ns.tolist() == TIMES_NS
+
+
 def test_a_workbooks_dates_keep_their_milliseconds(save, caplog):
     for cells in (CLOCK, [each.time() for each in CLOCK]):
         with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "hh:mm:ss.000"}) as book:

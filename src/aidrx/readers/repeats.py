@@ -21,7 +21,7 @@ _WRAPPING_BYTES = 24, 200  # from GRE over IPv4 to a padded cipher in TLS over I
 _MTU_BYTES = 1520  # a larger packet was offloaded, and is wrapped in pieces
 _NEAREST, _MOST = 3, 0.8
 _STRETCHES, _STRETCH_PACKETS, _MIN_PACKETS = 8, 2048, 4
-_MIN_BURSTS, _NEARLY_ALL, _MAX_HOPS = 10, 0.95, 4
+_MIN_BURSTS, _NEARLY_ALL, _MAX_HOPS, _MAX_HEADER_BYTES = 10, 0.95, 4, 100
 
 
 class _Sighting:
@@ -74,27 +74,36 @@ def repeated_rows(packets: Packets, uplink: NDArray[np.bool_]) -> NDArray[np.boo
     """A table's rows that repeat others, if it was exported from several hops.
 
     A table has no headers to compare, and equal packets may well follow each other. So rows are dropped only if,
-    in both directions, nearly every burst of equal rows holds a multiple of the same number of them.
+    in both directions, nearly every burst of a flow holds a multiple of the same number of them, and the copies
+    of a lone packet always differ in size by the same few bytes, those of a link's or a tunnel's headers.
     """
     for rows in (slice(_STRETCHES * _STRETCH_PACKETS), slice(None)):  # the start rules out most tables
-        flow, size, time_ns = packets.flow[rows], packets.size_bytes[rows], packets.time_ns[rows]
-        order = np.lexsort((size, flow))
-        new = np.diff(flow[order], prepend=-1) != 0
-        new[1:] |= (np.diff(size[order]) != 0) | (np.diff(time_ns[order]) > _SAME_HOST_NS)
+        order = np.argsort(packets.flow[rows], kind="stable")
+        flow, size = packets.flow[order], packets.size_bytes[order]
+        new = np.diff(flow, prepend=-1) != 0
+        new[1:] |= np.diff(packets.time_ns[order]) > _SAME_HOST_NS
         starts = np.flatnonzero(new)
-        lengths, up = np.diff(starts, append=len(order)), uplink[flow[order[starts]]]
+        lengths, up = np.diff(starts, append=len(order)), uplink[flow[starts]]
+        spread = np.maximum.reduceat(size, starts) - np.minimum.reduceat(size, starts)
         if len(starts) < _MIN_BURSTS or up.all() or not up.any():
             return None
         fitting = [
             hops
             for hops in range(2, _MAX_HOPS + 1)
             if min((lengths[side] % hops == 0).mean() for side in (up, ~up)) >= _NEARLY_ALL
+            and _is_one_header(spread[lengths == hops])
         ]
         if not fitting:
             return None
+    by_size = np.lexsort((size, np.cumsum(new)))
     repeat = np.empty(len(order), np.bool_)
-    repeat[order] = (np.arange(len(order)) - np.repeat(starts, lengths)) % fitting[-1] != 0
+    repeat[order[by_size]] = (np.arange(len(order)) - np.repeat(starts, lengths)) % fitting[-1] != 0
     return repeat
+
+
+def _is_one_header(extra_bytes: NDArray[np.int32]) -> bool:
+    usual = np.median(extra_bytes) if len(extra_bytes) else np.inf
+    return bool(usual <= _MAX_HEADER_BYTES and (extra_bytes == usual).mean() >= _MOST)
 
 
 def translated_flows(flows: NDArray[Any], hosts: Hosts) -> NDArray[np.bool_]:

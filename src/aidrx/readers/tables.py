@@ -153,6 +153,10 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
     if len(rivals) > 1:
         raise InputError(f"{name} has packets on sheets {listed(rivals)}. Choose one with --sheet")
     frame = frames[sheet].select(pl.nth(index).alias(str(index)) for index in layout.used)
+    # A float since 1970 holds microseconds at best. The shortest text of it is what was typed.
+    time = pl.col(str(layout.roles["time"][0]))
+    shortest = pl.when(time.str.contains(r"^\d{7,}\.\d{7,}$")).then(time.cast(pl.Float64, strict=False))
+    frame = frame.with_columns(shortest.cast(pl.String).fill_null(time))
     RowReader(layout, packets, options).read([frame.slice(layout.skipped)])
 
 

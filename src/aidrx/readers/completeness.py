@@ -78,5 +78,5 @@ def in_words(duration_ns: int) -> str:
     """
     units_s = {"year": 31_557_600, "day": 86_400, "hour": 3600, "minute": 60}
     amounts = {unit: duration_ns / 1e9 / unit_s for unit, unit_s in units_s.items()}
-    unit = next((unit for unit, n in amounts.items() if n >= 3 or round(n, 1) in (1, 2)), "minute")
+    unit = next((unit for unit, n in amounts.items() if n >= 2.95 or round(n, 1) in (1, 2)), "minute")
     return counted(round(amounts[unit]), unit)

@@ -14,9 +14,9 @@ from aidrx import AlwaysOn, Learned, Target, generate, read_trace
 from aidrx.jobs.conditions import setup_for
 from aidrx.jobs.study import Study
 from aidrx.predictors.models import pretrained
+from aidrx.scoring.bound import lower_bound
 from aidrx.training import scheduler
 from aidrx.training.histogram import fit_histogram
-from aidrx.tuning.bound import lower_bound
 from aidrx.tuning.schedulers import calibrated
 from benchmarks.suite import TRACES, index, suite
 from benchmarks.traffic import best_period_power, joined

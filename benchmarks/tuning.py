@@ -13,8 +13,8 @@ from aidrx import Target, Trace, generate, read_trace
 from aidrx.jobs.conditions import setup_for
 from aidrx.jobs.study import Study
 from aidrx.jobs.tune import tune
+from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import advise
-from aidrx.tuning.evaluator import Evaluator
 from aidrx.tuning.hindsight import best_in_hindsight
 from aidrx.tuning.judge import Judge
 from aidrx.tuning.search import space_of

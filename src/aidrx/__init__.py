@@ -41,7 +41,7 @@ _PUBLIC = {
     "generate": "generators",
     "inspect": "readers",
     "load_cell": "radio.cell_file",
-    "lower_bound": "tuning.bound",
+    "lower_bound": "scoring.bound",
     "plan_fleet": "fleet",
     "read_devices": "readers",
     "read_trace": "readers",
@@ -98,9 +98,9 @@ if TYPE_CHECKING:
     from aidrx.readers import write_trace as write_trace
     from aidrx.report import charts as charts
     from aidrx.report import write_report as write_report
+    from aidrx.scoring.bound import lower_bound as lower_bound
     from aidrx.trace import Trace as Trace
     from aidrx.training.gaps import train_predictor as train_predictor
-    from aidrx.tuning.bound import lower_bound as lower_bound
 else:
 
     def __getattr__(name: str) -> object:

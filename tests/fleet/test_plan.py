@@ -7,8 +7,8 @@ from aidrx import InputError, Target, Trace, generate, read_trace
 from aidrx.exporters.gnb_settings import read_settings
 from aidrx.fleet import plan_fleet
 from aidrx.jobs.conditions import setup_for
+from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import MARGINS, advise
-from aidrx.tuning.evaluator import Evaluator
 from aidrx.tuning.judge import Judge
 from tests.readers import builders as b
 

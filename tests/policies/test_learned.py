@@ -16,7 +16,7 @@ from aidrx.policies.learned_rel17 import DRX_COMMAND, LONG_DRX_COMMAND, NOTHING,
 from aidrx.predictors.forecast import CONTEXTS, LOG_RATES, OUTPUTS, PACKETS, STRETCHES, Forecaster
 from aidrx.radio.cell import PRESETS
 from aidrx.radio.power import STATE_NAMES
-from aidrx.tuning.bound import lower_bound
+from aidrx.scoring.bound import lower_bound
 from benchmarks.traffic import best_period_power, switching
 from tests.drawing import packets, run
 from tests.engine.test_invariants import assert_blind_to_the_future

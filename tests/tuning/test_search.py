@@ -4,7 +4,7 @@ import pytest
 from aidrx import AlwaysOn, Cdrx, Target, Trace, generate
 from aidrx.jobs.conditions import setup_for
 from aidrx.radio.gnb import SRSRAN_CELL, Gnb
-from aidrx.tuning.evaluator import Evaluator
+from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.front import points_of
 from aidrx.tuning.hindsight import best_in_hindsight
 from aidrx.tuning.judge import Judge, Margin

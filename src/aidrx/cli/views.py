@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from aidrx.jobs.comparison import Comparison, Entry
     from aidrx.jobs.tuned import Tuning
     from aidrx.radio.cell import Cell
+    from aidrx.scoring.setup import Goal
     from aidrx.trace import Trace
     from aidrx.tuning.front import Point
-    from aidrx.tuning.scoring import Goal
 
 
 def table_of(*headers: str, left: tuple[int, ...] = (0,)) -> Table:

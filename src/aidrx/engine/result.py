@@ -1,6 +1,5 @@
 """What one run cost: energy, time by state, and each packet's delay."""
 
-import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from aidrx._notebook import Displayed
 from aidrx.engine.contract import Policy
+from aidrx.engine.figures import SILENCE_MS, Delays, Figures
 from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
 from aidrx.errors import InputError
@@ -20,37 +20,11 @@ from aidrx.trace import NO_REPLY, Trace
 if TYPE_CHECKING:
     import polars as pl
 
-SILENCE_MS = 100
 NO_RELEASE = "signalling that no release has"
 
 
 def needs(policy: Policy) -> str:
     return NO_RELEASE if policy.release is None else f"Rel-{policy.release}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Delays:
-    """Delays in milliseconds; all 0 if there was no packet. A percentile is a delay that some packet had."""
-
-    packets: int = 0
-    mean: float = 0
-    p50: float = 0
-    p98: float = 0
-    max: float = 0
-
-    @classmethod
-    def of(cls, delay_ns: NDArray[np.int64]) -> "Delays":
-        count = len(delay_ns)
-        if not count:
-            return cls()
-        median, high = math.ceil(count / 2) - 1, math.ceil(count * 49 / 50) - 1
-        ordered = np.partition(delay_ns, high)
-        p98, worst = int(ordered[high]), int(ordered[high:].max())
-        ordered[: high + 1].partition(median)
-        mean = float(ordered.sum()) / count
-        return cls(
-            packets=count, mean=mean / 1e6, p50=int(ordered[median]) / 1e6, p98=p98 / 1e6, max=worst / 1e6
-        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -139,8 +113,31 @@ class Result(Displayed):
         """The share of packets within the budget, in the worse direction."""
         return min(self.dl_within_budget, self.ul_within_budget)
 
+    @cached_property
+    def figures(self) -> Figures:
+        power_by_state = self.energy_by_state / (self.duration_s * 1000)
+        return Figures(
+            start_s=self.trace.start_ns / 1e9,
+            duration_s=self.duration_s,
+            power_unit=self.cell.power.unit,
+            mean_power=self.mean_power,
+            energy_mwh=self.energy / 3.6e6 if self.cell.power.unit == "mW" else None,
+            sleep_fraction=self.sleep_fraction,
+            time_share=self.time_share,
+            power_by_state=dict(zip(STATE_NAMES, power_by_state.tolist(), strict=True)),
+            wake_ups_per_s=int(self.entries[: State.MICRO_SLEEP].sum()) / self.duration_s,
+            dl_delay_ms=self.dl_delay_ms,
+            ul_delay_ms=self.ul_delay_ms,
+            first_packet_delay_ms=self.first_packet_delay_ms,
+            budget_ms=self.budget_ms,
+            within_budget=self.within_budget,
+            dl_within_budget=self.dl_within_budget,
+            ul_within_budget=self.ul_within_budget,
+            longest_sleep_ms=self.longest_sleep_ms,
+            held_share=self.trace.held_share,
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        in_mw = self.cell.power.unit == "mW"
         return {
             "policy": self.policy.name,
             "settings": self.policy.settings(),
@@ -148,26 +145,7 @@ class Result(Displayed):
             "trace": self.trace.origin.name,
             "cell": self.cell.name,
             "seed": self.seed,
-            "start_s": self.trace.start_ns / 1e9,
-            "duration_s": self.duration_s,
-            "power_unit": self.cell.power.unit,
-            "mean_power": self.mean_power,
-            "energy_mwh": self.energy / 3.6e6 if in_mw else None,
-            "sleep_fraction": self.sleep_fraction,
-            "time_share": self.time_share,
-            "power_by_state": dict(
-                zip(STATE_NAMES, (self.energy_by_state / (self.duration_s * 1000)).tolist(), strict=True)
-            ),
-            "wake_ups_per_s": int(self.entries[: State.MICRO_SLEEP].sum()) / self.duration_s,
-            "dl_delay_ms": asdict(self.dl_delay_ms),
-            "ul_delay_ms": asdict(self.ul_delay_ms),
-            "first_packet_delay_ms": asdict(self.first_packet_delay_ms),
-            "budget_ms": self.budget_ms,
-            "within_budget": self.within_budget,
-            "dl_within_budget": self.dl_within_budget,
-            "ul_within_budget": self.ul_within_budget,
-            "longest_sleep_ms": self.longest_sleep_ms,
-            "held_share": self.trace.held_share,
+            **asdict(self.figures),
         }
 
     def packets(self) -> "pl.DataFrame":

@@ -16,8 +16,8 @@ from aidrx.engine.harq import (
     retransmit,
 )
 from aidrx.engine.link import NEVER, Link, next_dl, next_ul, phase
-from aidrx.engine.replies import admit, release
 from aidrx.engine.state import Arrays, Ue
+from aidrx.engine.traffic import admit, release
 from aidrx.radio.power import State
 
 ASLEEP = -1

@@ -11,9 +11,9 @@ from aidrx.engine.contract import CONNECT, LISTEN, NO_TRAINING, SWEEPING
 from aidrx.engine.harq import first_slot, forget_timers, has_data, retransmission_due, timers_run
 from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_request, next_ul, ready_slot
 from aidrx.engine.meter import attend, spend
-from aidrx.engine.replies import admit
 from aidrx.engine.slot import ASLEEP, run_slot
 from aidrx.engine.state import Arrays, Ue
+from aidrx.engine.traffic import admit
 from aidrx.radio.power import State
 
 # Why `advance` returned.

@@ -13,8 +13,8 @@ import numpy as np
 
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.radio.legal import NR
-from aidrx.tuning.evaluator import Candidate
-from aidrx.tuning.scoring import Setup
+from aidrx.scoring.evaluator import Candidate
+from aidrx.scoring.setup import Setup
 from aidrx.tuning.space import Setting, Space
 
 BASELINE, NO_DRX = "baseline", "none"

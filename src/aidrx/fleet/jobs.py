@@ -8,11 +8,11 @@ from typing import Any
 
 from aidrx.fleet.candidates import candidate_of, code_of
 from aidrx.jobs.conditions import unseen_chains
+from aidrx.scoring.evaluator import Candidate, Evaluator
+from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.tuning.advice import MARGINS, WORTHWHILE_SAVING, advise, shortfall
-from aidrx.tuning.evaluator import Candidate, Evaluator
 from aidrx.tuning.front import points_of
 from aidrx.tuning.judge import Judge, Margin
-from aidrx.tuning.offsets import MAX_OFFSETS
 from aidrx.tuning.search import space_of
 from aidrx.tuning.space import Setting
 

@@ -11,8 +11,8 @@ from aidrx.fleet.devices import Device, Spool, unpack
 from aidrx.fleet.inputs import Omission
 from aidrx.fleet.state import Record, State, key_of
 from aidrx.fleet.workers import Failed, Job, Workers
-from aidrx.tuning.evaluator import Evaluator
-from aidrx.tuning.scoring import Setup
+from aidrx.scoring.evaluator import Evaluator
+from aidrx.scoring.setup import Setup
 
 Task = Callable[[Evaluator, Sequence[str], Any], dict[str, Any]]
 _HALF: dict[Task, int] = {jobs.tune: 0, jobs.rate: 0, jobs.score: 1}

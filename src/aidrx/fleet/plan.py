@@ -24,9 +24,9 @@ from aidrx.fleet.state import State
 from aidrx.jobs.conditions import Conditions, setup_for
 from aidrx.policies.baseline import Fixed
 from aidrx.readers import ReadOptions, Source
-from aidrx.tuning.evaluator import worker_count
+from aidrx.scoring.evaluator import worker_count
+from aidrx.scoring.setup import Goal, Setup
 from aidrx.tuning.front import Point
-from aidrx.tuning.scoring import Goal, Setup
 from aidrx.tuning.space import Setting, Space
 
 MAX_PROFILES = 16

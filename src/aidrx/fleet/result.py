@@ -12,9 +12,9 @@ from aidrx.fleet.devices import Device
 from aidrx.fleet.inputs import Omission
 from aidrx.policies.baseline import Fixed
 from aidrx.readers.packets import counted
+from aidrx.scoring.setup import Goal, Setup
 from aidrx.tuning.advice import Outcome
 from aidrx.tuning.front import Point
-from aidrx.tuning.scoring import Goal, Setup
 
 if TYPE_CHECKING:
     import polars as pl

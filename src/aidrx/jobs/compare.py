@@ -24,12 +24,12 @@ from aidrx.policies.custom import names_a_file
 from aidrx.predictors import score_predictor
 from aidrx.radio.gnb import RELEASES
 from aidrx.readers import Source, read_trace
+from aidrx.scoring.bound import Bound, lower_bound
+from aidrx.scoring.evaluator import worker_count
+from aidrx.scoring.setup import Goal, Score, Setup
 from aidrx.trace import Trace
 from aidrx.tuning.advice import shortfall
-from aidrx.tuning.bound import Bound, lower_bound
-from aidrx.tuning.evaluator import worker_count
 from aidrx.tuning.front import front_of
-from aidrx.tuning.scoring import Goal, Score, Setup
 
 LINEUP = (
     "always-on",

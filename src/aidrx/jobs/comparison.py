@@ -9,10 +9,10 @@ from aidrx.exporters.gnb_settings import FORMATS, objection, settings_text
 from aidrx.exporters.tables import flat_table
 from aidrx.policies.baseline import Fixed
 from aidrx.predictors import PredictorScore
+from aidrx.scoring.setup import Goal, Score, Setup, is_aligned
 from aidrx.trace import Trace
 from aidrx.tuning.advice import WORTHWHILE_SAVING
 from aidrx.tuning.front import Point
-from aidrx.tuning.scoring import Goal, Score, Setup, is_aligned
 
 if TYPE_CHECKING:
     import polars as pl

@@ -15,8 +15,8 @@ from aidrx.radio.cell_file import CellLike, cell_files, load_cell
 from aidrx.radio.gnb import RELEASES, Gnb, GnbKind
 from aidrx.radio.qos import Target
 from aidrx.radio.srsran_file import describes_cell
+from aidrx.scoring.setup import Setup
 from aidrx.trace import Trace
-from aidrx.tuning.scoring import Setup
 
 
 class Conditions(TypedDict, total=False):

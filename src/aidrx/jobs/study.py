@@ -20,13 +20,13 @@ from aidrx.predictors import Predictor, gaps_ms, naive_predictors
 from aidrx.predictors.forecast import Forecaster
 from aidrx.predictors.models import Models
 from aidrx.radio.gnb import RELEASES, Gnb
+from aidrx.scoring.bound import NO_SCHEDULE
+from aidrx.scoring.evaluator import Evaluator
+from aidrx.scoring.setup import Setup
 from aidrx.trace import Trace
 from aidrx.tuning.advice import WORTHWHILE_SAVING, Advice, advise
-from aidrx.tuning.bound import NO_SCHEDULE
-from aidrx.tuning.evaluator import Evaluator
 from aidrx.tuning.hindsight import best_in_hindsight
 from aidrx.tuning.schedulers import best_rel17, calibrated
-from aidrx.tuning.scoring import Setup
 from aidrx.tuning.thresholds import best_ai_drx, best_lte_drx
 
 # These are scored on the second half only.

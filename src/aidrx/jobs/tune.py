@@ -11,10 +11,10 @@ from aidrx.jobs.conditions import Conditions, files_of, setup_for, unseen_chains
 from aidrx.jobs.tuned import Tuning
 from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
+from aidrx.scoring.evaluator import Evaluator
+from aidrx.scoring.setup import is_aligned
 from aidrx.tuning.advice import Advice, advise, shortfall
-from aidrx.tuning.evaluator import Evaluator
 from aidrx.tuning.front import Point, front_of, points_of
-from aidrx.tuning.scoring import is_aligned
 
 
 def tune(

@@ -8,10 +8,10 @@ from aidrx._notebook import Displayed
 from aidrx.errors import InputError
 from aidrx.exporters.gnb_settings import FORMATS, objection, settings_text, write_settings
 from aidrx.exporters.tables import flat_table
+from aidrx.scoring.setup import Goal, Setup, is_aligned
 from aidrx.trace import Trace
 from aidrx.tuning.advice import CONFIDENCE, HeldOut, Outcome
 from aidrx.tuning.front import Point
-from aidrx.tuning.scoring import Goal, Setup, is_aligned
 
 if TYPE_CHECKING:
     import polars as pl

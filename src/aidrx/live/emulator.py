@@ -11,7 +11,8 @@ import numpy as np
 from aidrx._checks import check_range
 from aidrx._files import PathLike, check_output, open_output
 from aidrx.engine.contract import Policy
-from aidrx.engine.result import Delays, Result
+from aidrx.engine.figures import Delays
+from aidrx.engine.result import Result
 from aidrx.jobs.conditions import Conditions, files_of, setup_for
 from aidrx.jobs.study import ModelLike, PredictorLike
 from aidrx.live.hosts import Command, Output, two_hosts

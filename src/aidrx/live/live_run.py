@@ -10,8 +10,8 @@ from aidrx.engine.run import Run
 from aidrx.engine.state import Buffer
 from aidrx.engine.step import next_stop
 from aidrx.live.roster import resized
+from aidrx.scoring.setup import Setup
 from aidrx.trace import NO_REPLY, Origin, Trace
-from aidrx.tuning.scoring import Setup
 
 _FIRST_ROOM = 2**18
 _next_stop = kernel(next_stop)

@@ -13,8 +13,8 @@ from aidrx.policies.learned import Learned
 from aidrx.policies.learned_rel17 import LearnedRel17
 from aidrx.predictors.models import Models
 from aidrx.readers import Source, read_trace
+from aidrx.scoring.setup import Setup
 from aidrx.trace import Trace
-from aidrx.tuning.scoring import Setup
 
 
 def live_policy(

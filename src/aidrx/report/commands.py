@@ -8,7 +8,7 @@ from aidrx.radio.cell_file import load_cell
 from aidrx.radio.qos import Target
 from aidrx.report.page import Code
 from aidrx.report.subject import Subject
-from aidrx.tuning.scoring import Setup
+from aidrx.scoring.setup import Setup
 
 _TARGET_FLAGS = {
     "five_qi": "--5qi",

@@ -3,7 +3,8 @@
 import shlex
 from collections.abc import Sequence
 
-from aidrx.engine.result import SILENCE_MS, needs
+from aidrx.engine.figures import SILENCE_MS
+from aidrx.engine.result import needs
 from aidrx.jobs.comparison import Entry
 from aidrx.report import figures, timeline
 from aidrx.report.commands import equivalent_command

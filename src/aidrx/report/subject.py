@@ -16,10 +16,10 @@ from aidrx.policies.baseline import reference_baseline
 from aidrx.radio.qos import Target
 from aidrx.report.activity import Activity
 from aidrx.report.page import Code, printable
+from aidrx.scoring.setup import Goal, Score, Setup
 from aidrx.trace import Trace
 from aidrx.tuning.advice import HeldOut
 from aidrx.tuning.front import Point
-from aidrx.tuning.scoring import Goal, Score, Setup
 
 Reportable: TypeAlias = Result | Comparison | Tuning
 

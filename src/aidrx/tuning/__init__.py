@@ -1,1 +1,1 @@
-"""Scoring policies against a target, and choosing their settings."""
+"""The search for the best settings of standard DRX, and the margins that advice keeps."""

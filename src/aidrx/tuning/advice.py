@@ -15,13 +15,13 @@ from aidrx import progress
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.cdrx import Cdrx
+from aidrx.scoring.evaluator import Candidate, Evaluator
+from aidrx.scoring.sample import BLOCKS, stretch_of
+from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE
 from aidrx.tuning.alignment import aligned_starts
-from aidrx.tuning.evaluator import Candidate, Evaluator
 from aidrx.tuning.judge import Judge, Margin
-from aidrx.tuning.sample import BLOCKS, stretch_of
 from aidrx.tuning.search import QUICK, Effort, Search, space_of, starts_of
 from aidrx.tuning.space import Setting, Space
-from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE
 
 Outcome = Literal["change", "keep", "too-short", "unmet"]
 Starts = Callable[[Judge], Sequence[Setting]]

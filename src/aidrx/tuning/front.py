@@ -8,11 +8,11 @@ import numpy as np
 
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
-from aidrx.tuning.evaluator import Candidate, Evaluator
+from aidrx.scoring.evaluator import Candidate, Evaluator
+from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE
 from aidrx.tuning.judge import Judge
 from aidrx.tuning.search import space_of, starts_of
 from aidrx.tuning.space import Setting
-from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE
 
 _ROUNDS, _EXPLORED, _POINTS = 2, 10, 20
 

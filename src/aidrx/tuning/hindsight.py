@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from aidrx.policies.baseline import Fixed
+from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import choose
-from aidrx.tuning.evaluator import Evaluator
 from aidrx.tuning.judge import Judge
 from aidrx.tuning.search import THOROUGH, space_of, starts_of
 

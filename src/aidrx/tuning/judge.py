@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx.policies.cdrx import Cdrx
-from aidrx.tuning.evaluator import Candidate, Evaluator, Tallies
-from aidrx.tuning.offsets import MAX_OFFSETS
-from aidrx.tuning.sample import BLOCKS
-from aidrx.tuning.scoring import LINK_LIMIT_TOLERANCE
+from aidrx.scoring.evaluator import Candidate, Evaluator, Tallies
+from aidrx.scoring.offsets import MAX_OFFSETS
+from aidrx.scoring.sample import BLOCKS
+from aidrx.scoring.setup import LINK_LIMIT_TOLERANCE
+from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, LONGEST_SLEEP, UL_LATE
 from aidrx.tuning.space import ANY_OFFSET, Setting
-from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, LONGEST_SLEEP, UL_LATE
 
 _ROUNDING, _TINY = 1e-9, 1e-100
 _LATE = slice(DL_LATE, UL_LATE + 1)

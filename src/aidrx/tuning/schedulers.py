@@ -11,9 +11,9 @@ from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.brain import Aims
 from aidrx.policies.learned import Learned
 from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choices
+from aidrx.scoring.evaluator import worker_count
+from aidrx.scoring.setup import Goal, Setup, at_offsets
 from aidrx.trace import Trace
-from aidrx.tuning.evaluator import worker_count
-from aidrx.tuning.scoring import Goal, Setup, at_offsets
 
 _MAX_PACKETS, _MAX_DURATION_S = 40_000, 900
 _MIN_PACKETS = 50  # of the downlink

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aidrx.radio.gnb import Gnb
-from aidrx.tuning.evaluator import Evaluator
+from aidrx.scoring.evaluator import Evaluator
+from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.tuning.judge import Judge, Rating
-from aidrx.tuning.offsets import MAX_OFFSETS
 from aidrx.tuning.space import Setting, Space
 
 # A setting that misses is ranked by power x load ** penalty. Each penalty has its own leaders.

@@ -8,8 +8,8 @@ from aidrx import progress
 from aidrx.policies.ai_drx import AiDrx
 from aidrx.policies.lte_drx import LteDrx
 from aidrx.predictors.interface import Predictor
+from aidrx.scoring.setup import Setup
 from aidrx.trace import Trace
-from aidrx.tuning.scoring import Setup
 
 P = TypeVar("P", AiDrx, LteDrx)
 

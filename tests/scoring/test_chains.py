@@ -5,7 +5,7 @@ import pytest
 
 import aidrx
 from aidrx import Target, Trace
-from aidrx.tuning.chains import round_trip_ms
+from aidrx.scoring.chains import round_trip_ms
 
 
 def downloads(rtt_ms, chained=True):

@@ -17,8 +17,8 @@ from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
 from aidrx.radio.costs import costs_of
 from aidrx.radio.power import LIGHT_TRANSITION_MS, State
+from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, least_cost
 from aidrx.trace import NO_REPLY, Trace
-from aidrx.tuning.relaxation import Floats, Ints, Problem, Sleep, least_cost
 
 NO_SCHEDULE = "bound is a yardstick and no schedule, so it cannot be run. `compare` shows it"
 _PRICES = 0.01, 3000.0  # per packet and slot, in units of a listening slot's energy over 50

@@ -14,12 +14,12 @@ from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.baseline import Fixed
 from aidrx.policies.cdrx import Cdrx
+from aidrx.scoring.offsets import MAX_OFFSETS
+from aidrx.scoring.sample import MAX_WORK, sample_of, work_of
+from aidrx.scoring.setup import LINK_LIMIT_TOLERANCE, Goal, Setup, scored_offsets
+from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE, tally_of
 from aidrx.trace import Trace
-from aidrx.tuning.offsets import MAX_OFFSETS
-from aidrx.tuning.sample import MAX_WORK, sample_of, work_of
-from aidrx.tuning.scoring import LINK_LIMIT_TOLERANCE, Goal, Setup, scored_offsets
 from aidrx.tuning.space import Setting
-from aidrx.tuning.tally import DL_DELAY, DL_LATE, ENERGY, ROWS, UL_LATE, tally_run
 
 T = TypeVar("T")
 
@@ -27,7 +27,6 @@ Candidate = Setting | Fixed
 Tallies = NDArray[np.float64]
 """Indexed by offset, then by the rows that `tally` names, then by block."""
 
-_NO_LOG = np.zeros((0, 0), np.int64)
 _SILENCE = Trace.from_arrays(time_s=[], duration_s=10.24)  # every whole cycle's grid repeats with the SFN
 _LONGEST_INACTIVITY_MS = 2560
 
@@ -60,8 +59,6 @@ class Evaluator:
         self.duration_ms = np.concatenate([sample.duration_ms for sample in self.samples])
         self.dl_packets = np.concatenate([s.per_block(s.trace.lanes.dl_time_ns) for s in self.samples])
         self.ul_packets = np.concatenate([s.per_block(s.trace.lanes.ul_time_ns) for s in self.samples])
-        power = setup.cell.power
-        self._prices = np.array([power.by_state * setup.cell.slot_ms, power.by_entry])
         self._variants: dict[Candidate, tuple[Fixed, Sequence[int]]] = {}
         self._known: dict[Candidate, dict[int, NDArray[np.float64] | None]] = {}
         self.baseline, self.always_on = self.measure([setup.baseline, AlwaysOn()])
@@ -141,21 +138,7 @@ class Evaluator:
 
     def _tally(self, policy: Fixed, trace: Trace, edges_ns: NDArray[np.int64]) -> NDArray[np.float64]:
         run = Run(policy, trace, self.setup.cell, seed=self.setup.seed)
-        tally = np.empty((ROWS, len(edges_ns)))
-        budget_ns = round(self.setup.target.radio_budget_ms * 1e6)
-        tally_run(
-            run.ue,
-            run.link,
-            run.arrays,
-            run.state,
-            run.memory,
-            _NO_LOG,
-            edges_ns,
-            self._prices,
-            budget_ns,
-            tally,
-        )
-        return tally
+        return tally_of(run, edges_ns, self.setup.target.radio_budget_ms)
 
 
 def _next(queue: deque[T]) -> T | None:

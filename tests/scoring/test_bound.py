@@ -14,8 +14,8 @@ from aidrx.engine.contract import LISTEN, Program, set_window
 from aidrx.engine.link import NEVER
 from aidrx.engine.run import Run
 from aidrx.radio.cell import PRESETS
-from aidrx.tuning.bound import lower_bound
-from aidrx.tuning.relaxation import Problem, Sleep, least_cost
+from aidrx.scoring.bound import lower_bound
+from aidrx.scoring.relaxation import Problem, Sleep, least_cost
 from tests.drawing import PLAIN, packets
 from tests.engine.test_invariants import policies
 from tests.strategies import cells, traces

@@ -16,9 +16,9 @@ from aidrx.policies.cdrx import Cdrx, refusal
 from aidrx.radio.cell import Cell
 from aidrx.radio.gnb import Gnb
 from aidrx.radio.qos import Target
+from aidrx.scoring.chains import round_trip_ms
+from aidrx.scoring.offsets import spread_offsets
 from aidrx.trace import Trace
-from aidrx.tuning.chains import round_trip_ms
-from aidrx.tuning.offsets import spread_offsets
 
 # Where the target would be just what the link gives without DRX, in late packets or in mean delay, it is this
 # many times that. Without some room, a few packets delayed by one slot would rule out all DRX. An assumption.

@@ -1,0 +1,1 @@
+"""Running policies under the same conditions, and holding their figures to the target."""

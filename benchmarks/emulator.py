@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from aidrx import Cdrx, Cell, Trace, simulate
-from aidrx.live.emulator import emulate
+from aidrx.emulator.emulation import emulate
 from benchmarks.transfers import command
 
 DRX = Cdrx(long_cycle_ms=160, inactivity_ms=10, on_duration_ms=8)

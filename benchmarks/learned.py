@@ -11,8 +11,9 @@ from statistics import geometric_mean
 import numpy as np
 
 from aidrx import AlwaysOn, Learned, Target, generate, read_trace
+from aidrx.jobs.catalogue import listing_named
 from aidrx.jobs.conditions import setup_for
-from aidrx.jobs.study import Study
+from aidrx.jobs.fitter import Fitter
 from aidrx.predictors.models import pretrained
 from aidrx.scoring.bound import lower_bound
 from aidrx.training import scheduler
@@ -37,9 +38,9 @@ class Table:
 
     def add(self, row, trace, score, goal):
         self.powers[row][trace.origin.name].append(score.mean_power)
-        self.missed[row][trace.origin.name] += bool(goal.misses(score))
-        if score.figures["ul_delay_ms"]["packets"]:
-            self.ul_delays[row].append(score.figures["ul_delay_ms"]["mean"])
+        self.missed[row][trace.origin.name] += bool(goal.misses_of(score))
+        if score.figures.ul_delay_ms.packets:
+            self.ul_delays[row].append(score.figures.ul_delay_ms.mean)
 
     def row(self, name):
         return np.array([geometric_mean(powers) for powers in self.powers[name].values()])
@@ -75,11 +76,12 @@ def headline(traces):
     for trace, five_qi in traces:
         for seed in SEEDS:
             setup = setup_for(five_qi=five_qi, seed=seed)
-            study = Study(trace=trace, setup=setup)
-            scored = study.halves[1]
-            goal = setup.goal(scored)
+            fitter = Fitter.on_first_half(trace, setup)
+            scored = fitter.scored
+            goal = setup.limits(scored)
             names = ("baseline", "ai-drx", "lte-drx", "tuned", "hindsight", "learned-rel17", "learned")
-            for policy in (*map(study.best, names), study.best_fixed(17)):
+            rel17 = replace(fitter.advice_for(17).policy, name="tuned-rel17")
+            for policy in (*(listing_named(name).fitted(fitter) for name in names), rel17):
                 table.add(policy.name, trace, setup.score(policy, scored), goal)
             bound = lower_bound(
                 scored, setup.cell, mean_delay_ms=goal.mean_delay_ms, max_sleep_ms=goal.max_sleep_ms
@@ -118,8 +120,12 @@ def ablations(traces):
     for number, (trace, five_qi) in enumerate(traces):
         for seed in SEEDS:
             setup = setup_for(five_qi=five_qi, seed=seed)
-            study, (learnt, scored) = Study(trace=trace, setup=setup), trace.halves()
-            goal, learned, stranger = setup.goal(scored), study.best("learned"), strangers[number % FOLDS]
+            fitter, (learnt, scored) = Fitter.on_first_half(trace, setup), trace.halves()
+            goal, learned, stranger = (
+                setup.limits(scored),
+                listing_named("learned").fitted(fitter),
+                strangers[number % FOLDS],
+            )
             untuned = Learned.for_target(setup.target, setup.cell, setup.baseline)
             if (
                 seed == SEEDS[0]
@@ -130,7 +136,7 @@ def ablations(traces):
                 "learned": learned,
                 "as packaged": untuned,
                 "others only": Learned(aims=replace(untuned.aims, forecaster=stranger)),
-                "others, fine-tuned": Study(trace=trace, setup=setup, start=stranger).best("learned"),
+                "others, fine-tuned": Fitter.on_first_half(trace, setup, start=stranger).best("learned"),
                 "histogram": Learned(
                     aims=calibrated(replace(untuned.aims, forecaster=histogram), learnt, setup)
                 ),
@@ -148,11 +154,11 @@ def unlike_traffic(traces):
     mixed = joined([by_name[name] for name in ("meet", "youtube", "idle")])
     for five_qi in (9, 2):
         setup = setup_for(five_qi=five_qi)
-        goal, policy = setup.goal(mixed), Learned.for_target(setup.target, setup.cell, setup.baseline)
+        goal, policy = setup.limits(mixed), Learned.for_target(setup.target, setup.cell, setup.baseline)
         score, baseline = setup.score(policy, mixed), setup.score(setup.baseline, mixed)
         print(
             f"call, video, idle at 5QI {five_qi}: baseline / learned = {baseline.mean_power / score.mean_power:.2f}, "
-            f"{score.mean_delay_ms:.1f} of {goal.mean_delay_ms:.1f} ms, misses {goal.misses(score)}"
+            f"{score.mean_delay_ms:.1f} of {goal.mean_delay_ms:.1f} ms, misses {goal.misses_of(score)}"
         )
     setup = setup_for()
     for rate in (2, 10, 50):

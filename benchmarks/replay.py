@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import fmean
 
 from aidrx import Target, simulate
+from aidrx.emulator.emulation import emulate
+from aidrx.jobs.catalogue import live_policy
 from aidrx.jobs.conditions import setup_for
-from aidrx.live.emulator import emulate
-from aidrx.live.policies import live_policy
 from benchmarks.transfers import command
 
 CORE_DELAY_MS = 20  # the core's share of the delay budget of 5QI 9 (TS 23.501 Table 5.7.4-1)

@@ -10,8 +10,9 @@ from statistics import geometric_mean
 import numpy as np
 
 from aidrx import Target, Trace, generate, read_trace
+from aidrx.jobs.catalogue import listing_named
 from aidrx.jobs.conditions import setup_for
-from aidrx.jobs.study import Study
+from aidrx.jobs.fitter import Fitter
 from aidrx.jobs.tune import tune
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import advise
@@ -34,11 +35,13 @@ def advice() -> None:
         rows = []
         for trace, five_qi in suite():
             setup = setup_for(five_qi=five_qi, gnb=gnb)
-            study = Study(trace=trace, setup=setup)
+            fitter = Fitter.on_first_half(trace, setup)
             names = ("baseline", "tuned", "hindsight")
-            baseline, tuned, hindsight = (setup.score(study.best(name), study.halves[1]) for name in names)
-            goal = setup.goal(study.halves[1], baseline)
-            met = not goal.misses(tuned)
+            baseline, tuned, hindsight = (
+                setup.score(listing_named(name).fitted(fitter), fitter.scored) for name in names
+            )
+            goal = setup.limits(fitter.scored, baseline)
+            met = not goal.misses_of(tuned)
             rows.append(
                 (baseline.mean_power / tuned.mean_power, tuned.mean_power / hindsight.mean_power, met)
             )
@@ -75,7 +78,7 @@ def splits() -> None:
                 policy = advise(Evaluator([trace.between(*edges[:2])], setup)).policy
                 unseen = Judge(Evaluator([trace.between(*edges[2:])], setup))
                 tuned, baseline = unseen.rate([policy, setup.baseline])
-                rows.append((baseline.power / tuned.power, tuned.meets, tuned.load))
+                rows.append((baseline.power / tuned.power, tuned.meets, tuned.use))
             gains, met, loads = zip(*rows, strict=True)
             print(
                 f"{label:10}{name:27}{geometric_mean(gains):.2f}x, at least {min(gains):.2f}; met in {sum(met)} "
@@ -91,7 +94,7 @@ def search() -> None:
         evaluator, began = Evaluator([half], setup, workers=1), time.process_time()
         found = Judge(evaluator).rate([best_in_hindsight(evaluator)])[0].power
         searched = time.process_time()
-        grid = space_of(evaluator).grid(**GRID)
+        grid = [*map(space_of(setup).policy, space_of(setup).grid(**GRID))]
         parts = (
             Judge(Evaluator([half], setup, workers=1)).rate(grid[n : n + 500])
             for n in range(0, len(grid), 500)
@@ -135,7 +138,7 @@ def cases() -> None:
     bulk = (np.arange(5)[:, None] * 120 + 60 + np.arange(10_000) * 1e-4).ravel()
     trace = Trace.from_arrays(time_s=np.sort(np.concatenate([pushes, bulk])), size_bytes=1400)
     tuning = tune(trace)
-    worst = tuning.setup.score(tuning.recommended.policy, trace).figures["first_packet_delay_ms"]["max"]
+    worst = tuning.setup.score(tuning.recommended.policy, trace).figures.first_packet_delay_ms.max
     print(f"Five downloads and 100 pushes: the latest push takes {worst:.0f} ms of 280. {tuning.verdict}")
 
 

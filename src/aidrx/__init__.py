@@ -6,7 +6,7 @@ The names below load on first use, so that importing the package is quick.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from aidrx._version import __version__ as __version__
 
 _PUBLIC = {
     "AiDrx": "policies.ai_drx",
@@ -34,13 +34,13 @@ _PUBLIC = {
     "Result": "engine.result",
     "Target": "radio.qos",
     "Trace": "trace",
-    "Tuning": "jobs.tuned",
+    "Tuning": "jobs.tuning",
     "charts": "report",
     "compare": "jobs.compare",
-    "emulate": "live.emulator",
+    "emulate": "emulator.emulation",
     "generate": "generators",
     "inspect": "readers",
-    "load_cell": "radio.cell_file",
+    "load_cell": "gnb.cell_file",
     "lower_bound": "scoring.bound",
     "plan_fleet": "fleet",
     "read_devices": "readers",
@@ -57,19 +57,20 @@ _PUBLIC = {
 __all__ = sorted(_PUBLIC)
 
 if TYPE_CHECKING:
+    from aidrx.emulator.emulation import emulate as emulate
     from aidrx.engine.result import Result as Result
     from aidrx.errors import InputError as InputError
     from aidrx.fleet import Fleet as Fleet
     from aidrx.fleet import plan_fleet as plan_fleet
     from aidrx.generators import generate as generate
+    from aidrx.gnb.cell_file import load_cell as load_cell
     from aidrx.jobs.compare import compare as compare
     from aidrx.jobs.comparison import Comparison as Comparison
     from aidrx.jobs.simulate import simulate as simulate
     from aidrx.jobs.train import train as train
     from aidrx.jobs.tune import tune as tune
-    from aidrx.jobs.tuned import Tuning as Tuning
+    from aidrx.jobs.tuning import Tuning as Tuning
     from aidrx.live.controller import Controller as Controller
-    from aidrx.live.emulator import emulate as emulate
     from aidrx.paper import reproduce as reproduce
     from aidrx.policies.ai_drx import AiDrx as AiDrx
     from aidrx.policies.always_on import AlwaysOn as AlwaysOn
@@ -89,7 +90,6 @@ if TYPE_CHECKING:
     from aidrx.predictors.models import Models as Models
     from aidrx.radio.beams import Beams as Beams
     from aidrx.radio.cell import Cell as Cell
-    from aidrx.radio.cell_file import load_cell as load_cell
     from aidrx.radio.power import PowerModel as PowerModel
     from aidrx.radio.qos import Target as Target
     from aidrx.readers import inspect as inspect

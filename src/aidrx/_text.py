@@ -1,4 +1,4 @@
-"""Users' text, made safe to show."""
+"""Users' text made safe to show, and shares made exact enough to show."""
 
 import re
 
@@ -12,3 +12,13 @@ def spelt_out(text: str) -> str:
     a\x1bb
     """
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def percent(share: float) -> str:
+    """A share of packets. Near all of them it has more digits, so that it is never rounded up to all.
+
+    >>> percent(0.98), percent(0.5432), percent(0.99999), percent(1)
+    ('98%', '54.3%', '99.999%', '100%')
+    """
+    digits = next((n for n in range(1, 9) if round(100 * share, n) < 100), 0)
+    return f"{round(100 * share, digits):.10g}%"

@@ -92,7 +92,7 @@ def test_compare_runs_every_policy_on_the_second_half_and_ends_in_advice(capsys)
 def test_compare_without_a_capture_says_that_its_traffic_is_generated(capsys):
     main(["compare", "--policies", "always-on,bound"])
     lines = capsys.readouterr().out.splitlines()
-    assert lines[0].startswith("Generated traffic")
+    assert lines[0].startswith("This is generated traffic")
     assert lines[-1].startswith("Keep the baseline")
 
 

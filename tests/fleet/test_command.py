@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from aidrx import simulate
+from aidrx._tables import write_table
 from aidrx.cli import main
-from aidrx.exporters.tables import write_table
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from aidrx import InputError, Target, Trace, generate, read_trace
-from aidrx.exporters.gnb_settings import read_settings
 from aidrx.fleet import plan_fleet
+from aidrx.gnb.known import read_settings
 from aidrx.jobs.conditions import setup_for
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import MARGINS, advise
@@ -29,13 +29,13 @@ def test_figures_are_those_of_the_engine_on_the_second_half(plan):
         later = read_trace(each.device.file).halves()[1]
         policy = plan.profiles[each.assigned - 1].policy if each.assigned else plan.setup.baseline
         planned, baseline = (plan.setup.score(one, later) for one in (policy, plan.setup.baseline))
-        goal = plan.setup.goal(later)
+        goal = plan.setup.limits(later)
         assert each.planned.mean_power == pytest.approx(planned.mean_power, rel=1e-3)
         assert each.baseline.mean_power == pytest.approx(baseline.mean_power, rel=1e-3)
         assert each.planned.mean_delay_ms == pytest.approx(planned.mean_delay_ms)
-        assert each.goal.mean_delay_ms == pytest.approx(goal.mean_delay_ms)
-        assert each.planned.meets_target == (not goal.misses(planned))
-    assert len({each.goal.mean_delay_ms for each in plan.devices}) > 1
+        assert each.target["mean_delay_ms"] == pytest.approx(goal.mean_delay_ms)
+        assert each.planned.meets_target == (not goal.misses_of(planned))
+    assert len({each.target["mean_delay_ms"] for each in plan.devices}) > 1
     assert plan.totals.power == pytest.approx(sum(each.planned.mean_power for each in plan.devices))
     assert plan.totals.saving > 0.2
 
@@ -69,7 +69,7 @@ def test_a_device_that_misses_its_target_gets_the_profile_before_one_that_would_
     files = [captures / "chat.csv", captures / "voice.csv"]
     plan = run(files, tmp_path, profiles=1, baseline="160/100/8", five_qi_of={"voice.*": 1})
     chat, voice = plan.devices
-    assert (chat.goal.budget_ms, voice.goal.budget_ms) == (280, 80)
+    assert (chat.target["budget_ms"], voice.target["budget_ms"]) == (280, 80)
     assert not voice.baseline.meets_target
     assert voice.profile == 1 and voice.planned.meets_target
     assert chat.planned.mean_power <= chat.baseline.mean_power
@@ -98,7 +98,7 @@ def test_devices_with_no_advice_keep_the_baseline_and_are_named(tmp_path):
 def test_the_gnb_can_run_each_profile_and_its_text_says_the_same(conditions, suffix, tmp_path):
     trace, setup = generate("periodic", duration_s=30, period_ms=80), setup_for(**conditions)
     (profile,) = run(trace, tmp_path, **conditions).profiles
-    assert setup.can_run(profile.policy) and not profile.policy.aligned
+    assert not setup.gnb.refusal(profile.policy) and not profile.policy.aligned
     (path := tmp_path / f"drx{suffix}").write_text(profile.text)
     assert read_settings(path, setup.cell).describe() == profile.policy.describe()
 
@@ -144,5 +144,5 @@ def test_the_first_half_of_each_device_settles_whether_its_target_is_interactive
         return Trace.from_arrays(time_s=time_s, size_bytes=sizes, uplink=uplink, answers=answers)
 
     early, late = run([browsing(1, 19), browsing(21, 39)], tmp_path).devices
-    assert (early.goal.interactive, late.goal.interactive) == (True, False)
+    assert (early.target["interactive"], late.target["interactive"]) == (True, False)
     assert late.cautions and not early.cautions

@@ -10,7 +10,7 @@ import pytest
 
 from aidrx import Cell, InputError, Target, Trace
 from aidrx.fleet import jobs, plan_fleet
-from aidrx.fleet import state as saving
+from aidrx.fleet import saved as saving
 from aidrx.fleet.local import LocalWorkers
 from aidrx.fleet.workers import Failed
 from aidrx.jobs.conditions import setup_for
@@ -108,7 +108,7 @@ def test_a_damaged_record_is_worked_out_again(tmp_path, damage):
 
 
 def test_state_is_private_and_old_work_is_dropped(tmp_path, monkeypatch):
-    folder = saving.State(tmp_path).folder
+    folder = saving.SavedWork(tmp_path).folder
     assert folder.stat().st_mode & 0o777 == 0o700
     days = {f"{n:064}.json": n for n in (0, 2, 3, 40)} | {f".0123abcd.{7:064}.json": 2, "mine.json": 400}
     for name, age in days.items():

@@ -4,10 +4,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from aidrx.fleet.candidates import PER_ROUND, candidate_of, code_of, first_round, next_round
+from aidrx.fleet.candidates import PER_ROUND, code_of, coordinates_of, first_round, next_round
 from aidrx.fleet.selection import select
 from aidrx.jobs.conditions import setup_for
-from aidrx.tuning.space import Setting, Space
+from aidrx.tuning.space import Coordinates, Space
 
 
 def total(gains, columns):
@@ -40,8 +40,8 @@ def test_with_nothing_to_gain_nothing_is_chosen():
 
 
 def test_a_code_gives_back_its_setting():
-    setting = Setting(Fraction(100, 3), 4, Fraction(1, 2), Fraction(50, 3), 3, True, 8)
-    assert repr(candidate_of(code_of(setting), setup_for())) == repr(setting)
+    setting = Coordinates(Fraction(100, 3), 4, Fraction(1, 2), Fraction(50, 3), 3, True, 8)
+    assert repr(coordinates_of(code_of(setting))) == repr(setting)
 
 
 @pytest.mark.parametrize("devices", [1, 5, 5000])
@@ -53,12 +53,12 @@ def test_as_many_candidates_are_tried_for_any_number_of_devices(devices):
     first = first_round(own, space)
     second = next_round(first[:3], first, space)
     assert len({*first, *second}) == len(first) + len(second) == 2 * PER_ROUND
-    assert all(candidate_of(code, setup) in space for code in first + second)
+    assert all(coordinates_of(code) in space for code in first + second)
     assert devices > PER_ROUND or set(own) <= set(first)
 
 
 def test_a_busy_device_s_short_cycle_is_tried_under_a_longer_cycle():
     setup = setup_for()
     space = Space(cell=setup.cell, gnb=setup.gnb, max_sleep_ms=setup.max_sleep_ms, drains=True)
-    own = [Setting(40, 1, 1, 20, 6), Setting(128, 1, 1, 32, 13), Setting(20, 1, 1)]
-    assert code_of(Setting(80, 1, 1, 20, 6)) in first_round([*map(code_of, own)], space)
+    own = [Coordinates(40, 1, 1, 20, 6), Coordinates(128, 1, 1, 32, 13), Coordinates(20, 1, 1)]
+    assert code_of(Coordinates(80, 1, 1, 20, 6)) in first_round([*map(code_of, own)], space)

@@ -8,8 +8,9 @@ import yaml
 
 from aidrx import Target, Trace, compare, generate, simulate, write_trace
 from aidrx.cli import main
+from aidrx.jobs.catalogue import listing_named
 from aidrx.jobs.conditions import setup_for
-from aidrx.jobs.study import Study
+from aidrx.jobs.fitter import Fitter
 from aidrx.jobs.tune import tune
 
 CALL = generate("voip", duration_s=60)
@@ -34,7 +35,7 @@ def test_advice_holds_on_another_capture_and_another_links_errors(tuning):
     assert tuning.outcome == "change"
     setup, tomorrow = setup_for(five_qi=1, seed=5), generate("voip", duration_s=200, seed=9)
     advised, baseline = (setup.score(each.policy, tomorrow) for each in (tuning.recommended, tuning.baseline))
-    assert not setup.goal(tomorrow).misses(advised)
+    assert not setup.limits(tomorrow).misses_of(advised)
     held = tuning.held_out
     assert 0 < held.saving_low < held.saving < held.saving_high
     assert 1 - advised.mean_power / baseline.mean_power == pytest.approx(held.saving, abs=0.05)
@@ -92,7 +93,7 @@ def test_xr_gets_its_own_cycle_and_offset_from_rel_18_only(seed):
     waits = (frames.time_ns / 1e6 - policy.start_offset_ms + 1) % (50 / 3)
     assert (waits < policy.on_duration_ms + 1).mean() > 0.95
     later = frames.halves()[1]
-    assert not tuning.setup.goal(later).misses(tuning.setup.score(policy, later))
+    assert not tuning.setup.limits(later).misses_of(tuning.setup.score(policy, later))
     assert tune(frames, target=Target(budget_ms=10)).saving < tuning.saving / 2
 
 
@@ -105,16 +106,16 @@ def test_lone_pushes_are_within_budget_among_downloads():
     bulk = (np.arange(5)[:, None] * 120 + 60 + np.arange(3000) * 1e-4).ravel()
     trace = Trace.from_arrays(time_s=np.sort(np.concatenate([pushes, bulk])), size_bytes=1400)
     tuning = tune(trace, target=Target(mean_delay_ms=200))
-    first = tuning.setup.score(tuning.recommended.policy, trace).figures["first_packet_delay_ms"]
-    assert tuning.outcome == "change" and first["packets"] >= 100 and first["max"] <= 280
+    first = tuning.setup.score(tuning.recommended.policy, trace).figures.first_packet_delay_ms
+    assert tuning.outcome == "change" and first.packets >= 100 and first.max <= 280
 
 
 def test_tuned_never_sees_the_second_half_and_hindsight_does():
     setup, first = setup_for(five_qi=1, gnb="srsran"), CALL.between(0, 30 * 10**9)
     seconds = CALL.between(0, 30 * 10**9), generate("poisson", duration_s=30, rate_per_s=0.5)
-    one, other = (Study(trace=joined(first, second), setup=setup) for second in seconds)
-    assert one.best("tuned") == other.best("tuned")
-    assert one.best("hindsight") != other.best("hindsight")
+    one, other = (Fitter.on_first_half(joined(first, second), setup) for second in seconds)
+    assert listing_named("tuned").fitted(one) == listing_named("tuned").fitted(other)
+    assert listing_named("hindsight").fitted(one) != listing_named("hindsight").fitted(other)
 
 
 def test_compare_ranks_tuned_and_tells_what_later_releases_and_idling_add():

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from aidrx import AiDrx, InputError, LstmPredictor, Trace, generate, simulate
+from aidrx.gnb.cell_file import load_cell
 from aidrx.paper import active_time_ms, energy_efficiency, mean_delay_ms
 from aidrx.paper.prediction import Forecast, forecast, literal_t_dy, rmse_table, window_table
 from aidrx.paper.replay import ReplayedAiDrx
@@ -12,7 +13,6 @@ from aidrx.paper.sweeps import LTE, Bench, Setting, qci_table
 from aidrx.paper.timing import AI_STATES, ARRIVAL, timing_table
 from aidrx.paper.traffic import CELL, TRACE_2, arrivals_of, downlink
 from aidrx.predictors import MovingAverage
-from aidrx.radio.cell_file import load_cell
 from aidrx.training.gaps import Recipe
 
 

@@ -119,7 +119,7 @@ def test_the_rel17_scheduler_refuses_what_the_standard_lacks(change, cell, messa
 def test_traffic_that_switches_from_a_call_to_video_to_idle_stays_within_target(kind, five_qi):
     trace, setup = switching(seed=3), setup_for(five_qi=five_qi)
     score = setup.score(packaged(kind, FR1, five_qi), trace)
-    assert setup.goal(trace).misses(score) == []
+    assert setup.limits(trace).misses_of(score) == []
     assert score.mean_power < setup.score(setup.baseline, trace).mean_power
 
 

@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from aidrx import AlwaysOn, Cdrx, InputError, Trace, compare, generate, read_trace, simulate, write_trace
+from aidrx import Cdrx, InputError, Trace, compare, generate, read_trace, simulate, write_trace
 from aidrx.cli import main
-from aidrx.jobs.comparison import Entry
+from aidrx.jobs.comparison import BoundEntry
 from aidrx.jobs.tune import tune
 from aidrx.report import charts, notebook_html, save_chart, write_report
 from tests.report.browser import CHROMIUM, check_layout, chromium, opened
@@ -176,7 +176,7 @@ def test_a_tuning_of_several_captures_shows_its_own_figures_and_the_text_to_past
         check_layout(page)
         assert page.inner_text(".answer") == tuning.verdict
         assert page.locator("pre").first.inner_text() == tuning.text.rstrip()
-        assert f"{tuning.held_out.saving:.0%}" in page.locator(".figures dd").first.inner_text()
+        assert f"{tuning.saving:.0%}" in page.locator(".figures dd").first.inner_text()
         assert f"{tuning.best.mean_power:.2f}" in page.inner_text("tr.chosen")
         assert page.locator("#power-delay .mark-symbol.role-mark path").count() > 2  # the front, too
     assert " ".join(last_words(tmp_path / "report.html")).startswith(
@@ -185,9 +185,7 @@ def test_a_tuning_of_several_captures_shows_its_own_figures_and_the_text_to_past
 
 
 def test_a_bound_is_a_line_and_is_left_out_where_packets_are_needed(comparison):
-    figures = dict.fromkeys(comparison["baseline"].score.figures) | {"mean_power": 2.0}
-    score = replace(comparison["baseline"].score, policy=AlwaysOn(name="bound"), figures=figures, worst=None)
-    bounded = replace(comparison, entries=(*comparison.entries, Entry(score=score, misses=())))
+    bounded = replace(comparison, bound=BoundEntry(mean_power=2.0, price=1))
     drawn = {name: chart.to_json() for name, chart in charts(bounded).items()}
     assert "bound: none can use less" in drawn["power-delay"]
     assert '"bound"' not in "".join(drawn.values())

@@ -33,8 +33,8 @@ def test_a_chain_is_known_by_requests_that_wait_for_a_response():
 @pytest.mark.parametrize(("interactive", "mean_delay_ms"), [(None, 3), (False, 15)])
 def test_page_loads_are_allowed_less_mean_delay(interactive, mean_delay_ms):
     pages = aidrx.generate("web", duration_s=60)
-    goal = aidrx.compare(pages, policies=[], baseline="none", target=Target(interactive=interactive)).goal
-    assert (goal.mean_delay_ms, goal.interactive) == (mean_delay_ms, interactive is None)
+    goal = aidrx.compare(pages, policies=[], baseline="none", target=Target(interactive=interactive)).limits
+    assert (goal.mean_delay_ms, goal.target.interactive) == (mean_delay_ms, interactive is None)
 
 
 @pytest.mark.parametrize("gnb", ["nr", "srsran"])

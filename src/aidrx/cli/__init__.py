@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from aidrx import __version__, progress
+from aidrx import progress
+from aidrx._version import __version__
 from aidrx.cli import interrupts
 from aidrx.cli.output import complain
 from aidrx.errors import InputError

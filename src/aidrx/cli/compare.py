@@ -10,7 +10,6 @@ from aidrx.cli.output import Force, Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.settings import ModelFlag, PredictorFlag
-from aidrx.cli.views import comparison_view
 
 
 def compare(
@@ -45,12 +44,12 @@ def compare(
     workers
         The cores to use. By default all.
     """
-    from aidrx.exporters.tables import write_table
-    from aidrx.jobs.compare import LINEUP
+    from aidrx._tables import write_table
+    from aidrx.cli.terminal import summary_view
     from aidrx.jobs.compare import compare as run
 
-    names = [name.strip() for name in policies.split(",")] if policies else LINEUP
-    own = [name.rpartition(":")[0] for name in names]
+    names = [name.strip() for name in policies.split(",")] if policies else None
+    own = [name.rpartition(":")[0] for name in names or ()]
     inputs = [trace or "", predictor, model or "", *own, *conditions.inputs()]
     check_outputs({"table": [output], "report": [report]}, inputs, force)
     with progress_bars():
@@ -68,4 +67,4 @@ def compare(
     if json:
         show_json(comparison.to_dict())
     else:
-        show(*comparison_view(comparison))
+        show(*summary_view(comparison.summary))

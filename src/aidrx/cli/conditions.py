@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, Token
 
@@ -38,8 +38,8 @@ class ConditionFlags:
     """fr1 (default), fr2, lte, ideal, a .toml cell file, or an srsRAN gNB's .yml."""
     baseline: str | None = None
     """Today's settings: cycle/inactivity/on in ms (160/100/8), none, or a gNB's .yml, .json or .conf."""
-    gnb: Annotated[Literal["nr", "srsran", "oai-lte"] | None, Parameter(name="--for")] = None
-    """What advice must run on. By default the gNB of --cell or --baseline, or else any nr gNB."""
+    gnb: Annotated[str | None, Parameter(name="--for")] = None
+    """What advice must run on: nr, srsran or oai-lte. By default the gNB of --cell or --baseline, or else nr."""
     release: int | None = None
     """The latest 3GPP release whose DRX features the gNB has: 15 (default) to 18."""
     speed_kmh: float | None = None

@@ -11,7 +11,6 @@ from aidrx.cli.output import Force, Json, complain, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import check_outputs
 from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
-from aidrx.cli.views import result_view
 
 _OUTPUTS = Parameter(group="Outputs")
 _STANDARD_ERROR = 2
@@ -71,8 +70,9 @@ def emulate(
     timeline
         Write the modem's states over time here.
     """
-    from aidrx.exporters.tables import flat_table, write_table
-    from aidrx.live.emulator import emulate as run
+    from aidrx._tables import flat_table, write_table
+    from aidrx.cli.terminal import summary_view
+    from aidrx.emulator.emulation import emulate as run
 
     inputs = [learn_from or "", predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
     check_outputs({"capture": [pcap], "table": [output, packets, timeline]}, inputs, force)
@@ -105,7 +105,7 @@ def emulate(
         show_json(emulation.to_dict())
     else:
         show(
-            *result_view(result),
+            *summary_view(result.summary),
             f"The emulator handed on 98% of packets within {lag.p98:.2f} ms of their time.",
         )
     for warning in emulation.warnings:

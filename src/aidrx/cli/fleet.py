@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Force, Json, complain, plain, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import check_outputs
-from aidrx.cli.views import power_unit, table_of
 from aidrx.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +20,18 @@ if TYPE_CHECKING:
 INCOMPLETE = 3
 """The exit code when there is a plan, but some input is not in it."""
 _LISTED = 30
+_DEVICE_COLUMNS = (
+    "Device",
+    "5QI",
+    "Packets",
+    "Use",
+    "Status",
+    "Power",
+    "Change",
+    "Mean delay",
+    "Delay limit",
+    "Target",
+)
 
 
 def fleet(
@@ -63,7 +74,7 @@ def fleet(
     fresh
         Reuse no saved work.
     """
-    from aidrx.exporters.tables import write_table
+    from aidrx._tables import write_table
     from aidrx.fleet import plan_fleet
     from aidrx.fleet.inputs import find_inputs
 
@@ -118,54 +129,42 @@ def _warn(plan: "Fleet") -> None:
 
 
 def _device_row(each: "DeviceResult") -> list[str]:
+    from aidrx.summary.wording import change
+
     use = str(each.profile) if each.profile else "baseline"
-    row = [plain(each.name), str(each.five_qi), f"{each.device.packets:,}", use, each.status]
-    if not (each.planned and each.baseline and each.goal):
-        return row
+    row = [each.name, str(each.five_qi), f"{each.device.packets:,}", use, each.status]
+    if not (each.planned and each.baseline and each.target):
+        return [*row, *[""] * 5]
     return [
         *row,
         f"{each.planned.mean_power:,.2f}",
-        f"{-(each.saving or 0):+.0%}" if each.assigned else "",
+        change(each.saving or 0) if each.assigned else "",
         f"{each.planned.mean_delay_ms:,.1f}",
-        f"{each.goal.mean_delay_ms:,.1f}",
+        f"{each.target['mean_delay_ms']:,.1f}",
         "met" if each.planned.meets_target else "MISSED",
     ]
 
 
 def _view(plan: "Fleet") -> list["RenderableType"]:
+    from aidrx.cli.terminal import laid_out
     from aidrx.fleet.result import REASONS
     from aidrx.readers.packets import counted
+    from aidrx.summary.blocks import Table
+    from aidrx.summary.wording import change, power_unit
 
-    setup, totals = plan.setup, plan.totals
-    headers = (
-        "Device",
-        "5QI",
-        "Packets",
-        "Use",
-        "Status",
-        "Power",
-        "Against\nbaseline",
-        "Delay\nmean",
-        "Delay\nlimit",
-    )
-    devices = table_of(*headers, "Target", left=(0, 3, 4, 9))
-    devices.columns[0].no_wrap, devices.columns[0].overflow = False, "fold"
-    many = len(plan.devices) > _LISTED
-    for each in (sorted(plan.devices, key=lambda each: bool(each.profile)) if many else plan.devices)[
-        :_LISTED
-    ]:
-        devices.add_row(*_device_row(each))
-    profiles = table_of(
-        "Profile", "Setting", "Chosen\nfor", "Met the\ntarget", "Against\nbaseline", left=(0, 1)
-    )
-    profiles.columns[1].no_wrap = False
-    texts = []
+    setup, totals, many = plan.setup, plan.totals, len(plan.devices) > _LISTED
+    listed = (sorted(plan.devices, key=lambda each: bool(each.profile)) if many else plan.devices)[:_LISTED]
+    devices = Table(headers=_DEVICE_COLUMNS, rows=[*map(_device_row, listed)], prose=(0, 3, 4, 9))
+    rows, texts = [], []
     for profile in plan.profiles:
         own = plan.totals_of(profile)
-        figures = f"{own.devices:,}", f"{own.meets_target:,}", f"{-own.saving:+.0%}"
-        profiles.add_row(str(profile.number), profile.policy.describe(), *figures)
+        figures = f"{own.devices:,}", f"{own.meets_target:,}", change(own.saving)
+        rows.append([str(profile.number), profile.policy.describe(), *figures])
         if plan.users_of(profile):
             texts += [f"Profile {profile.number} ({plan.format}):", "", profile.text]
+    profiles = Table(
+        headers=("Profile", "Setting", "Chosen for", "Target met", "Change"), rows=rows, prose=(0, 1)
+    )
     statuses = [each.status for each in plan.devices]
     summary = (
         f"Power is in {power_unit(setup.cell)}, and delay is downlink, in ms. The devices' powers sum to "
@@ -177,14 +176,14 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
         f"{setup.cell.name}. Profiles are chosen on the first half of each capture; all figures are for the second.",
         "",
         *texts,
-        devices,
+        *laid_out(devices),
         *([f"These are {_LISTED}, with those that keep the baseline first. -o writes all."] if many else []),
         *(
             f"  {status} ({statuses.count(status):,}): {reason}"
             for status, reason in REASONS.items()
             if status in statuses
         ),
-        *([profiles] if plan.profiles else [""]),
+        *(laid_out(profiles) if plan.profiles else [""]),
         *([summary] if totals.scored else []),
         *plan.notes,
         "",

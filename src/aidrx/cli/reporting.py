@@ -12,7 +12,7 @@ from aidrx.cli.output import progress_bars
 from aidrx.errors import InputError
 
 if TYPE_CHECKING:
-    from aidrx.report.subject import Reportable
+    from aidrx.summary.summary import Summarised
 
 ReportFlag = Annotated[
     Path | None, Parameter(name="--report", help="Write one self-contained HTML page here.")
@@ -23,7 +23,7 @@ def check_outputs(
     outputs: Mapping[Kind, Sequence[Path | None]], inputs: Sequence[PathLike], force: bool
 ) -> None:
     """Before the long work: each can be written, would destroy nothing, and is named once."""
-    from aidrx.exporters.tables import check_table_name
+    from aidrx._tables import check_table_name
 
     paths = []
     for kind, named in outputs.items():
@@ -36,7 +36,7 @@ def check_outputs(
         raise InputError(f"two outputs are both named {twice[0].name}")
 
 
-def save_report(result: "Reportable", path: Path | None, force: bool) -> None:
+def save_report(result: "Summarised", path: Path | None, force: bool) -> None:
     if path:
         from aidrx.report import write_report
 

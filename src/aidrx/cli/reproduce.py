@@ -1,6 +1,7 @@
 """`aidrx reproduce`."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ from aidrx.cli.output import Force, Json, Seed, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 
 if TYPE_CHECKING:
-    from rich.table import Table
+    from rich.console import RenderableType
 
     from aidrx.paper import Reproduction
 
@@ -56,7 +57,7 @@ def reproduce(
     else:
         show(
             *(f"{each.label.capitalize()} is {each.origin.name}." for each in result.traces),
-            _claims(result),
+            *_claims(result),
             *result.notes,
             f"The figures behind each verdict are in {report}, with the charts and tables beside it.",
             "",
@@ -64,13 +65,12 @@ def reproduce(
         )
 
 
-def _claims(result: "Reproduction") -> "Table":
-    from aidrx.cli.views import table_of
+def _claims(result: "Reproduction") -> Iterator["RenderableType"]:
+    from aidrx.cli.terminal import laid_out
+    from aidrx.summary.blocks import Table
 
-    readings = (reading.replace(" ", "\n") for reading in result.claims[0].findings)
-    table = table_of("Does the claim hold?", "Paper", *readings, left=(0, 1))
-    table.columns[0].no_wrap = False
-    for claim in result.claims:
-        held = ("yes" if finding.holds else "no" for finding in claim.findings.values())
-        table.add_row(claim.text, claim.paper, *held)
-    return table
+    rows = [
+        [claim.text, claim.paper, *("yes" if finding.holds else "no" for finding in claim.findings.values())]
+        for claim in result.claims
+    ]
+    return laid_out(Table(headers=["Claim", "Paper", *result.claims[0].findings], rows=rows, prose=(0, 1)))

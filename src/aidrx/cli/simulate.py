@@ -10,7 +10,6 @@ from aidrx.cli.output import Force, Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
-from aidrx.cli.views import result_view
 
 _OUTPUTS = Parameter(group="Outputs (.csv, .parquet or .json)")
 
@@ -51,7 +50,8 @@ def simulate(
     timeline
         Write the modem's states over time here.
     """
-    from aidrx.exporters.tables import flat_table, write_table
+    from aidrx._tables import flat_table, write_table
+    from aidrx.cli.terminal import summary_view
     from aidrx.jobs.simulate import simulate as run
 
     inputs = [trace, predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
@@ -76,4 +76,4 @@ def simulate(
     if json:
         show_json(result.to_dict())
     else:
-        show(*result_view(result))
+        show(*summary_view(result.summary))

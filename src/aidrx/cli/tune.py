@@ -9,7 +9,6 @@ from aidrx.cli.conditions import ConditionFlags
 from aidrx.cli.output import Force, Json, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
-from aidrx.cli.views import tuning_view
 
 
 def tune(
@@ -40,8 +39,9 @@ def tune(
     workers
         The cores to use. By default all.
     """
-    from aidrx.exporters.gnb_settings import check_settings_name
-    from aidrx.exporters.tables import write_table
+    from aidrx._tables import write_table
+    from aidrx.cli.terminal import summary_view
+    from aidrx.gnb.known import check_settings_name
     from aidrx.jobs.conditions import setup_for
     from aidrx.jobs.tune import tune as run
 
@@ -61,4 +61,4 @@ def tune(
     if json:
         show_json(tuning.to_dict())
     else:
-        show(*tuning_view(tuning))
+        show(*summary_view(tuning.summary))

@@ -127,6 +127,10 @@ class Policy(Protocol):
     def program(self, cell: Cell) -> Program: ...
 
 
+def needs(policy: Policy) -> str:
+    return "signalling that no release has" if policy.release is None else f"Rel-{policy.release}"
+
+
 @runtime_checkable
 class OnGrid(Protocol):
     """A policy that follows the DRX grid, and so depends on the start offset that the gNB gives the UE."""

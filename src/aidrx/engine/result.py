@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx._notebook import Displayed
-from aidrx.engine.contract import Policy
+from aidrx.engine.contract import Policy, needs
 from aidrx.engine.figures import SILENCE_MS, Delays, Figures
 from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
@@ -20,15 +19,9 @@ from aidrx.trace import NO_REPLY, Trace
 if TYPE_CHECKING:
     import polars as pl
 
-NO_RELEASE = "signalling that no release has"
-
-
-def needs(policy: Policy) -> str:
-    return NO_RELEASE if policy.release is None else f"Rel-{policy.release}"
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result(Displayed):
+class Result:
     """One policy on one trace. Power is in `cell.power.unit`, and energy in that unit times milliseconds."""
 
     policy: Policy

@@ -1,7 +1,7 @@
 """The few DRX settings that best serve many devices.
 
 `plan` leads: `inputs` finds the files, `devices` reads them, `jobs` is the work on one device, and `candidates`
-and `selection` choose the profiles. `ledger` hands out the jobs that `state` does not have yet, to `local` or
+and `selection` choose the profiles. `dispatch` hands out the jobs that `saved` does not have yet, to `local` or
 `cluster` workers.
 """
 

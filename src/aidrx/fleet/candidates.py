@@ -12,42 +12,44 @@ from typing import Any
 import numpy as np
 
 from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.reference import Fixed
 from aidrx.radio.legal import NR
-from aidrx.scoring.evaluator import Candidate
 from aidrx.scoring.setup import Setup
-from aidrx.tuning.space import Setting, Space
+from aidrx.tuning.space import Coordinates, Space, policy_at
 
 BASELINE, NO_DRX = "baseline", "none"
 ROUNDS, PER_ROUND = 3, 32
 _LONGEST_TIMER = NR.short_cycle_timer[-1]
 
 
-def code_of(candidate: Candidate) -> str:
-    """The tuner gives a setting, no DRX or the baseline.
-
-    >>> code_of(Setting(Fraction(50, 3), 10, Fraction(1, 2)))
+def code_of(at: Coordinates) -> str:
+    """
+    >>> code_of(Coordinates(Fraction(50, 3), 10, Fraction(1, 2)))
     '50/3 10 1/2 0 0 0 0 -1'
     """
-    if isinstance(candidate, Setting):
-        return " ".join(str(Fraction(value)) for value in candidate)
-    return BASELINE if candidate.name == BASELINE else NO_DRX
+    return " ".join(str(Fraction(value)) for value in at)
 
 
-def candidate_of(code: str, setup: Setup) -> Candidate:
+def code_of_policy(policy: Fixed, setup: Setup) -> str:
+    return code_of(Coordinates.of(policy, setup.cell)) if isinstance(policy, Cdrx) else NO_DRX
+
+
+def policy_of(code: str, setup: Setup) -> Fixed:
     if code in (BASELINE, NO_DRX):
         return setup.baseline if code == BASELINE else AlwaysOn()
-    return _setting_of(code)
+    return policy_at(coordinates_of(code), setup.cell.slots_per_ms)
 
 
-def _setting_of(code: str) -> Setting:
+def coordinates_of(code: str) -> Coordinates:
     values: list[Any] = [Fraction(word) if "/" in word else int(word) for word in code.split()]
-    setting = Setting(*values)
+    setting = Coordinates(*values)
     return setting._replace(wake_up_signal=bool(setting.wake_up_signal))
 
 
 def first_round(own: Sequence[str], space: Space) -> list[str]:
     """The devices' own best settings, and those next to them. Of very many, an even spread by cycle."""
-    settings = sorted(_setting_of(code) for code in own if code != NO_DRX)
+    settings = sorted(coordinates_of(code) for code in own if code != NO_DRX)
     if len(set(settings)) > PER_ROUND:
         settings = [settings[at] for at in np.linspace(0, len(settings) - 1, PER_ROUND).round().astype(int)]
     codes = [*dict.fromkeys(map(code_of, settings)), *({NO_DRX} & {*own})]
@@ -69,7 +71,7 @@ def _outwards(starts: Sequence[str], tried: Collection[str], space: Space) -> It
 
 
 def _ring(code: str, space: Space) -> Iterator[str]:
-    start = _setting_of(code)
+    start = coordinates_of(code)
     waiting, seen = deque([start]), {start}
     while waiting:
         at = waiting.popleft()
@@ -82,7 +84,7 @@ def _ring(code: str, space: Space) -> Iterator[str]:
                 yield code_of(setting)
 
 
-def _bridges(at: Setting, space: Space) -> list[Setting]:
+def _bridges(at: Coordinates, space: Space) -> list[Coordinates]:
     """Half and twice each cycle. A busy device's short cycle under a quiet one's long cycle often serves both."""
     longer, shorter = at._replace(cycle=at.cycle * 2), at._replace(cycle=at.cycle // 2)
     if at.short:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aidrx._files import PathLike
-from aidrx.fleet.state import FOLDER
+from aidrx.fleet.saved import FOLDER
 from aidrx.readers import Source
 from aidrx.trace import Trace
 

@@ -6,15 +6,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from aidrx.fleet.candidates import candidate_of, code_of
+from aidrx.fleet.candidates import NO_DRX, code_of_policy, coordinates_of, policy_of
 from aidrx.jobs.conditions import unseen_chains
-from aidrx.scoring.evaluator import Candidate, Evaluator
+from aidrx.policies.reference import Fixed
+from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.tuning.advice import MARGINS, WORTHWHILE_SAVING, advise, shortfall
-from aidrx.tuning.front import points_of
 from aidrx.tuning.judge import Judge, Margin
 from aidrx.tuning.search import space_of
-from aidrx.tuning.space import Setting
 
 OWN = "own"
 # At each number of offsets, a candidate that uses more than this of a limit is dropped. Assumptions.
@@ -39,7 +38,7 @@ def _advised(evaluator: Evaluator) -> dict[str, Any]:
     kept = [n for n, margin in enumerate(MARGINS) if _keeps(evaluator, advice.choice, margin)]
     return {
         "outcome": "change",
-        "code": code_of(advice.choice),
+        "code": code_of_policy(advice.choice, evaluator.setup),
         "margin": max(kept, default=None),
         "baseline_power": baseline.power,
         "baseline_meets": baseline.meets,
@@ -49,21 +48,21 @@ def _advised(evaluator: Evaluator) -> dict[str, Any]:
 def rate(evaluator: Evaluator, codes: Sequence[str], tuned: Any) -> dict[str, float | None]:
     """The power of each candidate that serves the device, and None for the others.
 
-    To serve, it must keep the widest of the tuner's margins that the device's own best keeps. It must also save
+    A shared setting must leave a device as much safety margin as its own best setting does. It must also save
     power, unless the baseline misses the target.
     """
     margin = None if tuned["margin"] is None else MARGINS[tuned["margin"]]
-    judge, space = Judge(evaluator, margin=margin), space_of(evaluator, drains=True)
+    judge, space = Judge(evaluator, margin=margin), space_of(evaluator.setup, for_advice=True)
     most = tuned["baseline_power"] * (1 - WORTHWHILE_SAVING) if tuned["baseline_meets"] else float("inf")
 
     def power_of(code: str) -> float | None:
-        candidate = candidate_of(code, evaluator.setup)
-        if isinstance(candidate, Setting) and not (
-            candidate in space and _brief(evaluator, candidate, margin)
+        candidate = policy_of(code, evaluator.setup)
+        if (code != NO_DRX and coordinates_of(code) not in space) or not _allows(
+            margin, candidate, evaluator
         ):
             return None
         screens = () if code == tuned["code"] else _SCREENS
-        if any(judge.rate([candidate], offsets)[0].load > limit for offsets, limit in screens):
+        if any(judge.rate([candidate], offsets)[0].use > limit for offsets, limit in screens):
             return None
         (rating,) = judge.rate([candidate], MAX_OFFSETS)
         return rating.power if rating.meets and rating.power < most else None
@@ -72,26 +71,21 @@ def rate(evaluator: Evaluator, codes: Sequence[str], tuned: Any) -> dict[str, fl
 
 
 def score(evaluator: Evaluator, codes: Sequence[str], _tuned: Any) -> dict[str, Any]:
-    points = points_of(evaluator, [candidate_of(code, evaluator.setup) for code in codes])
-    (goal,) = evaluator.goals()
+    points, (limits,) = (
+        evaluator.points([policy_of(code, evaluator.setup) for code in codes]),
+        evaluator.limits,
+    )
+    figures = "mean_power", "mean_delay_ms", "within_budget", "misses"
     return {
-        code: {
-            "mean_power": point.mean_power,
-            "mean_delay_ms": point.mean_delay_ms,
-            "within_budget": point.within_budget,
-            "meets_target": point.meets_target,
-            "goal": goal.to_dict(),
-        }
+        code: {"figures": {name: getattr(point, name) for name in figures}, "target": limits.to_dict()}
         for code, point in zip(codes, points, strict=True)
     }
 
 
-def _keeps(evaluator: Evaluator, choice: Candidate, margin: Margin) -> bool:
-    brief = not isinstance(choice, Setting) or _brief(evaluator, choice, margin)
-    return brief and Judge(evaluator, margin=margin).rate([choice])[0].meets
+def _keeps(evaluator: Evaluator, choice: Fixed, margin: Margin) -> bool:
+    return _allows(margin, choice, evaluator) and Judge(evaluator, margin=margin).rate([choice])[0].meets
 
 
-def _brief(evaluator: Evaluator, setting: Setting, margin: Margin | None) -> bool:
-    """Whether its sleeps are short enough for the margin."""
-    longest_ms = getattr(evaluator.setup.baseline, "long_cycle_ms", setting.cycle)
-    return margin is None or margin.sleeps_longer or setting.cycle <= longest_ms
+def _allows(margin: Margin | None, policy: Fixed, evaluator: Evaluator) -> bool:
+    """Whether its cycle is short enough for the margin."""
+    return margin is None or getattr(policy, "long_cycle_ms", 0) <= margin.longest_cycle_ms(evaluator.setup)

@@ -10,24 +10,22 @@ import numpy as np
 from aidrx._checks import check_range
 from aidrx._files import PathLike
 from aidrx.errors import InputError
-from aidrx.exporters.gnb_settings import settings_text
 from aidrx.fleet import jobs
-from aidrx.fleet.candidates import BASELINE, ROUNDS, candidate_of, first_round, next_round
+from aidrx.fleet.candidates import BASELINE, ROUNDS, first_round, next_round, policy_of
 from aidrx.fleet.cluster import Cluster
 from aidrx.fleet.devices import Device, Spool, read_fleet
+from aidrx.fleet.dispatch import Dispatcher, Member
 from aidrx.fleet.inputs import Omission, find_inputs
-from aidrx.fleet.ledger import Ledger, Member
 from aidrx.fleet.local import LocalWorkers
 from aidrx.fleet.result import DeviceResult, Fleet, Profile
+from aidrx.fleet.saved import SavedWork
 from aidrx.fleet.selection import Gains, select
-from aidrx.fleet.state import State
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.policies.baseline import Fixed
 from aidrx.readers import ReadOptions, Source
 from aidrx.scoring.evaluator import worker_count
-from aidrx.scoring.setup import Goal, Setup
-from aidrx.tuning.front import Point
-from aidrx.tuning.space import Setting, Space
+from aidrx.scoring.score import Point
+from aidrx.scoring.setup import Setup
+from aidrx.tuning.space import Space
 
 MAX_PROFILES = 16
 _NAMED_FAILURES = 3
@@ -56,7 +54,7 @@ def plan_fleet(
     options, setup = dict(reading or {}), setup_for(**conditions)
     ReadOptions(**options)
     classes = {pattern: setup_for(**conditions | {"five_qi": n}) for pattern, n in (five_qi_of or {}).items()}
-    inputs, store = find_inputs(sources), State(state)
+    inputs, store = find_inputs(sources), SavedWork(state)
     with ExitStack() as stack:
         spool = stack.enter_context(closing(Spool()))
         local = stack.enter_context(closing(LocalWorkers(worker_count(workers))))
@@ -65,30 +63,30 @@ def plan_fleet(
         _check_any(devices, inputs.failures)
         if scheduler:
             local.close()
-        ledger = Ledger(team, spool, store, fresh=fresh)
+        dispatcher = Dispatcher(team, spool, store, fresh=fresh)
         for device, own in zip(devices, _setups(devices, classes, setup), strict=True):
-            ledger.enrol(device, own)
+            dispatcher.enrol(device, own)
         store.prune()
-        ledger.ask("Tuning each device", jobs.tune, {member: [jobs.OWN] for member in ledger.members})
-        assigned = _assign(ledger, int(profiles))
-        scored = {member: _scored(member, assigned) for member in ledger.members}
-        ledger.ask("Scoring on held-out traffic", jobs.score, scored)
-    failures = [*inputs.failures, *ledger.failures]
-    _check_any(ledger.members, failures)
-    given = [assigned[member] for member in ledger.members if member in assigned]
+        dispatcher.ask("Tuning each device", jobs.tune, {member: [jobs.OWN] for member in dispatcher.members})
+        assigned = _assign(dispatcher, int(profiles))
+        scored = {member: _scored(member, assigned) for member in dispatcher.members}
+        dispatcher.ask("Scoring on held-out traffic", jobs.score, scored)
+    failures = [*inputs.failures, *dispatcher.failures]
+    _check_any(dispatcher.members, failures)
+    given = [assigned[member] for member in dispatcher.members if member in assigned]
     codes = sorted(dict.fromkeys(given), key=lambda code: -given.count(code))
-    policies = [_policy(code, setup) for code in codes]
+    policies = [policy_of(code, setup) for code in codes]
     return Fleet(
         setup=setup,
         profiles=tuple(
-            Profile(number=number, policy=policy, text=settings_text(policy, setup.cell, setup.gnb))
+            Profile(number=number, policy=policy, text=setup.gnb.text(policy, setup.cell))
             for number, policy in enumerate(policies, 1)
         ),
-        devices=tuple(_result(member, assigned.get(member), codes) for member in ledger.members),
+        devices=tuple(_result(member, assigned.get(member), codes) for member in dispatcher.members),
         failures=tuple(failures),
         skipped=tuple(inputs.skipped),
-        jobs_done=ledger.jobs_done,
-        jobs_reused=ledger.jobs_reused,
+        jobs_done=dispatcher.jobs_done,
+        jobs_reused=dispatcher.jobs_reused,
         unsaved=store.problem,
     )
 
@@ -116,14 +114,14 @@ def _matches(device: Device, pattern: str) -> bool:
     return in_path or any(fnmatchcase(address, pattern) for address in device.addresses)
 
 
-def _tunable(ledger: Ledger) -> list[Member]:
+def _tunable(dispatcher: Dispatcher) -> list[Member]:
     """Where tuning does not hold up on a device's own traffic, a shared setting is not tried either."""
-    return [member for member in ledger.members if member.tuned["outcome"] == "change"]
+    return [member for member in dispatcher.members if member.tuned["outcome"] == "change"]
 
 
-def _assign(ledger: Ledger, count: int) -> dict[Member, str]:
+def _assign(dispatcher: Dispatcher, count: int) -> dict[Member, str]:
     """The profile of each device that one serves."""
-    if not (members := _tunable(ledger)):
+    if not (members := _tunable(dispatcher)):
         return {}
     widest = max((member.setup for member in members), key=lambda setup: setup.max_sleep_ms)
     space = Space(cell=widest.cell, gnb=widest.gnb, max_sleep_ms=widest.max_sleep_ms, drains=True)
@@ -131,10 +129,10 @@ def _assign(ledger: Ledger, count: int) -> dict[Member, str]:
     for number in range(ROUNDS):
         own = [member.tuned["code"] for member in members]
         tried += next_round(leaders, tried, space) if number else first_round(own, space)
-        ledger.ask(
+        dispatcher.ask(
             f"Trying profiles, round {number + 1} of {ROUNDS}", jobs.rate, dict.fromkeys(members, tried)
         )
-        if not (members := _tunable(ledger)):
+        if not (members := _tunable(dispatcher)):
             return {}
         gains = _gains(members, tried)
         chosen = [tried[column] for column in select(gains, count)]
@@ -159,19 +157,14 @@ def _scored(member: Member, assigned: Mapping[Member, str]) -> list[str]:
     return [BASELINE, member.tuned.get("code", BASELINE), assigned.get(member, BASELINE)]
 
 
-def _policy(code: str, setup: Setup) -> Fixed:
-    candidate = candidate_of(code, setup)
-    return candidate.policy(setup.cell) if isinstance(candidate, Setting) else candidate
-
-
 def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
     tuned, scores = member.tuned, member.answers(jobs.score)
 
     def point(code: str) -> Point | None:
         if tuned["outcome"] == "too-short":
             return None
-        figures = {name: value for name, value in scores[code].items() if name != "goal"}
-        return Point(policy=_policy(code, member.setup), **figures)
+        policy, figures = policy_of(code, member.setup), scores[code]["figures"]
+        return Point(name=policy.name, policy=policy, **figures | {"misses": tuple(figures["misses"])})
 
     baseline = point(BASELINE)
     return DeviceResult(
@@ -181,7 +174,7 @@ def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
         shortfall=tuned.get("shortfall"),
         cautions=tuple(tuned["cautions"]),
         assigned=codes.index(code) + 1 if code else None,
-        goal=Goal(**scores[BASELINE]["goal"]) if baseline else None,
+        target=scores[BASELINE]["target"] if baseline else None,
         baseline=baseline,
         planned=point(code or BASELINE),
         own=point(tuned.get("code", BASELINE)),

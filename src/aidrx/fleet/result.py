@@ -1,20 +1,19 @@
 """The outcome of `plan_fleet`: the profiles, each device's result, and the totals."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from aidrx.exporters.gnb_settings import FORMATS
-from aidrx.exporters.tables import flat_table
+from aidrx._tables import flat_table
 from aidrx.fleet.devices import Device
 from aidrx.fleet.inputs import Omission
-from aidrx.policies.baseline import Fixed
+from aidrx.policies.reference import Fixed
 from aidrx.readers.packets import counted
-from aidrx.scoring.setup import Goal, Setup
+from aidrx.scoring.score import Point, saving
+from aidrx.scoring.setup import Setup
 from aidrx.tuning.advice import Outcome
-from aidrx.tuning.front import Point
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,7 +52,8 @@ class DeviceResult:
     cautions: tuple[str, ...]
     assigned: int | None
     """The profile that was chosen for it on the first half."""
-    goal: Goal | None
+    target: Mapping[str, Any] | None
+    """Its limits, as in the JSON of `compare`."""
     baseline: Point | None
     planned: Point | None
     """Under the assigned profile, or else the baseline."""
@@ -69,7 +69,7 @@ class DeviceResult:
         """The share of the baseline's power that `planned` saves."""
         if not self.planned or not self.baseline:
             return None
-        return _saving(self.planned.mean_power, self.baseline.mean_power)
+        return saving(self.planned.mean_power, self.baseline.mean_power)
 
     @property
     def status(self) -> Status:
@@ -103,7 +103,7 @@ class DeviceResult:
             "reason": self.reason,
             "assigned": self.assigned,
             "saving": self.saving,
-            "target": self.goal and self.goal.to_dict(),
+            "target": self.target,
             "planned": self.planned and self.planned.to_dict(),
             "baseline": self.baseline and self.baseline.to_dict(),
             "own": self.own and self.own.to_dict(),
@@ -145,12 +145,12 @@ class Totals:
 
     @property
     def saving(self) -> float:
-        return _saving(self.power, self.baseline_power)
+        return saving(self.power, self.baseline_power)
 
     @property
     def own_saving(self) -> float:
         """If each device had a setting of its own."""
-        return _saving(self.own_power, self.baseline_power)
+        return saving(self.own_power, self.baseline_power)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -190,16 +190,16 @@ class Fleet:
     @property
     def format(self) -> str:
         """What a profile's `text` is, in words."""
-        return FORMATS[self.setup.gnb.kind].title
+        return self.setup.gnb.title
 
     @property
     def notes(self) -> list[str]:
         cautions = Counter(caution for each in self.devices if each.profile for caution in each.cautions)
         notes = [f"For {counted(count, 'device')}: {caution}" for caution, count in cautions.items()]
-        if (kind := self.setup.gnb.kind) != "nr" and len({each.profile for each in self.devices}) > 1:
+        if not self.setup.gnb.per_ue and len({each.profile for each in self.devices}) > 1:
             notes.append(
-                f"The text for {kind} sets DRX for a whole cell, so each profile, and the baseline, needs a cell of "
-                "its own. For one setting that suits all, give the same captures to `aidrx tune`."
+                f"The text for {self.setup.gnb.kind} sets DRX for a whole cell, so each profile, and the baseline, "
+                "needs a cell of its own. For one setting that suits all, give the captures to `aidrx tune`."
             )
         return notes
 
@@ -265,7 +265,3 @@ class Fleet:
                 row[name] = {key: value for key, value in (row[name] or {}).items() if key != "settings"}
         rows += [{"name": each.name, "status": "failed", "reason": each.reason} for each in self.failures]
         return flat_table(row | _MARK for row in rows)
-
-
-def _saving(power: float, baseline_power: float) -> float:
-    return 1 - power / baseline_power if baseline_power else 0.0

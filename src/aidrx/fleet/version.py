@@ -4,10 +4,10 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from aidrx import __version__
+from aidrx._version import __version__
 
 _PACKAGE = Path(__file__).parents[1]
-_UNUSED = ("cli", "generators", "live", "paper", "report", "training")  # no job runs these
+_UNUSED = ("cli", "emulator", "generators", "live", "paper", "report", "training")  # no job runs these
 
 
 @cache

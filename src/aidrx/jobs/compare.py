@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Unpack
+from itertools import chain, count
+from typing import Unpack, cast
 
 import numpy as np
 
@@ -13,35 +14,25 @@ from aidrx._checks import check_choice
 from aidrx.engine.contract import Policy
 from aidrx.errors import InputError, Unavailable
 from aidrx.generators import generate
-from aidrx.jobs.comparison import RELEASE_AFTER_S, Comparison, Entry
+from aidrx.jobs.catalogue import BOUND, compared_names, listing_named
+from aidrx.jobs.comparison import RELEASE_AFTER_S, BoundEntry, Comparison
 from aidrx.jobs.conditions import Conditions, setup_for, unseen_chains
-from aidrx.jobs.study import ModelLike, PredictorLike, Study
-from aidrx.policies.ai_drx import AiDrx
-from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.baseline import Fixed
+from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.custom import names_a_file
+from aidrx.policies.reference import Fixed
 from aidrx.predictors import score_predictor
-from aidrx.radio.gnb import RELEASES
+from aidrx.radio.legal import RELEASES
 from aidrx.readers import Source, read_trace
-from aidrx.scoring.bound import Bound, lower_bound
+from aidrx.scoring.bound import lower_bound
 from aidrx.scoring.evaluator import worker_count
-from aidrx.scoring.setup import Goal, Score, Setup
+from aidrx.scoring.score import Entry, Score
+from aidrx.scoring.setup import Setup
+from aidrx.scoring.target import Limits
 from aidrx.trace import Trace
 from aidrx.tuning.advice import shortfall
 from aidrx.tuning.front import front_of
 
-LINEUP = (
-    "always-on",
-    "baseline",
-    "tuned",
-    "lte-drx",
-    "ai-drx",
-    "learned-rel17",
-    "learned",
-    "hindsight",
-    "bound",
-)
 DEMO_TRAFFIC = "video"
 MIN_PACKETS = 10
 # RRC release is shown if more than this share of the capture lies beyond its timer.
@@ -51,7 +42,7 @@ _SILENT_SHARE = 0.1
 def compare(
     trace: Source | None = None,
     *,
-    policies: Sequence[str] = LINEUP,
+    policies: Sequence[str] | None = None,
     extra: Sequence[Policy] = (),
     predictor: PredictorLike = "lstm",
     model: ModelLike = None,
@@ -60,85 +51,106 @@ def compare(
 ) -> Comparison:
     """Score the named `policies`, and any `extra` ones of your own, on the second half of `trace`.
 
-    Whatever learns or is tuned sees only the first half. With no trace it uses generated video traffic.
+    Whatever learns or is tuned sees only the first half. By default it takes every policy of the catalogue. With
+    no trace it uses generated video traffic.
     """
     setup = setup_for(**conditions)
     whole = generate(DEMO_TRAFFIC, seed=setup.seed) if trace is None else read_trace(trace)
-    study = Study(trace=whole, setup=setup, predictor=predictor, model=model, workers=workers)
-    setup, (learnt, scored) = study.suited, study.halves
     if len(whole) < MIN_PACKETS:
         raise InputError(
             f"{whole.origin.name} has too few packets to learn from one half and score on the other: "
             f"{len(whole)}, where {MIN_PACKETS} are needed. Use a longer capture, or `simulate`"
         )
-    for name in policies:
+    names = list(dict.fromkeys([*(compared_names() if policies is None else policies), "baseline"]))
+    for name in names:
         if not names_a_file(name):
-            check_choice("each policy", name, LINEUP)
-    study.models.check_unseen(whole)  # a bad model file is refused before the long work
-    score_of = partial(setup.score, trace=scored, workers=worker_count(workers))
-    baseline = score_of(setup.baseline)
-    goal = setup.goal(scored, baseline)
-    scores = {repr(setup.baseline.settings()): baseline}
-
-    def entry_of(policy: Policy) -> Entry:
-        if not isinstance(policy, Fixed):
-            score = score_of(policy)
-        else:  # several names often share one setting
-            key = repr(policy.settings())
-            scores[key] = scores.get(key) or score_of(policy)
-            score = scores[key].of(policy)
-        return Entry(score=score, misses=tuple(goal.misses(score)))
-
-    entries, notes, accuracy = [], [], None
-    lineup: list[str | Policy] = [*dict.fromkeys([*policies, "baseline"]), *extra]
-    with progress.task("Comparing policies", len(lineup)) as report:
-        for each in lineup:
-            if each == Bound.name:
-                entries.append(_bound_entry(scored, setup, goal))
-                continue
-            try:
-                policy = study.best(each) if isinstance(each, str) else each
-            except Unavailable as error:
-                notes.append(f"{each} is left out: {error}.")
-                continue
-            entries.append(entry_of(policy))
-            if isinstance(policy, AiDrx):
-                with suppress(InputError):  # the scored half has no gap to predict
-                    accuracy = score_predictor(policy.predictor, scored, trained_on=learnt)
-            report(1)
-    later = [study.best_fixed(release) for release in _later_releases(setup)] if "tuned" in policies else []
-    if "tuned" in policies and study.advice.outcome != "change":
-        notes.append(f"tuned is the baseline: {_why_unchanged(study)}.")
-    much_silence = silent_share(whole) > _SILENT_SHARE
-    released = [
-        replace(policy, release_after_s=RELEASE_AFTER_S)
-        for policy in (entry.score.policy for entry in entries if entry.name in ("baseline", "tuned"))
-        if isinstance(policy, Cdrx) and much_silence
-    ]
+            check_choice("each policy", name, compared_names())
+    fitter = Fitter.on_first_half(whole, setup, predictor=predictor, model=model, workers=workers)
+    fitter.models.check_unseen(whole)  # a bad model file is refused before the long work
+    scorer = _Scorer(fitter)
+    entries, notes = _entries(scorer, fitter, names, extra)
+    setup, tunes = fitter.setup, "tuned" in names
+    if tunes and fitter.advice.outcome != "change":
+        notes.append(f"tuned is the baseline: {_why_unchanged(fitter)}.")
+    accuracy = None
+    if any(entry.name == "ai-drx" for entry in entries) and "ai-drx" in names:
+        with suppress(InputError):  # the scored half has no gap to predict
+            accuracy = score_predictor(fitter.gap_predictor, fitter.scored, trained_on=fitter.learnt)
     return Comparison(
         trace=whole,
         setup=setup,
-        goal=goal,
-        entries=tuple(entries),
+        limits=scorer.limits,
+        scored=tuple(entries),
+        bound=_bound(fitter.scored, scorer.limits) if BOUND in names else None,
         accuracy=accuracy,
-        front=front_of(study.evaluators[1], [study.hindsight]) if "hindsight" in policies else (),
-        later_releases=tuple(map(entry_of, later)),
-        with_rrc_release=tuple(map(entry_of, released)),
+        front=front_of(fitter.on_scored, [fitter.hindsight]) if "hindsight" in names else (),
+        later_releases={
+            release: scorer.entry(f"tuned-rel{release}", fitter.advice_for(release).policy)
+            for release in (_later_releases(setup) if tunes else ())
+        },
+        with_rrc_release=tuple(
+            scorer.entry(entry.name, replace(entry.policy, release_after_s=RELEASE_AFTER_S))
+            for entry in (entries if silent_share(whole) > _SILENT_SHARE else ())
+            if entry.name in ("baseline", "tuned") and isinstance(entry.policy, Cdrx)
+        ),
         notes=(*notes, *unseen_chains(setup, [whole])),
     )
 
 
-def _bound_entry(trace: Trace, setup: Setup, goal: Goal) -> Entry:
-    """It has a power, and None for every figure that only a run has."""
-    cap_ms = max(goal.max_sleep_ms, goal.aligned_max_sleep_ms)
-    bound = lower_bound(trace, setup.cell, mean_delay_ms=goal.mean_delay_ms, max_sleep_ms=cap_ms)
-    figures = setup.run(AlwaysOn(), trace.between(trace.start_ns, trace.start_ns)).to_dict()
-    for key in figures.keys() - {"trace", "cell", "seed", "start_s", "power_unit", "budget_ms"}:
-        figures[key] = dict.fromkeys(figures[key]) if isinstance(figures[key], dict) else None
-    figures |= {"policy": bound.name, "mean_power": bound.mean_power, "needs": "knowledge of the future"}
-    return Entry(
-        score=Score(policy=bound, figures=figures, worst=None, powers=(bound.mean_power,)), misses=()
-    )
+class _Scorer:
+    """Scores policies on the second half, and a setting that several names share only once."""
+
+    def __init__(self, fitter: Fitter) -> None:
+        self._run = partial(fitter.setup.score, trace=fitter.scored, workers=worker_count(fitter.workers))
+        self._settings: dict[Fixed, Score] = {}
+        self.limits = fitter.setup.limits(fitter.scored, self._score(fitter.setup.baseline))
+
+    def _score(self, policy: Policy) -> Score:
+        if not isinstance(policy, Fixed):
+            return self._run(policy)
+        if (setting := replace(policy, name="")) not in self._settings:
+            self._settings[setting] = self._run(policy)
+        score = self._settings[setting]
+        run = replace(score.run, policy=replace(cast(Fixed, score.run.policy), name=policy.name))
+        return replace(score, policy=policy, run=run)
+
+    def entry(self, name: str, policy: Policy, *, yardstick: bool = False) -> Entry:
+        score = self._score(policy)
+        return Entry.of(name, score, self.limits.misses_of(score), yardstick=yardstick)
+
+
+def _entries(
+    scorer: _Scorer, fitter: Fitter, names: Sequence[str], extra: Sequence[Policy]
+) -> tuple[list[Entry], list[str]]:
+    """An entry for each policy, and a note for each that cannot run. A user's name that is taken gets a number."""
+    entries, notes, taken = [], [], set(names)
+
+    def unique(name: str) -> str:
+        free = next(each for each in chain([name], (f"{name}-{n}" for n in count(2))) if each not in taken)
+        taken.add(free)
+        return free
+
+    listings = [listing_named(name) for name in names if name != BOUND]
+    with progress.task("Comparing policies", len(listings) + len(extra)) as report:
+        for listing in listings:
+            try:
+                policy = listing.fitted(fitter)
+            except Unavailable as error:
+                notes.append(f"{listing.name} is left out: {error}.")
+            else:
+                name = unique(policy.name) if names_a_file(listing.name) else listing.name
+                entries.append(scorer.entry(name, policy, yardstick=listing.role == "yardstick"))
+            report(1)
+        for policy in extra:
+            entries.append(scorer.entry(unique(policy.name), policy))
+            report(1)
+    return entries, notes
+
+
+def _bound(trace: Trace, limits: Limits) -> BoundEntry:
+    cap_ms = limits.target.sleep_cap_ms(0)  # an aligned setting may sleep that long
+    bound = lower_bound(trace, limits.cell, mean_delay_ms=limits.mean_delay_ms, max_sleep_ms=cap_ms)
+    return BoundEntry(mean_power=bound.mean_power, price=bound.price)
 
 
 def silent_share(trace: Trace) -> float:
@@ -154,10 +166,10 @@ def _later_releases(setup: Setup) -> list[int]:
     return [release for release in RELEASES if release > gnb.release or not gnb.short_cycle]
 
 
-def _why_unchanged(study: Study) -> str:
-    match study.advice.outcome:
+def _why_unchanged(fitter: Fitter) -> str:
+    match fitter.advice.outcome:
         case "too-short":
-            return f"the first half is too short to tune on, with {shortfall(study.evaluators[0])}"
+            return f"the first half is too short to tune on, with {shortfall(fitter.on_learnt)}"
         case "unmet":
             return "no setting meets the target on the first half"
     return "on the first half, no change saved power safely"

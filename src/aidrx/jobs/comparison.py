@@ -1,62 +1,60 @@
 """The outcome of `compare`: each policy's score, and the advice that follows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from aidrx._notebook import Displayed
-from aidrx.engine.result import needs
-from aidrx.exporters.gnb_settings import FORMATS, objection, settings_text
-from aidrx.exporters.tables import flat_table
-from aidrx.policies.baseline import Fixed
+from aidrx._tables import flat_table
+from aidrx.engine.contract import needs
+from aidrx.jobs.displayed import Displayed
+from aidrx.policies.reference import Fixed
 from aidrx.predictors import PredictorScore
-from aidrx.scoring.setup import Goal, Score, Setup, is_aligned
+from aidrx.radio.legal import RELEASES
+from aidrx.scoring.offsets import is_aligned
+from aidrx.scoring.score import Entry, Point, saving
+from aidrx.scoring.setup import Setup
+from aidrx.scoring.target import Limits
+from aidrx.summary.blocks import Code
+from aidrx.summary.summary import Summary
+from aidrx.summary.tables import BOUND_MEANS
+from aidrx.summary.wording import change, less_power
 from aidrx.trace import Trace
 from aidrx.tuning.advice import WORTHWHILE_SAVING
-from aidrx.tuning.front import Point
 
 if TYPE_CHECKING:
     import polars as pl
 
-# They have seen the scored traffic, so they measure the others and are never advised.
-YARDSTICKS = ("hindsight", "bound")
 # A common value of the timer that releases a silent UE to RRC_IDLE: an assumption.
 RELEASE_AFTER_S = 10
-_FEATURES = {
-    15: "in full, with the short cycle",
-    16: "wake-up signal",
-    17: "PDCCH skipping",
-    18: "cycles for XR",
-}
+_SHARED_KEYS = ("trace", "cell", "seed", "start_s", "power_unit", "budget_ms")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
-    score: Score
-    misses: tuple[str, ...]
-    """The parts of the target that it misses, in words."""
+class BoundEntry:
+    """The least power that any schedule could meet the target with. It is no policy, and has no run."""
 
-    @property
-    def name(self) -> str:
-        return self.score.policy.name
+    mean_power: float
+    price: float
+    name = "bound"
+    meets_target = yardstick = True
 
-    @property
-    def mean_power(self) -> float:
-        return self.score.mean_power
-
-    @property
-    def meets_target(self) -> bool:
-        return not self.misses
-
-    @property
-    def yardstick(self) -> bool:
-        return self.name in YARDSTICKS
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.score.to_dict() | {
-            "description": self.score.policy.describe(),
-            "meets_target": self.meets_target,
-            "misses": list(self.misses),
-            "yardstick": self.yardstick,
+    def to_dict(self, like: Entry) -> dict[str, Any]:
+        """With the keys of a policy's entry, and None for each figure that only a run has."""
+        keys = {
+            key: dict.fromkeys(value) if isinstance(value, dict) else value if key in _SHARED_KEYS else None
+            for key, value in like.to_dict().items()
+            if key != "worst_offset"
+        }
+        return keys | {
+            "policy": self.name,
+            "settings": {"price": self.price},
+            "needs": "knowledge of the future",
+            "mean_power": self.mean_power,
+            "offsets": 1,
+            "description": BOUND_MEANS,
+            "meets_target": True,
+            "misses": [],
+            "yardstick": True,
         }
 
 
@@ -66,32 +64,35 @@ class Comparison(Displayed):
 
     trace: Trace
     setup: Setup
-    goal: Goal
-    entries: tuple[Entry, ...]
+    limits: Limits
+    scored: tuple[Entry, ...]
+    bound: BoundEntry | None = None
     accuracy: PredictorScore | None = None
     """Of the predictor behind `ai-drx`."""
     front: tuple[Point, ...] = ()
     """The fixed settings that no other beats in both power and mean delay on the scored half, by rising delay."""
-    later_releases: tuple[Entry, ...] = ()
+    later_releases: Mapping[int, Entry]
     """What `tuned` would be with each release that the gNB lacks. They are named `tuned-rel16` and so on."""
     with_rrc_release: tuple[Entry, ...] = ()
     """`baseline` and `tuned`, released to idle after 10 s of silence, if much of the capture lies beyond that."""
     notes: tuple[str, ...] = ()
 
-    def __getitem__(self, name: str) -> Entry:
+    @property
+    def entries(self) -> tuple[Entry | BoundEntry, ...]:
+        return (*self.scored, self.bound) if self.bound else self.scored
+
+    def __getitem__(self, name: str) -> Any:
         return {entry.name: entry for entry in self.entries}[name]
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.entries)} policies. {self.verdict}>"
 
     def _deployable(self, entry: Entry) -> bool:
-        return entry.name == "baseline" or self.setup.can_run(entry.score.policy)
+        return entry.name == "baseline" or not self.setup.gnb.refusal(entry.policy)
 
     def _best(self, deployable: bool) -> Entry | None:
         fit = [
-            e
-            for e in self.entries
-            if e.meets_target and not e.yardstick and self._deployable(e) == deployable
+            e for e in self.scored if e.meets_target and not e.yardstick and self._deployable(e) == deployable
         ]
         return min(fit, key=lambda entry: entry.mean_power, default=None)
 
@@ -109,35 +110,25 @@ class Comparison(Displayed):
     @property
     def format(self) -> str:
         """What `text` is, in words."""
-        return FORMATS[self.setup.gnb.kind].title
+        return self.setup.gnb.title
 
     @property
     def text(self) -> str | None:
         """`recommended` as the gNB takes it, if it is a fixed setting."""
-        cell, gnb, policy = (
-            self.setup.cell,
-            self.setup.gnb,
-            self.recommended and self.recommended.score.policy,
+        cell, gnb, policy = self.setup.cell, self.setup.gnb, self.recommended and self.recommended.policy
+        return (
+            gnb.text(policy, cell) if isinstance(policy, Fixed) and not gnb.objection(policy, cell) else None
         )
-        if not isinstance(policy, Fixed) or objection(policy, cell, gnb):
-            return None
-        return settings_text(policy, cell, gnb)
 
     @property
     def release_lines(self) -> list[str]:
         """For each later release, a sentence on what it would add to `tuned`."""
-        lines, before = [], "tuned"
-        previous = self[before].score.policy.settings() if self.later_releases else None
-        for entry in self.later_releases:
-            policy, release = entry.score.policy, int(entry.name[-2:])
-            line = f"Rel-{release} ({_FEATURES[release]})"
-            if policy.settings() == previous:
-                lines.append(f"{line} would add nothing.")
-                continue
-            saving, previous = self.saving(entry, before), policy.settings()
-            line += f" would use {abs(saving):.0%} {'less' if saving >= 0 else 'more'} power than tuned"
-            missed = "" if entry.meets_target else f", but miss the target with {entry.misses[0]}"
-            lines.append(f"{line}, at {policy.describe()}{missed}.")
+        lines, previous = [], self["tuned"].policy.settings() if self.later_releases else None
+        for release, entry in self.later_releases.items():
+            effect = f"use {less_power(self.saving(entry, 'tuned'))} than tuned, at {entry.policy.describe()}"
+            effect += "" if entry.meets_target else f", but miss the target with {entry.misses[0]}"
+            same, previous = entry.policy.settings() == previous, entry.policy.settings()
+            lines.append(f"Rel-{release} ({RELEASES[release]}) would {'add nothing' if same else effect}.")
         return lines
 
     @property
@@ -145,15 +136,15 @@ class Comparison(Displayed):
         if not self.with_rrc_release:
             return None
         figures = "; ".join(
-            f"{entry.name} would use {entry.mean_power:,.2f} ({-self.saving(entry, entry.name):+.0%}), "
-            f"with delays of up to {entry.score.figures['dl_delay_ms']['max']:,.0f} ms"
+            f"{entry.name} would use {entry.mean_power:,.2f} ({change(self.saving(entry, entry.name))}), "
+            f"with delays of up to {entry.score.figures.dl_delay_ms.max:,.0f} ms"
             for entry in self.with_rrc_release
         )
         return f"Much of the capture is silent. With RRC release after {RELEASE_AFTER_S} s, {figures}."
 
     def saving(self, entry: Entry, against: str = "baseline") -> float:
         """The share of another policy's power that `entry` saves."""
-        return 1 - entry.mean_power / (self[against].mean_power or 1)
+        return saving(entry.mean_power, self[against].mean_power)
 
     @property
     def verdict(self) -> str:
@@ -161,7 +152,7 @@ class Comparison(Displayed):
         best, baseline = self.recommended, self["baseline"]
         if best is None:
             return f"Nothing that the gNB can run meets the target; the baseline has {baseline.misses[0]}."
-        delay = f"at a mean downlink delay of {best.score.mean_delay_ms:.1f} ms"
+        delay = f"at a mean downlink delay of {best.mean_delay_ms:.1f} ms"
         if best is baseline:
             saves = ""
             if any(
@@ -169,21 +160,54 @@ class Comparison(Displayed):
             ):
                 saves = f"it saves {self.saving(best, 'always-on'):.0%} of the power of no DRX {delay}, and "
             return (
-                f"Keep the baseline ({best.score.policy.describe()}): {saves}"
+                f"Keep the baseline ({best.policy.describe()}): {saves}"
                 "nothing else that the gNB can run does better within the target."
             )
         saving = self.saving(best)
         change = f"saves {saving:.0%} of" if saving >= 0 else f"meets the target, for {-saving:.0%} more than"
-        delay += "; it needs a gNB that aligns to the traffic" * is_aligned(best.score.policy)
-        return f"Use {best.name} ({best.score.policy.describe()}): it {change} the baseline's power, {delay}."
+        delay += "; it needs a gNB that aligns to the traffic" * is_aligned(best.policy)
+        return f"Use {best.name} ({best.policy.describe()}): it {change} the baseline's power, {delay}."
 
     @property
     def research_verdict(self) -> str | None:
         if (best := self.best_research) is None:
             return None
-        saving = self.saving(best)
-        change = f"{abs(saving):.0%} {'less' if saving >= 0 else 'more'} power than the baseline"
-        return f"The best of the rest is {best.name}, with {change}; it needs {needs(best.score.policy)}."
+        power = less_power(self.saving(best))
+        return f"The best of the rest is {best.name}, with {power} than the baseline; it needs {needs(best.policy)}."
+
+    @property
+    def summary(self) -> Summary:
+        best, scored, accuracy = self.recommended, self.trace.halves()[1], self.accuracy
+        remarks = (
+            accuracy and f"The predictor of ai-drx: {accuracy}",
+            *self.notes,
+            *self.release_lines,
+            self.rrc_release_line,
+            self.research_verdict,
+        )
+        return Summary(
+            job="compare",
+            traces=(self.trace,),
+            scored=(scored,),
+            scope=f"policies learn on the first half, and are scored on the second ({len(scored):,} packets)",
+            setup=self.setup,
+            limits=self.limits,
+            verdict=self.verdict,
+            remarks=[remark for remark in remarks if remark],
+            points=self.scored,
+            focus=best.name if best else "baseline",
+            against="baseline",
+            advised=best is not None,
+            bound_power=self.bound.mean_power if self.bound else None,
+            front=self.front,
+            settings=Code(title=self.format, text=self.text.rstrip()) if self.text else None,
+        )
+
+    def _results(self) -> list[dict[str, Any]]:
+        return [
+            *(entry.to_dict() for entry in self.scored),
+            *([self.bound.to_dict(self["baseline"])] if self.bound else []),
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         recommended, research, scored = self.recommended, self.best_research, self.trace.halves()[1]
@@ -197,15 +221,15 @@ class Comparison(Displayed):
                 "end_s": scored.end_ns / 1e9,
                 "packets": len(scored),
             },
-            "target": self.goal.to_dict(),
+            "target": self.limits.to_dict(),
             "recommended": recommended and recommended.name,
             "best_research": research and research.name,
             "verdict": self.verdict,
-            "results": [entry.to_dict() for entry in self.entries],
+            "results": self._results(),
             "for": self.setup.gnb.kind,
             "release": self.setup.gnb.release,
             "text": self.text,
-            "later_releases": [entry.to_dict() for entry in self.later_releases],
+            "later_releases": [entry.to_dict() for entry in self.later_releases.values()],
             "with_rrc_release": [entry.to_dict() for entry in self.with_rrc_release],
             "front": [point.to_dict() for point in self.front],
             "predictor": self.accuracy and self.accuracy.to_dict(),
@@ -214,4 +238,4 @@ class Comparison(Displayed):
 
     def table(self) -> "pl.DataFrame":
         """One row for each policy."""
-        return flat_table(entry.to_dict() for entry in self.entries)
+        return flat_table(self._results())

@@ -3,18 +3,18 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypedDict, Unpack, cast
+from typing import TypedDict, Unpack
 
 from aidrx._checks import check_range
 from aidrx._files import PathLike
-from aidrx.exporters.gnb_settings import kind_of, read_settings
-from aidrx.policies.baseline import Fixed, reference_baseline
+from aidrx.gnb.cell_file import CellLike, cell_files, load_cell
+from aidrx.gnb.config_files import text_of
+from aidrx.gnb.known import GNBS, owner_of, profile_named, read_settings
+from aidrx.gnb.profile import Gnb
 from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.reference import Fixed, reference_baseline
 from aidrx.radio.cell import Cell
-from aidrx.radio.cell_file import CellLike, cell_files, load_cell
-from aidrx.radio.gnb import RELEASES, Gnb, GnbKind
 from aidrx.radio.qos import Target
-from aidrx.radio.srsran_file import describes_cell
 from aidrx.scoring.setup import Setup
 from aidrx.trace import Trace
 
@@ -29,7 +29,7 @@ class Conditions(TypedDict, total=False):
     """For setting parts of the target directly."""
     baseline: Fixed | PathLike | None
     """The settings in use today: a policy, "160/100/8", "none" or a gNB's file. By default 3GPP's reference."""
-    gnb: GnbKind | None
+    gnb: str | None
     """What advice must run on. By default the one that `cell` or `baseline` belongs to, or else `nr`."""
     release: int | None
     """The latest 3GPP release whose DRX features it has. By default 15."""
@@ -68,17 +68,25 @@ def files_of(conditions: Conditions) -> list[PathLike]:
 
 def _gnb_and_cell(conditions: Conditions) -> tuple[Gnb, Cell]:
     """Whichever of the two is not given follows from the other, or from the baseline's file."""
-    named, baseline, release = conditions.get("cell"), conditions.get("baseline"), conditions.get("release")
-    release = RELEASES[0] if release is None else release
-    if named is None and kind_of(baseline) == "srsran" and describes_cell(cast(PathLike, baseline)):
-        named = cast(PathLike, baseline)
-    cell, kind = None if named is None else load_cell(named), conditions.get("gnb")
-    if kind is None and cell and cell.technology == "lte":
-        kind = "oai-lte"
-    elif kind is None and release == RELEASES[0]:
-        kind = "srsran" if cell and cell.harq_rtt_symbols == 0 else kind_of(baseline)
-    gnb = Gnb(kind=kind or "nr", release=release)
+    named, baseline = conditions.get("cell"), str(conditions.get("baseline"))
+    if (owner := owner_of(baseline)) and named is None:
+        with text_of(baseline) as text:
+            named = baseline if owner.describes_cell(text) else None
+    cell = None if named is None else load_cell(named)
+    release = Gnb.release if (given := conditions.get("release")) is None else given
+    gnb = (profile_named(kind) if (kind := conditions.get("gnb")) else _likely_gnb(cell, owner, release))(
+        release=release
+    )
     return gnb, load_cell(gnb.running(cell or gnb.default_cell), speed_kmh=conditions.get("speed_kmh"))
+
+
+def _likely_gnb(cell: Cell | None, owner: Gnb | None, release: int) -> type[Gnb]:
+    """The cell's own gNB, or else that of the baseline's file, if it has the cell's technology and the release."""
+    suited = [each for each in GNBS if not cell or each.default_cell.technology == cell.technology]
+    hinted = [
+        profile_named(kind) for kind in (cell and cell.gnb, owner and owner.kind) if isinstance(kind, str)
+    ]
+    return next((each for each in hinted if each in suited and release <= each.latest_release), suited[0])
 
 
 def unseen_chains(setup: Setup, traces: Sequence[Trace]) -> list[str]:

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from aidrx.engine.contract import Policy
-from aidrx.engine.result import Result
 from aidrx.errors import InputError
+from aidrx.jobs.catalogue import listing_named
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.jobs.study import LEARNERS, ModelLike, PredictorLike, Study
+from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
+from aidrx.jobs.simulation import Simulation
 from aidrx.readers import Source, read_trace
 
 
@@ -20,7 +21,7 @@ def simulate(
     model: ModelLike = None,
     timeline: bool = False,
     **conditions: Unpack[Conditions],
-) -> Result:
+) -> Simulation:
     """Run a policy, at one offset, on the whole trace.
 
     A policy may be given by name, with its `settings`. One that must then learn does so on the first half of
@@ -32,12 +33,13 @@ def simulate(
     >>> simulate(policy, silence, cell="ideal").mean_power
     8.7625
     """
-    study = Study(setup=setup_for(**conditions), trace=read_trace(trace), predictor=predictor, model=model)
-    scored = study.trace
+    setup, scored = setup_for(**conditions), read_trace(trace)
     if isinstance(policy, str):
-        if policy in LEARNERS:
-            scored = study.halves[1]
-        policy = study.policy(policy, **(settings or {}))
+        listing, fitter = listing_named(policy), Fitter(setup=setup)
+        if listing.learns:
+            fitter = Fitter.on_first_half(scored, setup, predictor=predictor, model=model)
+            scored = fitter.scored
+        policy = listing.made(fitter, settings or {})
     elif settings:
         raise InputError("settings go with a policy's name; a policy object holds its own")
-    return study.setup.run(policy, scored, timeline=timeline)
+    return Simulation.of(setup.run(policy, scored, timeline=timeline), setup)

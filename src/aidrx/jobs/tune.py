@@ -6,15 +6,14 @@ from typing import Unpack, cast
 
 from aidrx import progress
 from aidrx.errors import InputError
-from aidrx.exporters.gnb_settings import objection
 from aidrx.jobs.conditions import Conditions, files_of, setup_for, unseen_chains
-from aidrx.jobs.tuned import Tuning
+from aidrx.jobs.tuning import Tuning
 from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
 from aidrx.scoring.evaluator import Evaluator
-from aidrx.scoring.setup import is_aligned
+from aidrx.scoring.offsets import is_aligned
 from aidrx.tuning.advice import Advice, advise, shortfall
-from aidrx.tuning.front import Point, front_of, points_of
+from aidrx.tuning.front import front_of
 
 
 def tune(
@@ -36,32 +35,34 @@ def tune(
     setup = setup.suited_to(*read)
     evaluator = Evaluator(read, setup, workers=workers)
     advice = advise(evaluator)
-    best, baseline = points_of(advice.evaluator, [advice.choice, setup.baseline])
+    best, baseline = advice.evaluator.points([advice.choice, setup.baseline])
     with progress.task("Tracing the front"):
         front = front_of(advice.evaluator, [advice.choice])
     other = advice.unaligned
     return Tuning(
         traces=read,
         setup=setup,
-        goals=advice.evaluator.goals(),
+        limits=advice.evaluator.limits,
         outcome=advice.outcome,
         baseline=baseline,
-        best=replace(best, policy=replace(best.policy, name="tuned")) if advice.outcome == "change" else best,
+        best=replace(best, policy=replace(advice.choice, name="tuned"))
+        if advice.outcome == "change"
+        else best,
         held_out=advice.held_out,
         front=front,
-        unaligned=points_of(other.evaluator, [other.policy])[0] if other else None,
+        unaligned=other.evaluator.points([other.policy])[0] if other else None,
         shortfall=shortfall(evaluator),
-        notes=(*_notes(advice, best, baseline), *unseen_chains(setup, read)),
+        notes=(*_notes(advice), *unseen_chains(setup, read)),
         inputs=(*files_of(conditions), *(trace.origin.path for trace in read if trace.origin.path)),
     )
 
 
-def _notes(advice: Advice, best: Point, baseline: Point) -> Iterator[str]:
-    evaluator, current = advice.evaluator, baseline.policy
-    setup = evaluator.setup
+def _notes(advice: Advice) -> Iterator[str]:
+    evaluator, setup = advice.evaluator, advice.evaluator.setup
+    current = setup.baseline
     if not evaluator.whole:
         yield "The traffic is long, so the figures are from a sample spread over all of it."
-    if reason := objection(current, setup.cell, setup.gnb):
+    if reason := setup.gnb.objection(current, setup.cell):
         yield f"The baseline cannot be written for this gNB: {reason}."
     if isinstance(current, Cdrx):
         has, needs = current.timers(setup.cell), setup.cell.harq_timers
@@ -72,7 +73,7 @@ def _notes(advice: Advice, best: Point, baseline: Point) -> Iterator[str]:
             )
     if advice.outcome == "change" and advice.held_out and not advice.held_out.meets_target:
         yield "Settings tuned without a part of the traffic missed the target on that part: capture more."
-    if advice.outcome == "change" and is_aligned(best.policy):
+    if advice.outcome == "change" and is_aligned(advice.choice):
         yield (
             "The offset counts from the capture's first packet. The gNB must set it from the traffic's own "
             "timing, and follow its drift."

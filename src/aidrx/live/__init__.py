@@ -1,1 +1,1 @@
-"""Policies run live: the gNB's `controller`, the Gymnasium `environment`, and the `emulator`."""
+"""Running a policy live: the controller, and the Gymnasium environment."""

@@ -14,10 +14,10 @@ from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.link import Link, link_of
 from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.errors import InputError
+from aidrx.jobs.catalogue import live_policy
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.jobs.study import ModelLike, PredictorLike
+from aidrx.jobs.fitter import ModelLike, PredictorLike
 from aidrx.live.batch import DONE, NEEDS_ROOM, REFUSAL, TIME, UE, Cursor, Event, Refusal, screen, server_of
-from aidrx.live.policies import live_policy
 from aidrx.live.roster import FIRST_RING, Roster
 from aidrx.readers import Source
 

@@ -13,12 +13,12 @@ from aidrx._checks import check_choice, check_range
 from aidrx.engine.contract import Memory, Plan, Program, Seen
 from aidrx.engine.link import Link
 from aidrx.engine.loop import DECISION_FIELDS, loop_of
-from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.engine.step import DECIDE
 from aidrx.errors import InputError
 from aidrx.generators import generate
 from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.jobs.simulation import Simulation
 from aidrx.policies.custom import CustomPolicy, Instance, Moment, moment_of, must_ask, obey
 from aidrx.policies.lte_drx import MAX_MS
 from aidrx.radio.cell import Cell
@@ -119,7 +119,7 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         self.sleeps_ms, self.listen_ms, self.delay_price = tuple(sleeps_ms), listen_ms, delay_price
         self.action_space = gymnasium.spaces.Discrete(len(sleeps_ms))
         self.observation_space = gymnasium.spaces.Box(0, _HIGHEST, (OBSERVATIONS,), np.float32)
-        self.result: Result | None = None
+        self.result: Simulation | None = None
         """That of the last episode to have ended."""
         self._run: Run | None = None
         self._cost = 0.0
@@ -146,7 +146,10 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         obey(paused.asker, run.link, ue.seen, ue.plan, *paused.policy.answer(action))
         observation, info = self._next_question(run)
         if paused.moment is None:
-            self._run, self.result = None, run.finish(self.setup.target.radio_budget_ms)
+            self._run, self.result = (
+                None,
+                Simulation.of(run.finish(self.setup.target.radio_budget_ms), self.setup),
+            )
             info["result"] = self.result.to_dict()
         before, self._cost = self._cost, run.energy / 1e3 + self.delay_price * int(ue.dl.delay_ns) / 1e9
         return observation, before - self._cost, False, self._run is None, info

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from aidrx.paper.equations import energy_efficiency, mean_delay_ms
 from aidrx.paper.prediction import RECIPES
-from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, T_ON_MS, THRESHOLDS_MS
+from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, T_ON_MS
 from aidrx.paper.traffic import POISSON_GAPS_MS, TRACE_1, TRACE_2
+from aidrx.policies.lte_drx import THRESHOLDS_MS
 
 # What "holds" means. All are assumptions.
 TOLERANCE = 0.1

@@ -9,9 +9,10 @@ import polars as pl
 
 from aidrx.paper.claims import ms
 from aidrx.paper.prediction import RECIPES
-from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, THRESHOLDS_MS, USUAL_T_ON_MS
+from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, USUAL_T_ON_MS
 from aidrx.paper.timing import AI_STATES, ARRIVAL, LTE_STATES
 from aidrx.paper.traffic import POISSON_GAPS_MS, TRACE_1, TRACE_2
+from aidrx.policies.lte_drx import THRESHOLDS_MS
 from aidrx.report.page import Figure
 from aidrx.report.style import (
     BLUE,

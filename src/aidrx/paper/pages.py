@@ -5,7 +5,7 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -20,14 +20,15 @@ from aidrx.paper.claims import (
     ms,
 )
 from aidrx.paper.figures import figures
+from aidrx.paper.findings import Findings
 from aidrx.paper.prediction import RECIPES
-from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, THRESHOLDS_MS, USUAL_T_ON_MS
+from aidrx.paper.sweeps import LTE, LTE_TIMERS, READINGS, USUAL_T_ON_MS
 from aidrx.paper.traffic import CELL, PACKET_BYTES, POISSON_PACKETS
-from aidrx.report.page import Cell, Code, Page, Points, Section, Table, printable
+from aidrx.policies.lte_drx import THRESHOLDS_MS
+from aidrx.report.page import Page, Points, Section
 from aidrx.report.style import Chart
-
-if TYPE_CHECKING:
-    from aidrx.paper.reproduction import Reproduction
+from aidrx.summary.blocks import Code, Table, TableCell
+from aidrx.summary.wording import printable
 
 _MARKS: dict[str, Literal["good", "mixed", "bad"]] = {HOLDS: "good", DEPENDS: "mixed", FAILS: "bad"}
 _READINGS = Points(
@@ -42,13 +43,13 @@ _READINGS = Points(
 )
 
 
-def _traces(result: "Reproduction") -> str:
+def _traces(result: Findings) -> str:
     return "; ".join(f"{each.label} is {printable(each.origin.name, 48)}" for each in result.traces).replace(
         "t", "T", 1
     )
 
 
-def named_charts(result: "Reproduction") -> dict[str, Chart]:
+def named_charts(result: Findings) -> dict[str, Chart]:
     scripted = set(result.tables["timing"]["figure"])
     return {
         figure.name: figure.chart(
@@ -58,8 +59,8 @@ def named_charts(result: "Reproduction") -> dict[str, Chart]:
     }
 
 
-def _checked(text: str, good: bool, note: str = "") -> Cell:
-    return Cell(text, _unbroken(note), "good" if good else "bad")
+def _checked(text: str, good: bool, note: str = "") -> TableCell:
+    return TableCell(text, _unbroken(note), "good" if good else "bad")
 
 
 def _unbroken(text: str) -> str:
@@ -72,8 +73,8 @@ def _unbroken(text: str) -> str:
 def _claims(topic: str, claims: Sequence[Claim]) -> Table:
     rows = [
         [
-            Cell(_unbroken(claim.text), f"Paper: {claim.paper}"),
-            Cell(claim.verdict, mark=_MARKS[claim.verdict]),
+            TableCell(_unbroken(claim.text), f"Paper: {claim.paper}"),
+            TableCell(claim.verdict, mark=_MARKS[claim.verdict]),
             *(_checked(*finding) for finding in claim.findings.values()),
         ]
         for claim in claims
@@ -83,7 +84,7 @@ def _claims(topic: str, claims: Sequence[Claim]) -> Table:
     )
 
 
-def _claim_tables(result: "Reproduction") -> list[Table]:
+def _claim_tables(result: Findings) -> list[Table]:
     return [
         _claims(topic, list(claims)) for topic, claims in groupby(result.claims, lambda claim: claim.topic)
     ]
@@ -132,10 +133,10 @@ def _qcis(table: pl.DataFrame, traffic: str) -> Table:
         .group_by("budget_ms", maintain_order=True)
     ):
         chosen = {row["policy"]: row for row in group.iter_rows(named=True)}
-        cells = [Cell(f"QCI {', '.join(map(str, group['qci'].unique().sort()))}", f"{budget_ms} ms")]
+        cells = [TableCell(f"QCI {', '.join(map(str, group['qci'].unique().sort()))}", f"{budget_ms} ms")]
         for policy in (*READINGS, LTE):
             if (row := chosen.get(policy)) is None:
-                cells.append(Cell("none fits"))
+                cells.append(TableCell("none fits"))
                 continue
             note = f"{row['th_min_ms']}/{row['th_max_ms']}, T_ON {row['t_on_ms']}; delay {ms(row['delay_ms'])} ms"
             note += "" if row["meets_standard_rule"] else " †"
@@ -144,7 +145,7 @@ def _qcis(table: pl.DataFrame, traffic: str) -> Table:
     return Table(headers=[traffic.capitalize(), *map(str.capitalize, READINGS), LTE], rows=rows, even=True)
 
 
-def _assumptions(result: "Reproduction") -> Points:
+def _assumptions(result: Findings) -> Points:
     beams = CELL.beams
     assert beams is not None
     inactivity_ms, short_cycles = LTE_TIMERS[LTE]
@@ -172,7 +173,7 @@ def _assumptions(result: "Reproduction") -> Points:
     )
 
 
-def _command(result: "Reproduction") -> list[str]:
+def _command(result: Findings) -> list[str]:
     """For a run made from Python. Files are named without their folders, and other traffic in capitals."""
     origins = [each.origin for each in result.traces]
     names = [each.path.name if each.path else f"TRACE{n}" for n, each in enumerate(origins, 1)]
@@ -190,7 +191,7 @@ def _command(result: "Reproduction") -> list[str]:
     ]
 
 
-def summary_page(result: "Reproduction", sections: Sequence[Section] = ()) -> Page:
+def summary_page(result: Findings, sections: Sequence[Section] = ()) -> Page:
     return Page(
         title="Reproducing AI-DRX",
         subject=f"Memon et al., Electronics 8(7):778, 2019. {_traces(result)}.",
@@ -201,7 +202,7 @@ def summary_page(result: "Reproduction", sections: Sequence[Section] = ()) -> Pa
     )
 
 
-def report_page(result: "Reproduction", command: Sequence[str] | None) -> Page:
+def report_page(result: Findings, command: Sequence[str] | None) -> Page:
     tables, drawn = result.tables, {figure.name: figure for figure in figures(result.tables)}
     rule = (
         f"A figure holds if it is within {TOLERANCE:.0%} of the paper's; an efficiency, if it is within "

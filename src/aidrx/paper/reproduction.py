@@ -1,22 +1,22 @@
 """Running every experiment of the paper's section 4."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from aidrx import progress
 from aidrx._checks import check_range
 from aidrx._files import Kind, PathLike, check_output
+from aidrx._tables import flat_table, write_table
 from aidrx.errors import InputError
-from aidrx.exporters.tables import flat_table, write_table
 from aidrx.paper import prediction, sweeps
-from aidrx.paper.claims import DEPENDS, FAILS, HOLDS, Claim, judge_claims
+from aidrx.paper.claims import judge_claims
+from aidrx.paper.findings import Findings
 from aidrx.paper.timing import timing_table
 from aidrx.paper.traffic import TRACE_1, TRACE_2, Arrivals, arrivals_of, poisson_arrivals
+from aidrx.policies.lte_drx import THRESHOLDS_MS
 from aidrx.readers import Source
 
 if TYPE_CHECKING:
@@ -33,16 +33,8 @@ _OUTPUTS: dict[Kind, list[str]] = {
 }
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Reproduction:
-    traces: tuple[Arrivals, Arrivals]
-    recipes: tuple["Recipe", "Recipe"]
-    full: bool
-    """Whether the networks had the paper's sizes and epochs."""
-    seed: int
-    claims: tuple[Claim, ...]
-    tables: Mapping[str, pl.DataFrame]
-    """By the names in `TABLES`. Each is also written as NAME.csv."""
+class Reproduction(Findings):
+    """The findings, as charts and as files."""
 
     def __repr__(self) -> str:
         return f"<Reproduction. {self.verdict}>"
@@ -51,48 +43,6 @@ class Reproduction:
         from aidrx.paper.pages import summary_page
 
         return summary_page(self).fragment()
-
-    @property
-    def verdict(self) -> str:
-        count = Counter(claim.verdict for claim in self.claims)
-        return (
-            f"Of {len(self.claims)} checks of the paper's claims on these traces, {count[HOLDS]} hold however it is "
-            f"read, {count[DEPENDS]} under some readings only, and {count[FAILS]} under none."
-        )
-
-    @property
-    def notes(self) -> list[str]:
-        """What a reader must know before trusting the verdict."""
-        notes = []
-        if made := [each.origin.name for each in self.traces if each.origin.generated]:
-            notes.append(
-                f"Generated stand-ins, not captures, were used ({' and '.join(made)}), so this says little of "
-                "real traffic. Give two traces of your own."
-            )
-        notes += [
-            f"Only the first {len(each.time_ms):,} of the {each.available:,} packets of {each.origin.name} are used."
-            for each in self.traces
-            if len(each.time_ms) < each.available and not each.origin.generated
-        ]
-        if not self.full:
-            notes.append(
-                "The networks are not the paper's size, nor trained as long. --full uses its sizes and epochs."
-            )
-        return notes
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "traces": [
-                each.to_dict() | {"recipe": asdict(recipe)}
-                for each, recipe in zip(self.traces, self.recipes, strict=True)
-            ],
-            "full": self.full,
-            "seed": self.seed,
-            "verdict": self.verdict,
-            "notes": self.notes,
-            "claims": [claim.to_dict() for claim in self.claims],
-            "rmse": self.tables["rmse"].to_dicts(),
-        }
 
     def charts(self) -> dict[str, "Chart"]:
         """The figures as Altair charts, by the names of their files."""
@@ -159,7 +109,7 @@ def reproduce(
         "windows": windows,
         "predictions": prediction.prediction_table(real),
         "sweeps": sweeps.sweep_table(real, sweeps.settings([*readings, *sweeps.LTE_TIMERS]), seed),
-        "poisson": sweeps.sweep_table(poisson, sweeps.settings(readings, sweeps.THRESHOLDS_MS[:1]), seed),
+        "poisson": sweeps.sweep_table(poisson, sweeps.settings(readings, THRESHOLDS_MS[:1]), seed),
         "qci": sweeps.qci_table(real, seed),
         "speed": sweeps.speed_table(real, seed),
         "timing": timing_table(),

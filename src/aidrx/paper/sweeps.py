@@ -10,18 +10,17 @@ import polars as pl
 
 from aidrx import progress
 from aidrx.engine.run import Run
+from aidrx.gnb.cell_file import load_cell
 from aidrx.paper.equations import mean_delay_ms
 from aidrx.paper.prediction import RECIPES, Forecast
 from aidrx.paper.replay import ReplayedAiDrx
 from aidrx.paper.traffic import CELL, downlink
-from aidrx.policies.lte_drx import LteDrx
+from aidrx.policies.lte_drx import THRESHOLDS_MS, LteDrx
 from aidrx.radio.cell import Cell
-from aidrx.radio.cell_file import load_cell
 from aidrx.radio.power import SLEEP_STATES, State
 from aidrx.radio.qos import QCIS, QOS_CLASSES
 from aidrx.trace import Trace
 
-THRESHOLDS_MS = ((20, 100), (200, 1000), (300, 1600))  # Figures 10, 11 and 12
 T_ON_MS = (1, 6, 20, 40, 80, 120, 160)
 SPEEDS_KMH = (0, 15, 30, 45, 60, 90, 120)
 USUAL_T_ON_MS = 6

@@ -7,10 +7,10 @@ import polars as pl
 
 from aidrx.engine.contract import Policy
 from aidrx.engine.run import Run
+from aidrx.gnb.cell_file import load_cell
 from aidrx.paper.replay import ReplayedAiDrx
 from aidrx.paper.traffic import CELL, downlink
 from aidrx.policies.lte_drx import LteDrx
-from aidrx.radio.cell_file import load_cell
 
 AI_STATES = {
     0: "S0 active",

@@ -1,6 +1,6 @@
 """AI-DRX: the ten states of Memon et al., Electronics 8(7):778, 2019 (Figure 5 and Algorithm 1)."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from aidrx._checks import check_choice
@@ -163,7 +163,7 @@ def decide(machine: Machine, model: Any, memory: Memory, link: Link, seen: Seen,
 class AiDrx:
     """Sleep for the predicted gap T_DY, short or long by two thresholds, and listen T_ON after each sleep."""
 
-    predictor: Predictor
+    predictor: Predictor = field(hash=False)
     th_min_ms: float = 20
     th_max_ms: float = 100
     t_on_ms: float = 6
@@ -185,7 +185,7 @@ class AiDrx:
         return None
 
     def settings(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "name"}
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "name"}
         return values | {"predictor": self.predictor.name}
 
     def describe(self) -> str:

@@ -12,9 +12,9 @@ from aidrx._records import record, records
 from aidrx.engine.contract import Memory, Seen
 from aidrx.engine.link import DRAWS, NEVER, Link, next_dl, next_request, next_ul
 from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.baseline import Fixed
 from aidrx.policies.outlook import Outlook, Question, sum_up
 from aidrx.policies.pricing import HIGHEST_PRICE, LOWEST_PRICE, USUAL_PRICE, WAKE_UP, Ledger, update_price
+from aidrx.policies.reference import Fixed
 from aidrx.policies.shadow import Shadow, shadow_downlink, shadow_of, shadow_uplink
 from aidrx.predictors.features import (
     MOMENT_FEATURES,

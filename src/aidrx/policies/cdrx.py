@@ -21,7 +21,6 @@ from aidrx.policies.cdrx_machine import (
     Drx,
 )
 from aidrx.radio.cell import Cell, HarqTimers
-from aidrx.radio.gnb import Gnb
 from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
 
 Duration = float | Fraction
@@ -258,19 +257,3 @@ def short_cycles_ms(long_cycle_ms: Milliseconds) -> list[Milliseconds]:
     """The short cycles that NR allows with a long one: those of its kind that it is a multiple of."""
     kind = NR.short_cycle_ms if long_cycle_ms.denominator == 1 else NR.non_integer_short_cycle_ms
     return [short for short in kind if long_cycle_ms % short == 0]
-
-
-def refusal(policy: Cdrx, gnb: Gnb) -> str | None:
-    """What in `policy` cannot be written in that gNB's configuration, if anything."""
-    timed_finely = Fraction(policy.on_duration_ms).denominator > 1 or policy.slot_offset_ms
-    faults = {
-        f"Rel-{policy.release} feature": policy.release > gnb.release,
-        "setting for the DRX command MAC CE": policy.command != "none" and gnb.kind != "nr",
-        "way to align to the traffic": policy.aligned and gnb.kind != "nr",
-        "short cycle": policy.short_cycle_ms is not None and not gnb.short_cycle,
-        "short cycle as long as the long one": policy.short_cycle_ms == policy.long_cycle_ms
-        and gnb.kind == "oai-lte",
-        "timing finer than 1 ms": timed_finely and not gnb.sub_ms_timing,
-        "HARQ RTT timer but 0": gnb.kind == "srsran" and (policy.rtt_dl_symbols or policy.rtt_ul_symbols),
-    }
-    return next((f"{gnb.kind} has no {what}" for what, found in faults.items() if found), None)

@@ -10,9 +10,9 @@ from aidrx._jit import inline
 from aidrx._records import record
 from aidrx.engine.contract import LISTEN, Memory, Plan, Program, Seen, set_window
 from aidrx.engine.link import FreeTimers, Link, last_dl, next_dl
-from aidrx.policies.baseline import Fixed
 from aidrx.policies.brain import Aims, Brain, Model, Tape, look_ahead, note_grant, observe
 from aidrx.policies.planner import plan_ahead
+from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
 

@@ -20,7 +20,6 @@ from aidrx.engine.contract import Memory, Plan, Program, Seen
 from aidrx.engine.link import Link, next_dl
 from aidrx.errors import InputError, Unavailable
 from aidrx.policies import cdrx_machine
-from aidrx.policies.baseline import Fixed
 from aidrx.policies.brain import Aims, Brain, Model, look_ahead, note_grant, observe, retransmission_slot
 from aidrx.policies.cdrx import Cdrx, Duration, reaching_on_durations_ms
 from aidrx.policies.cdrx_machine import (
@@ -33,6 +32,7 @@ from aidrx.policies.cdrx_machine import (
 )
 from aidrx.policies.outlook import Outlook
 from aidrx.policies.planner import plan_ahead
+from aidrx.policies.reference import Fixed
 from aidrx.policies.walk import Walk, begin_walk, listen
 from aidrx.radio.cell import Cell
 from aidrx.radio.legal import MAX_SKIP_DURATIONS, NR, legal, skip_durations_ms, spell

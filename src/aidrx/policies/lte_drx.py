@@ -3,7 +3,9 @@
 It is not the standard's grid: its cycles restart at each inactivity expiry, and T_ON follows each sleep.
 """
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import product
 from typing import Any
 
 from aidrx._checks import check_range
@@ -14,6 +16,8 @@ from aidrx.engine.link import Link, free_timers, next_dl
 from aidrx.radio.cell import Cell
 
 MAX_MS = 600_000
+THRESHOLDS_MS = ((20, 100), (200, 1000), (300, 1600))  # the paper's Figures 10 to 12
+_T_ON_MS = (1, 2, 6, 20, 80, 160)
 
 
 class Timers:
@@ -84,6 +88,16 @@ class LteDrx:
         )
         longest_ms = float(timers.long_sleep * cell.slot_ms)
         return Program(decide=decide, state=timers, timers=free_timers(cell), longest_sleep_ms=longest_ms)
+
+
+def settings_to_try(**more: Sequence[object]) -> list[dict[str, object]]:
+    """For either of the paper's policies: its thresholds and ON periods, with each value of some further settings."""
+    names = "th_min_ms", "th_max_ms", "t_on_ms", *more
+    return [
+        dict(zip(names, (low, high, *rest), strict=True))
+        for low, high in THRESHOLDS_MS
+        for rest in product(_T_ON_MS, *more.values())
+    ]
 
 
 def check_thresholds(th_min_ms: float, th_max_ms: float, t_on_ms: float, max_sleep_ms: float | None) -> None:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from aidrx._jit import inline
 from aidrx._records import record
-from aidrx.policies.baseline import Fixed
 from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell
 
 _OFFSETS = 8

@@ -37,6 +37,8 @@ class Cell:
     """
 
     name: str = "fr1"
+    gnb: str | None = None
+    """The kind of gNB that runs it, if it is one gNB's own."""
     technology: Literal["nr", "lte"] = "nr"
     scs_khz: int = 30
     pattern: str = "DDDSU"

@@ -10,6 +10,14 @@ from aidrx.errors import InputError
 
 Milliseconds = int | Fraction
 
+RELEASES = {
+    15: "in full, with the short cycle",
+    16: "wake-up signal",
+    17: "PDCCH skipping",
+    18: "cycles for XR",
+}
+"""What DRX has in each 3GPP release, beyond the one before."""
+
 
 def _values(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split()))

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.radio.power import State
-from aidrx.report.page import printable
 from aidrx.report.style import BLUE, GREEN, ORANGE, PINK, RED, SKY
+from aidrx.summary.wording import printable
 
 Ints = NDArray[np.int64]
 

@@ -2,13 +2,14 @@
 
 import shlex
 
-from aidrx.policies.baseline import reference_baseline
+from aidrx.gnb.cell_file import load_cell
+from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.reference import reference_baseline
 from aidrx.radio.cell import PRESETS
-from aidrx.radio.cell_file import load_cell
 from aidrx.radio.qos import Target
-from aidrx.report.page import Code
-from aidrx.report.subject import Subject
 from aidrx.scoring.setup import Setup
+from aidrx.summary.blocks import Code
+from aidrx.summary.summary import Summary
 
 _TARGET_FLAGS = {
     "five_qi": "--5qi",
@@ -21,16 +22,16 @@ _TYPED = "long_cycle_ms", "inactivity_ms", "on_duration_ms"
 _RENAMED = {"command": "drx_command"}
 
 
-def equivalent_command(subject: Subject) -> Code:
+def equivalent_command(summary: Summary) -> Code:
     """Files are named without their folders, and what only Python can give stands in capitals."""
-    setup, words = subject.setup, ["aidrx", subject.job]
-    policy = subject.focus.score.policy
-    if subject.job == "simulate":
-        words.append("cdrx" if "long_cycle_ms" in policy.settings() else policy.name)
-    for trace in subject.traces:
+    setup, words = summary.setup, ["aidrx", summary.job]
+    policy = summary[summary.focus].policy
+    if summary.job == "simulate":
+        words.append("cdrx" if isinstance(policy, Cdrx) else policy.name)
+    for trace in summary.traces:
         name = trace.origin.path.name if trace.origin.path else "TRACE"
         words.append(f"./{name}" if name.startswith("-") else name)
-    if subject.job == "simulate" and "forecaster" not in policy.settings():  # a scheduler sets itself
+    if summary.job == "simulate" and "forecaster" not in policy.settings():  # a scheduler sets itself
         for name, value in policy.settings().items():
             if value is not None and value is not False and name != "aligned":
                 flag = f"--{_RENAMED.get(name, name).replace('_', '-')}"
@@ -39,7 +40,7 @@ def equivalent_command(subject: Subject) -> Code:
         if (value := getattr(setup.target, name)) != getattr(Target(), name) and flag not in words:
             words += [flag, f"{value:.12g}"]
     words += ["--interactive"] * bool(setup.target.interactive)
-    words += _cell_flags(setup) + ([] if subject.job == "simulate" else _gnb_flags(setup))
+    words += _cell_flags(setup) + ([] if summary.job == "simulate" else _gnb_flags(setup))
     return Code(
         title="This run was made from Python. The nearest command, without any options for reading, is",
         text=shlex.join([*words, "--seed", str(setup.seed)]),

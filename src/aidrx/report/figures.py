@@ -9,11 +9,10 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from aidrx.engine.result import needs
-from aidrx.jobs.comparison import Entry
-from aidrx.report.activity import ASLEEP, LANE_COLOURS, LANES, NO_TRAFFIC
+from aidrx.engine.contract import needs
+from aidrx.report.activity import ASLEEP, LANE_COLOURS, LANES, NO_TRAFFIC, Activity
 from aidrx.report.labels import Place, place_labels
-from aidrx.report.page import Figure, printable
+from aidrx.report.page import Figure
 from aidrx.report.style import (
     BLUE,
     GREEN,
@@ -29,7 +28,9 @@ from aidrx.report.style import (
     coloured,
     log_axis,
 )
-from aidrx.report.subject import Subject
+from aidrx.scoring.score import Entry
+from aidrx.summary.summary import Summary
+from aidrx.summary.wording import printable, short_unit
 
 TOP_FLOWS = 8
 _HEIGHT, _HALF_WIDTH = 340, 380
@@ -54,12 +55,8 @@ _KINDS = {
 }
 
 
-def power_title(subject: Subject) -> str:
-    return "mW" if subject.setup.cell.power.unit == "mW" else "relative units"
-
-
 def _names(entries: list[Entry]) -> list[str]:
-    """Users' own policies may share a name, which a chart would merge."""
+    """Long names are cut, and a chart would merge two that then read the same."""
     seen, names = Counter[str](), []
     for name in (printable(entry.name, 28) for entry in entries):
         seen[name] += 1
@@ -67,10 +64,10 @@ def _names(entries: list[Entry]) -> list[str]:
     return names
 
 
-def _kind(subject: Subject, entry: Entry) -> str:
-    if subject.goal is None:
-        return "This run" if entry is subject.focus else "For comparison"
-    if entry is subject.focus and subject.advised:
+def _kind(summary: Summary, entry: Entry) -> str:
+    if summary.limits is None:
+        return "This run" if entry.name == summary.focus else "For comparison"
+    if entry.name == summary.focus and summary.advised:
         return "Recommended"
     return (
         "Yardstick" if entry.yardstick else "Meets the target" if entry.meets_target else "Misses the target"
@@ -87,24 +84,24 @@ def _along(value: float, span: tuple[float, float]) -> float:
     return math.log(max(value, _LEAST) / span[0]) / math.log(span[1] / span[0])
 
 
-def power_delay(subject: Subject) -> Figure | None:
-    if not subject.focus.score.figures["dl_delay_ms"]["packets"]:
+def power_delay(summary: Summary) -> Figure | None:
+    if not summary.entries[0].score.figures.dl_delay_ms.packets:
         return None
-    runs = sorted(subject.runs, key=lambda entry: entry is not subject.focus)
-    policies = _policy_rows(subject, runs)
-    bounds = [entry for entry in subject.entries if entry.score.worst is None]
-    delays_ms = [*policies["delay_ms"], *([subject.goal.mean_delay_ms] if subject.goal else [])]
-    front = [point for point in subject.front if point.mean_delay_ms <= _FRONT_REACH * max(delays_ms)]
+    runs = summary.entries
+    policies = _policy_rows(summary, runs)
+    bounds = [] if summary.bound_power is None else [summary.bound_power]
+    delays_ms = [*policies["delay_ms"], *([summary.limits.mean_delay_ms] if summary.limits else [])]
+    front = [point for point in summary.front if point.mean_delay_ms <= _FRONT_REACH * max(delays_ms)]
     x_span = _range([*delays_ms, *(point.mean_delay_ms for point in front)], 0.08)
-    powers = [entry.mean_power for entry in subject.entries] + [point.mean_power for point in front]
+    powers = [*(point.mean_power for point in (*runs, *front)), *bounds]
     y_span = _range(powers, 0.1)
     x = alt.X("delay_ms:Q", title="Mean downlink delay (ms)", **log_axis(*x_span))
-    y = alt.Y("power:Q", title=f"Mean power ({power_title(subject)})", **log_axis(*y_span))
+    y = alt.Y("power:Q", title=f"Mean power ({short_unit(summary.setup.cell)})", **log_axis(*y_span))
     kinds = {*policies["kind"], *([_FRONT] if front else [])}
     legend = {kind: colour for kind, colour in _KINDS.items() if kind in kinds}
     channels = x, y, coloured("kind", legend)
 
-    layers = _limits(subject.goal.mean_delay_ms, bounds, x_span, x, y) if subject.goal else []
+    layers = _limits(summary.limits.mean_delay_ms, bounds, x_span, x, y) if summary.limits else []
     if front:
         rows = pl.DataFrame(
             {
@@ -128,7 +125,7 @@ def power_delay(subject: Subject) -> Figure | None:
     layers += _labelled(policies.hstack(places).reverse(), *channels)  # so that the answer is drawn on top
 
     caption = "Lower and further left is better. Both axes are logarithmic."
-    if subject.goal:
+    if summary.limits:
         caption += " A policy left of the line can still miss the target by its slowest packets or its longest sleep."
     panel = alt.layer(*layers).properties(width=WIDTH, height=_HEIGHT)
     return Figure(
@@ -136,22 +133,22 @@ def power_delay(subject: Subject) -> Figure | None:
     )
 
 
-def _policy_rows(subject: Subject, runs: list[Entry]) -> pl.DataFrame:
+def _policy_rows(summary: Summary, runs: list[Entry]) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "policy": name,
-            "settings": printable(entry.score.policy.describe()),
-            "needs": needs(entry.score.policy),
-            "delay_ms": entry.score.mean_delay_ms,
+            "settings": printable(entry.policy.describe()),
+            "needs": needs(entry.policy),
+            "delay_ms": entry.mean_delay_ms,
             "power": entry.mean_power,
-            "kind": _kind(subject, entry),
+            "kind": _kind(summary, entry),
         }
         for name, entry in zip(_names(runs), runs, strict=True)
     )
 
 
 def _limits(
-    target_ms: float, bounds: list[Entry], x_span: tuple[float, float], x: Any, y: Any
+    target_ms: float, bounds: list[float], x_span: tuple[float, float], x: Any, y: Any
 ) -> list[Chart]:
     """The target, and any bound, which holds only up to the target."""
     target = alt.Chart(pl.DataFrame({"delay_ms": [float(target_ms)], "end": x_span[1]})).encode(x)
@@ -161,14 +158,12 @@ def _limits(
         target.mark_text(text=f"Target {round(target_ms, 1):,g} ms", y=10, dx=-6, align="right", color=RED),
     ]
     for bound in bounds:
-        line = alt.Chart(
-            pl.DataFrame({"power": [bound.mean_power], "delay_ms": x_span[0], "end": target_ms})
-        ).encode(x, y)
+        line = alt.Chart(pl.DataFrame({"power": [bound], "delay_ms": x_span[0], "end": target_ms})).encode(
+            x, y
+        )
         layers += [
             line.mark_rule(color=INK, strokeDash=[2, 3]).encode(x2="end:Q"),
-            line.mark_text(
-                text=f"{printable(bound.name)}: none can use less", dx=6, dy=10, align="left", color=GREY
-            ),
+            line.mark_text(text="bound: none can use less", dx=6, dy=10, align="left", color=GREY),
         ]
     return layers
 
@@ -199,18 +194,18 @@ def _later_than(delay_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return delays / 1e6, 1 - np.searchsorted(ordered, delays) / count
 
 
-def delays(subject: Subject) -> Figure | None:
-    runs = sorted(subject.runs, key=lambda entry: entry is not subject.focus)
+def delays(summary: Summary) -> Figure | None:
+    runs = summary.entries
     others = cycle((BLUE, ORANGE, PINK, SKY, RED, INK, GREY, "#7a4fb5", "#8c6d31"))
     legend = {name: next(others) if n else GREEN for n, name in enumerate(_names(runs))}
-    budget_ms, allowed = subject.setup.target.radio_budget_ms, 1 - subject.setup.target.share
+    budget_ms, allowed = summary.setup.target.radio_budget_ms, 1 - summary.setup.target.share
     panels = []
     for title, direction in (("Downlink", "dl"), ("Uplink", "ul")):
         parts = []
         for name, entry in reversed(list(zip(legend, runs, strict=True))):
             if len(delay_ns := getattr(entry.score.run, direction).delay_ns):
                 delay_ms, share = _later_than(delay_ns)
-                width = 3.0 if entry is subject.focus else 1.5
+                width = 3.0 if entry.name == summary.focus else 1.5
                 parts.append(
                     pl.DataFrame({"policy": name, "delay_ms": delay_ms, "share": share, "width": width})
                 )
@@ -250,15 +245,15 @@ def delays(subject: Subject) -> Figure | None:
     caption = (
         f"A curve that enters the shaded corner has more than {allowed:.0%} of its packets over the budget."
     )
-    if any(len(entry.score.powers) > 1 for entry in runs):
+    if any(entry.score.offsets > 1 for entry in runs):
         caption += " A fixed setting is shown at its worst offset."
     if not panels:
         return None
     return Figure(name="delays", title="How long packets wait", caption=caption, panels=panels, legend=legend)
 
 
-def energy(subject: Subject) -> Figure:
-    runs = sorted(subject.runs, key=lambda entry: entry.mean_power)
+def energy(summary: Summary) -> Figure:
+    runs = sorted(summary.entries, key=lambda entry: entry.mean_power)
     names = _names(runs)
     rows = pl.DataFrame(
         {
@@ -266,11 +261,9 @@ def energy(subject: Subject) -> Figure:
             "state": lane.name,
             "order": order,
             "power": float(
-                sum(entry.score.figures["power_by_state"][state.name.lower()] for state in lane.states)
+                sum(entry.score.figures.power_by_state[state.name.lower()] for state in lane.states)
             ),
-            "time": float(
-                sum(entry.score.figures["time_share"][state.name.lower()] for state in lane.states)
-            ),
+            "time": float(sum(entry.score.figures.time_share[state.name.lower()] for state in lane.states)),
         }
         for name, entry in zip(names, runs, strict=True)
         for order, lane in enumerate(LANES)
@@ -302,7 +295,7 @@ def energy(subject: Subject) -> Figure:
         title="Energy by state",
         caption="A sleep includes its transitions. Upkeep is tracking, beam training and reconnecting.",
         panels=[
-            bars.encode(alt.X("power:Q", title=f"Mean power ({power_title(subject)})", axis=ticks)),
+            bars.encode(alt.X("power:Q", title=f"Mean power ({short_unit(summary.setup.cell)})", axis=ticks)),
             bars.encode(
                 alt.X("power:Q", title="Share of the policy's energy", stack="normalize", axis=ticks)
             ),
@@ -311,9 +304,9 @@ def energy(subject: Subject) -> Figure:
     )
 
 
-def flow_shares(subject: Subject) -> pl.DataFrame:
+def flow_shares(activity: Activity) -> pl.DataFrame:
     """The flows that cause the most energy or wake-ups, then the rest as one, then what no flow causes."""
-    every = subject.activity.flows().with_row_index("rank")
+    every = activity.flows().with_row_index("rank")
     named, unowned = every.head(-2), every.tail(2)
     wakers = named.filter(pl.col("wake_ups") > 0).sort("wake_ups", "rank", descending=[True, False])
     listed = (pl.col("rank") < TOP_FLOWS) | pl.col("rank").is_in(
@@ -336,8 +329,8 @@ def flow_shares(subject: Subject) -> pl.DataFrame:
     )
 
 
-def flows(subject: Subject) -> Figure:
-    rows = flow_shares(subject).with_row_index("row").with_columns(traffic=pl.col("packets") > 0)
+def flows(activity: Activity, name: str) -> Figure:
+    rows = flow_shares(activity).with_row_index("row").with_columns(traffic=pl.col("packets") > 0)
     panels = []
     for column, title in (
         ("energy_share", "Share of the energy"),
@@ -368,7 +361,7 @@ def flows(subject: Subject) -> Figure:
         "A wake-up from light or deep sleep is charged to the first packet that it delivers, and time awake to the "
         f"packets delivered last. No flow is charged for '{NO_TRAFFIC.lower()}' or '{ASLEEP.lower()}'."
     )
-    if subject.activity.result.trace.flow is None:
+    if activity.result.trace.flow is None:
         caption += " This trace has no addresses or app names, so the two directions stand in for flows."
-    title = f"Flows under {printable(subject.focus.name)}"
+    title = f"Flows under {printable(name)}"
     return Figure(name="flows", title=title, caption=caption, panels=panels)

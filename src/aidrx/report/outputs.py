@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from aidrx import progress
 from aidrx._files import PathLike, check_output
 from aidrx.report import figures, timeline
+from aidrx.report.activity import Activity
 from aidrx.report.pages import report_page, summary_page
 from aidrx.report.style import Chart
-from aidrx.report.subject import Reportable, subject_of
+from aidrx.summary.summary import Summarised, Summary
 
 
 def write_report(
-    result: Reportable,
+    result: Summarised,
     path: PathLike,
     *,
     command: Sequence[str] | None = None,
@@ -24,26 +25,35 @@ def write_report(
     a trace of the result or one of `inputs`. It replaces a file that aidrx did not write only with `force`.
     """
     with progress.task("Writing the report"):
-        subject = subject_of(result)
-        inputs = [*inputs, *subject.inputs]
+        summary = _summary_of(result)
+        inputs = [*inputs, *(trace.origin.path for trace in summary.traces if trace.origin.path)]
         check_output(path, "report", inputs, force=force)
-        report_page(subject, command).write(path, inputs, force=force)
+        report_page(summary, command).write(path, inputs, force=force)
 
 
 def charts(
-    result: Reportable, *, start_s: float | None = None, end_s: float | None = None
+    result: Summarised, *, start_s: float | None = None, end_s: float | None = None
 ) -> dict[str, Chart]:
     """The report's charts, for Altair: `power-delay`, `delays`, `energy`, `flows` and `timeline`.
 
     One that the result has no packets for is left out. The timeline runs from `start_s` to `end_s` of the capture,
     and by default covers the longest wait.
     """
-    subject = subject_of(result)
-    drawn = [draw(subject) for draw in (figures.power_delay, figures.delays, figures.energy, figures.flows)]
-    drawn.append(timeline.window(subject.activity, start_s, end_s))
-    return {figure.name: figure.chart(f"{subject.names}; {subject.scope}") for figure in drawn if figure}
+    summary = _summary_of(result)
+    activity = Activity.of(summary.entries[0].score.run)
+    drawn = [draw(summary) for draw in (figures.power_delay, figures.delays, figures.energy)]
+    drawn += [figures.flows(activity, summary.focus), timeline.window(activity, start_s, end_s)]
+    return {figure.name: figure.chart(f"{summary.names}; {summary.scope}") for figure in drawn if figure}
 
 
-def notebook_html(result: Reportable) -> str:
+def notebook_html(result: Summarised) -> str:
     """The answer, the table of policies and the main chart, with no script."""
-    return summary_page(subject_of(result)).fragment()
+    return summary_page(_summary_of(result)).fragment()
+
+
+def _summary_of(result: Summarised) -> Summary:
+    if not hasattr(type(result), "summary"):
+        raise TypeError(
+            f"a report needs the result of simulate, compare or tune, not {type(result).__name__}"
+        )
+    return result.summary.with_runs()

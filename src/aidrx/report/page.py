@@ -5,53 +5,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import altair as alt
 import jinja2
 import vl_convert
 
-from aidrx import __version__
 from aidrx._files import PathLike, open_output
-from aidrx._text import spelt_out
+from aidrx._version import __version__
 from aidrx.report.style import VEGA_LITE, Chart, Colours, spec_of, styled, svg_of
-
-
-def printable(text: str, limit: int = 200) -> str:
-    r"""A user's name for something, with what SVG or UTF-8 cannot hold, or would reorder, spelt out.
-
-    >>> print(printable("a\x1bb"), printable("abcdef", 4))
-    a\x1bb abc…
-    """
-    text = spelt_out(text)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    note: str = ""
-    """In small print below."""
-    mark: Literal["", "good", "bad", "mixed"] = ""
-    span_s: tuple[float, float] | None = None
-    """Makes the cell a button that shows this stretch in the timeline."""
-
-    @property
-    def size(self) -> str:
-        """How much room it needs on a narrow screen."""
-        return "blank" if not self.text else "long" if max(len(self.text), len(self.note)) > 18 else "short"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Table:
-    headers: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
-    prose: tuple[int, ...] = (0,)
-    """The columns that hold words. The rest hold figures."""
-    even: bool = False
-    """Give the columns equal widths, so that one table lines up with the next."""
-    highlight: int | None = None
-    caption: str = ""
+from aidrx.summary.blocks import Code, Table, TableCell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,14 +33,6 @@ class Figure:
         whole = self.panels[0] if len(self.panels) == 1 else alt.concat(*self.panels, columns=2, spacing=28)
         title = alt.Title(self.title, subtitle=subtitle or alt.Undefined, fontSize=16, offset=14)
         return styled(whole.properties(title=title, padding=14))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Code:
-    """Text to copy."""
-
-    title: str
-    text: str
 
 
 @dataclass(frozen=True)
@@ -101,7 +56,7 @@ class Page:
     """What was run, on what."""
     answer: str
     warnings: Sequence[str] = ()
-    figures: Sequence[tuple[str, Cell]] = ()
+    figures: Sequence[tuple[str, TableCell]] = ()
     """The few numbers that stand under the answer, each with its label."""
     lead: Sequence[Block] = ()
     sections: Sequence[Section] = ()
@@ -144,6 +99,6 @@ def _templates() -> jinja2.Environment:
         "spec": _page_spec,
         "image": _image,
         "kind": lambda block: type(block).__name__,
-        "cell": lambda value: Cell(value) if isinstance(value, str) else value,
+        "cell": lambda value: TableCell(value) if isinstance(value, str) else value,
     }
     return templates

@@ -1,31 +1,30 @@
-"""Running many fixed settings on the same traffic, on several cores, and remembering what each did."""
+"""Running many policies on the same traffic, on several cores, and remembering what each did in each block."""
 
 import os
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._checks import check_range
+from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.baseline import Fixed
-from aidrx.policies.cdrx import Cdrx
-from aidrx.scoring.offsets import MAX_OFFSETS
-from aidrx.scoring.sample import MAX_WORK, sample_of, work_of
-from aidrx.scoring.setup import LINK_LIMIT_TOLERANCE, Goal, Setup, scored_offsets
-from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE, tally_of
+from aidrx.scoring.offsets import MAX_OFFSETS, scored_offsets
+from aidrx.scoring.sample import BLOCKS, MAX_WORK, sample_of, work_of
+from aidrx.scoring.score import Point
+from aidrx.scoring.setup import Setup
+from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, LONGEST_SLEEP, UL_LATE, tally_of
+from aidrx.scoring.target import Limits, Waits
 from aidrx.trace import Trace
-from aidrx.tuning.space import Setting
 
-T = TypeVar("T")
-
-Candidate = Setting | Fixed
 Tallies = NDArray[np.float64]
 """Indexed by offset, then by the rows that `tally` names, then by block."""
+LATE = slice(DL_LATE, UL_LATE + 1)
 
 _SILENCE = Trace.from_arrays(time_s=[], duration_s=10.24)  # every whole cycle's grid repeats with the SFN
 _LONGEST_INACTIVITY_MS = 2560
@@ -37,6 +36,16 @@ def worker_count(workers: int | None) -> int:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     check_range("workers", workers, 1, 1024, whole=True)
     return int(workers)
+
+
+class _Runs(dict[int, NDArray[np.float64]]):
+    """One policy's tallies so far, by the place of each offset among its `offsets`."""
+
+    def __init__(self, policy: Policy, offsets: Sequence[int]) -> None:
+        self.policy, self.offsets = policy, offsets
+
+    def first(self, count: int) -> range:
+        return range(min(count, len(self.offsets) or 1))
 
 
 class Evaluator:
@@ -57,78 +66,98 @@ class Evaluator:
             for trace, share in zip(traces, shares, strict=True)
         ]
         self.duration_ms = np.concatenate([sample.duration_ms for sample in self.samples])
-        self.dl_packets = np.concatenate([s.per_block(s.trace.lanes.dl_time_ns) for s in self.samples])
-        self.ul_packets = np.concatenate([s.per_block(s.trace.lanes.ul_time_ns) for s in self.samples])
-        self._variants: dict[Candidate, tuple[Fixed, Sequence[int]]] = {}
-        self._known: dict[Candidate, dict[int, NDArray[np.float64] | None]] = {}
-        self.baseline, self.always_on = self.measure([setup.baseline, AlwaysOn()])
+        lanes = [(sample, sample.trace.lanes) for sample in self.samples]
+        self.packets = np.hstack(
+            [[sample.per_block(each.dl_time_ns), sample.per_block(each.ul_time_ns)] for sample, each in lanes]
+        )
+        """By direction and block."""
+        self._known: dict[Policy, _Runs] = {}
 
     @property
     def whole(self) -> bool:
         """Whether every packet is replayed, and not a sample."""
         return all(sample.whole for sample in self.samples)
 
-    @property
-    def runs(self) -> int:
-        """How many times it has replayed the traffic."""
-        return sum(run is not None for runs in self._known.values() for run in runs.values())
+    @cached_property
+    def reference(self) -> Tallies:
+        return self.measure([self.setup.baseline])[0]
 
-    @property
-    def reference_delays_ms(self) -> NDArray[np.float64]:
-        """By block, the baseline's summed downlink delay, and below it what the link's own allows."""
-        return np.array(
-            [self.baseline[:, DL_DELAY].mean(axis=0), self.always_on[0, DL_DELAY] * LINK_LIMIT_TOLERANCE]
+    @cached_property
+    def no_drx(self) -> Tallies:
+        return self.measure([AlwaysOn()])[0]
+
+    @cached_property
+    def limits(self) -> tuple[Limits, ...]:
+        """For each capture."""
+        setup = self.setup
+        return tuple(
+            Limits(target=setup.target, cell=setup.cell, no_drx=no_drx, reference_ms=reference.mean_delay_ms)
+            for no_drx, reference in zip(self._waits(self.no_drx), self._waits(self.reference), strict=True)
         )
 
-    def goals(self) -> tuple[Goal, ...]:
-        """The target, worked out for each capture."""
+    def _waits(self, tallies: Tallies, blocks: int = BLOCKS) -> list[Waits]:
+        """For each run of so many blocks, which by default is a capture."""
+        packets = self.packets.reshape(2, -1, blocks).sum(axis=2)
+        counted, by_capture = np.maximum(packets, 1), tallies.reshape(*tallies.shape[:2], -1, blocks)
+        within = 1 - by_capture[:, LATE].sum(axis=3).max(axis=0) / counted
+        delays_ms = by_capture[:, DL_DELAY].mean(axis=0).sum(axis=1) / counted[0]
+        sleeps_ms = by_capture[:, LONGEST_SLEEP].max(axis=(0, 2))
+        return list(map(Waits, *(each.T.tolist() for each in (packets, within, delays_ms, sleeps_ms))))
 
-        def by_capture(values: NDArray[Any]) -> NDArray[np.float64]:
-            return np.asarray(values.reshape(len(self.samples), -1).sum(axis=1), np.float64)
+    def points(self, policies: Sequence[Policy]) -> list[Point]:
+        """The figures are for all the captures together, and each capture must meet the target by itself."""
+        points = []
+        for policy, tallies in zip(policies, self.measure(policies), strict=True):
+            (pooled,) = self._waits(tallies, len(self.duration_ms))
+            each = zip(self.limits, self._waits(tallies), strict=True)
+            points.append(
+                Point(
+                    name=policy.name,
+                    policy=policy,
+                    mean_power=float((tallies.sum(axis=0) / len(tallies))[ENERGY].sum() / self._time_ms),
+                    mean_delay_ms=float(
+                        tallies[:, DL_DELAY].sum() / len(tallies) / max(pooled.packets[0], 1)
+                    ),
+                    within_budget=min(pooled.within_budget),
+                    misses=tuple(
+                        dict.fromkeys(miss for limits, waits in each for miss in limits.misses(policy, waits))
+                    ),
+                )
+            )
+        return points
 
-        dl, ul = (np.maximum(by_capture(packets), 1) for packets in (self.dl_packets, self.ul_packets))
-        figures = [
-            1 - by_capture(self.always_on[0, DL_LATE]) / dl,
-            1 - by_capture(self.always_on[0, UL_LATE]) / ul,
-            np.maximum(*map(by_capture, self.reference_delays_ms)) / dl,
-        ]
-        return tuple(self.setup.goal_from(*each) for each in np.transpose(figures).tolist())
+    @cached_property
+    def _time_ms(self) -> float:
+        return float(self.duration_ms @ np.ones(len(self.duration_ms), np.bool_))
 
-    def policy(self, candidate: Candidate) -> Fixed:
-        return candidate.policy(self.setup.cell) if isinstance(candidate, Setting) else candidate
-
-    def measure(self, candidates: Sequence[Candidate], offsets: int = MAX_OFFSETS) -> list[Tallies]:
-        """What each candidate does at the first `offsets` of those that it is scored over."""
-        for each in candidates:
-            self._known.setdefault(each, {})
-        wanted = [(each, n) for n in range(offsets) for each in dict.fromkeys(candidates)]
-        queue = deque((each, n) for each, n in wanted if n not in self._known[each])
+    def measure(self, policies: Sequence[Policy], offsets: int = MAX_OFFSETS) -> list[Tallies]:
+        """What each policy does at the first `offsets` of those that it is scored over."""
+        for policy in policies:
+            if policy not in self._known:
+                self._known[policy] = _Runs(policy, scored_offsets(policy, self.setup.cell))
+        wanted = [self._known[policy] for policy in policies]
+        distinct = {id(runs): runs for runs in wanted}.values()
+        queue = deque((runs, n) for runs in distinct for n in runs.first(offsets) if n not in runs)
         helpers = min(self.workers, len(queue)) - 1
         with ThreadPoolExecutor(max(helpers, 1)) as pool:
             futures = [pool.submit(self._work, queue) for _ in range(helpers)]
             self._work(queue)
         for future in futures:
             future.result()
-        runs = ([self._known[each][n] for n in range(offsets)] for each in candidates)
-        return [np.array([run for run in each if run is not None]) for each in runs]
+        return [np.array([runs[n] for n in runs.first(offsets)]) for runs in wanted]
 
-    def _work(self, queue: deque[tuple[Candidate, int]]) -> None:
+    def _work(self, queue: deque[tuple[_Runs, int]]) -> None:
         try:
             while job := _next(queue):
-                candidate, n = job
-                if candidate not in self._variants:
-                    policy = self.policy(candidate)
-                    self._variants[candidate] = policy, scored_offsets(policy, self.setup.cell)
-                policy, offsets = self._variants[candidate]
-                if n >= max(len(offsets), 1):
-                    self._known[candidate][n] = None
-                else:
-                    moved = policy.at_offset(offsets[n]) if isinstance(policy, Cdrx) and offsets else policy
-                    self._known[candidate][n] = self._run(moved)
+                runs, n = job
+                policy = runs.policy
+                runs[n] = self._run(
+                    cast(OnGrid, policy).at_offset(runs.offsets[n]) if runs.offsets else policy
+                )
         finally:
             queue.clear()  # after Ctrl-C or an error, the other workers stop too
 
-    def _run(self, policy: Fixed) -> NDArray[np.float64]:
+    def _run(self, policy: Policy) -> NDArray[np.float64]:
         tally = np.concatenate([self._tally(policy, s.trace, s.edges_ns) for s in self.samples], axis=1)
         if not self.whole:
             idle = self._tally(policy, _SILENCE, np.array([_SILENCE.end_ns]))
@@ -136,12 +165,12 @@ class Evaluator:
             tally[ENERGY] += idle_ms * idle[ENERGY, 0] / (_SILENCE.end_ns / 1e6)
         return tally
 
-    def _tally(self, policy: Fixed, trace: Trace, edges_ns: NDArray[np.int64]) -> NDArray[np.float64]:
+    def _tally(self, policy: Policy, trace: Trace, edges_ns: NDArray[np.int64]) -> NDArray[np.float64]:
         run = Run(policy, trace, self.setup.cell, seed=self.setup.seed)
         return tally_of(run, edges_ns, self.setup.target.radio_budget_ms)
 
 
-def _next(queue: deque[T]) -> T | None:
+def _next(queue: deque[tuple[_Runs, int]]) -> tuple[_Runs, int] | None:
     try:
         return queue.popleft()
     except IndexError:

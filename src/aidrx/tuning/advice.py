@@ -13,23 +13,24 @@ from numpy.typing import NDArray
 
 from aidrx import progress
 from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.baseline import Fixed
-from aidrx.policies.cdrx import Cdrx
-from aidrx.scoring.evaluator import Candidate, Evaluator
+from aidrx.policies.reference import Fixed
+from aidrx.scoring.evaluator import LATE, Evaluator
 from aidrx.scoring.sample import BLOCKS, stretch_of
-from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, UL_LATE
+from aidrx.scoring.score import saving
+from aidrx.scoring.tally import DL_DELAY, ENERGY
+from aidrx.scoring.target import within_limit
 from aidrx.tuning.alignment import aligned_starts
 from aidrx.tuning.judge import Judge, Margin
 from aidrx.tuning.search import QUICK, Effort, Search, space_of, starts_of
-from aidrx.tuning.space import Setting, Space
+from aidrx.tuning.space import Coordinates, Space
 
 Outcome = Literal["change", "keep", "too-short", "unmet"]
-Starts = Callable[[Judge], Sequence[Setting]]
+Starts = Callable[[Judge], Sequence[Coordinates]]
 
 # A change that saves less than this is not worth making: an assumption.
 WORTHWHILE_SAVING = 0.01
 # The next is tried only if the choices made with one miss the target on held-out blocks.
-MARGINS = (Margin(stretch=1 / 4), Margin(stretch=1 / 8), Margin(stretch=1 / 8, sleeps_longer=False))
+MARGINS = (Margin(part=1 / 4), Margin(part=1 / 8), Margin(part=1 / 8, sleeps_longer=False))
 FOLDS = 3
 CONFIDENCE = 0.95
 _RESAMPLES = 2000
@@ -63,7 +64,7 @@ class HeldOut:
 @dataclass(frozen=True, kw_only=True)
 class Advice:
     outcome: Outcome
-    choice: Candidate
+    choice: Fixed
     """The best that was found: chosen with a margin if it can be, and the nearest if nothing meets the target."""
     held_out: HeldOut | None
     evaluator: Evaluator
@@ -73,19 +74,18 @@ class Advice:
     @property
     def policy(self) -> Fixed:
         """What to run: the baseline, unless the advice is to change it."""
-        evaluator = self.evaluator
-        return evaluator.policy(self.choice) if self.outcome == "change" else evaluator.setup.baseline
+        return self.choice if self.outcome == "change" else self.evaluator.setup.baseline
 
     @property
     def saving(self) -> float:
         """On all the blocks."""
         advised, baseline = Judge(self.evaluator).rate([self.policy, self.evaluator.setup.baseline])
-        return 1 - advised.power / (baseline.power or 1)
+        return saving(advised.power, baseline.power)
 
 
 def advise(evaluator: Evaluator, *, release: int | None = None) -> Advice:
     """For the evaluator's gNB, or for one of another `release`."""
-    space = space_of(evaluator, release=release, drains=True)
+    space = space_of(evaluator.setup, release=release, for_advice=True)
     starts = starts_of(space)
     advice = _advise(evaluator, space, lambda _: starts)
     if space.gnb.release < 18 or len(evaluator.traces) > 1 or advice.outcome == "too-short":
@@ -93,7 +93,7 @@ def advise(evaluator: Evaluator, *, release: int | None = None) -> Advice:
     setup = evaluator.setup
     if not evaluator.whole:
         evaluator = Evaluator([stretch_of(evaluator.traces[0], setup.cell)], setup, workers=evaluator.workers)
-    wider = replace(space, max_sleep_ms=setup.aligned_max_sleep_ms)
+    wider = replace(space, max_sleep_ms=setup.target.sleep_cap_ms(0))
     if not aligned_starts(Judge(evaluator), wider):
         return advice
     aligned = _advise(evaluator, wider, lambda judge: aligned_starts(judge, wider))
@@ -104,25 +104,19 @@ def advise(evaluator: Evaluator, *, release: int | None = None) -> Advice:
 def choose(
     judge: Judge,
     space: Space,
-    starts: Sequence[Setting],
+    starts: Sequence[Coordinates],
     effort: Effort = QUICK,
     rivals: Sequence[Fixed] = (),
-) -> Candidate:
+) -> Fixed:
     """Of the space, the baseline, `rivals` and no DRX: the least power that the judge accepts, or else the nearest."""
     found = Search(judge, space, starts, effort).best()
-    candidates: list[Candidate] = [
-        judge.evaluator.setup.baseline,
-        *filter(None, [found]),
-        *rivals,
-        AlwaysOn(),
-    ]
-    ranks = [(0, rating.power) if rating.meets else (1, rating.load) for rating in judge.rate(candidates)]
-    return candidates[ranks.index(min(ranks))]
+    searched = [space.policy(found)] if found else []
+    return judge.best([judge.evaluator.setup.baseline, *searched, *rivals, AlwaysOn()])
 
 
 def shortfall(evaluator: Evaluator) -> str | None:
     """Why there is too little traffic to hold any out, if there is."""
-    packets = evaluator.dl_packets + evaluator.ul_packets
+    packets = evaluator.packets.sum(axis=0)
     least_s = max(_LEAST_DURATION_S, _LEAST_SLEEPS * min(evaluator.setup.max_sleep_ms, 1280) / 1000)
     duration_s = evaluator.duration_ms.sum() / 1000
     if duration_s < least_s:
@@ -137,11 +131,11 @@ def shortfall(evaluator: Evaluator) -> str | None:
 def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
     baseline, plain = evaluator.setup.baseline, Judge(evaluator)
 
-    def chosen(margin: Margin, blocks: NDArray[np.bool_] | None = None) -> Candidate:
+    def chosen(margin: Margin, blocks: NDArray[np.bool_] | None = None) -> Fixed:
         judge, lenient = Judge(evaluator, blocks=blocks, margin=margin), Judge(evaluator, blocks=blocks)
-        allowed = space
-        if not margin.sleeps_longer and isinstance(baseline, Cdrx):
-            allowed = replace(space, max_sleep_ms=min(space.max_sleep_ms, float(baseline.long_cycle_ms)))
+        allowed = replace(
+            space, max_sleep_ms=min(space.max_sleep_ms, margin.longest_cycle_ms(evaluator.setup))
+        )
         choice = choose(judge, allowed, [setting for setting in starts(judge) if setting in allowed])
         (strict,), (new, old) = judge.rate([choice]), lenient.rate([choice, baseline])
         report(1)
@@ -167,18 +161,16 @@ def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
     return Advice(outcome=outcome, choice=choice, held_out=held_out, evaluator=evaluator)
 
 
-def _held_out(judge: Judge, choices: Sequence[Candidate], fold_of: NDArray[np.int64]) -> HeldOut:
+def _held_out(judge: Judge, choices: Sequence[Fixed], fold_of: NDArray[np.int64]) -> HeldOut:
     """Score each block under the choice that was made without it."""
     evaluator, blocks = judge.evaluator, np.arange(len(fold_of))
     tallies = evaluator.measure(choices)
     mean = np.array([each.mean(axis=0) for each in tallies])[fold_of, :, blocks].T
     offsets = max(map(len, tallies))
-    late = np.array([each[np.arange(offsets) % len(each), DL_LATE : UL_LATE + 1] for each in tallies])
-    load = max(
-        judge.delay_load(mean[DL_DELAY]), judge.late_load(late[fold_of, ..., blocks].transpose(1, 2, 0))
-    )
+    late = np.array([each[np.arange(offsets) % len(each), LATE] for each in tallies])
+    use = judge.use(mean[DL_DELAY], late[fold_of, ..., blocks].transpose(1, 2, 0))
 
-    energy, baseline = mean[ENERGY], evaluator.baseline[:, ENERGY].mean(axis=0) + 1e-12
+    energy, baseline = mean[ENERGY], evaluator.reference[:, ENERGY].mean(axis=0) + 1e-12
     firsts = np.random.default_rng(evaluator.setup.seed).integers(
         len(blocks), size=(_RESAMPLES, len(blocks) // 2)
     )
@@ -186,9 +178,9 @@ def _held_out(judge: Judge, choices: Sequence[Candidate], fold_of: NDArray[np.in
     savings = 1 - energy[drawn].sum(axis=1) / baseline[drawn].sum(axis=1)
     low, high = np.quantile(savings, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).round(9).tolist()
     return HeldOut(
-        saving=round(float(1 - energy.sum() / baseline.sum()), 9),
+        saving=round(float(saving(energy.sum(), baseline.sum())), 9),
         saving_low=low,
         saving_high=high,
-        mean_delay_ms=float(mean[DL_DELAY].sum() / max(evaluator.dl_packets.sum(), 1)),
-        meets_target=load <= 1 + 1e-9,
+        mean_delay_ms=float(mean[DL_DELAY].sum() / max(evaluator.packets[0].sum(), 1)),
+        meets_target=within_limit(use),
     )

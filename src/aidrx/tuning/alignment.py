@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from aidrx.tuning.judge import Judge
-from aidrx.tuning.space import Setting, Space
+from aidrx.tuning.space import Coordinates, Space
 
 # How closely arrivals must gather at one phase of a cycle: the length of their mean phasor. Assumptions.
 _LEAST_CONCENTRATION, _LEAST_BURSTS = 0.4, 50
@@ -14,7 +14,7 @@ _BURST_GAP_NS = 1_000_000
 _CYCLES_TRIED, _OFFSETS_TRIED = 2, 21
 
 
-def aligned_starts(judge: Judge, space: Space) -> list[Setting]:
+def aligned_starts(judge: Judge, space: Space) -> list[Coordinates]:
     """Settings near the phase of each cycle that the judge's blocks of traffic keep time with."""
     sample = judge.evaluator.samples[0]
     times = sample.trace.lanes.dl_time_ns
@@ -35,5 +35,5 @@ def aligned_starts(judge: Judge, space: Space) -> list[Setting]:
         ):
             offset_ms = (centre_ms - float(on) * early) % float(cycle)
             offset = min(int(offset_ms * space.cell.slots_per_ms), last_slot)
-            starts.append(Setting(cycle, inactivity, on, offset_slots=offset))
+            starts.append(Coordinates(cycle, inactivity, on, offset_slots=offset))
     return [setting for setting in dict.fromkeys(starts) if setting in space]

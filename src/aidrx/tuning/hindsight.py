@@ -1,8 +1,9 @@
 """The yardstick for fixed settings: the best for some traffic, with no margin, having seen it."""
 
+import math
 from collections.abc import Sequence
 
-from aidrx.policies.baseline import Fixed
+from aidrx.policies.reference import Fixed
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import choose
 from aidrx.tuning.judge import Judge
@@ -17,24 +18,15 @@ def best_in_hindsight(evaluator: Evaluator, rivals: Sequence[Fixed] = ()) -> Fix
 
     It is no worse than the baseline or any of `rivals` that meets the target.
     """
-    setup, trace, space = evaluator.setup, evaluator.traces[0], space_of(evaluator)
+    setup, trace, space = evaluator.setup, evaluator.traces[0], space_of(evaluator.setup)
 
     def best(delay_scale: float) -> Fixed:
-        judge = Judge(evaluator, delay_scale=delay_scale)
-        return evaluator.policy(choose(judge, space, starts_of(space), THOROUGH, rivals))
+        return choose(Judge(evaluator, delay_scale=delay_scale), space, starts_of(space), THOROUGH, rivals)
 
     if evaluator.whole:
         return best(1)
-    baseline = setup.score(setup.baseline, trace)
-    goal = setup.goal(trace, baseline)
+    whole = Judge(Evaluator([trace], setup, workers=evaluator.workers, max_work=math.inf))
     for scale in _SAMPLE_DELAY_SCALES:
-        found = best(scale)
-        if not goal.misses(score := setup.score(found, trace)):
+        if whole.rate([found := best(scale)])[0].meets:
             break
-    scores = [
-        (found, score),
-        (setup.baseline, baseline),
-        *((each, setup.score(each, trace)) for each in rivals),
-    ]
-    fit = [(each.mean_power, n) for n, (_, each) in enumerate(scores) if not goal.misses(each)]
-    return scores[min(fit)[1]][0] if fit else found
+    return whole.best([found, setup.baseline, *rivals])

@@ -12,7 +12,9 @@ from aidrx.policies.brain import Aims
 from aidrx.policies.learned import Learned
 from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choices
 from aidrx.scoring.evaluator import worker_count
-from aidrx.scoring.setup import Goal, Setup, at_offsets
+from aidrx.scoring.offsets import at_offsets
+from aidrx.scoring.setup import Setup
+from aidrx.scoring.target import Limits
 from aidrx.trace import Trace
 
 _MAX_PACKETS, _MAX_DURATION_S = 40_000, 900
@@ -32,7 +34,7 @@ def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
     trace = trace.latest(_MAX_PACKETS, _MAX_DURATION_S)
     if len(trace.lanes.dl_index) < _MIN_PACKETS:
         return aims
-    goal, (low, high) = setup.goal(trace), _PRICES
+    goal, (low, high) = setup.limits(trace), _PRICES
     for _ in range(_HALVINGS):
         price = math.sqrt(low * high)
         result = setup.run(Learned(aims=replace(aims, price=price, mean_delay_ms=None)), trace)
@@ -47,7 +49,7 @@ def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = 
     trace = trace.latest(_MAX_PACKETS // 2, _MAX_DURATION_S)
     if len(trace.lanes.dl_index) < _MIN_PACKETS:  # too few to show what a long cycle would cost
         return LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=setup.target.mean_delay_cap_ms(0))
-    goal = setup.goal(trace)
+    goal = setup.limits(trace)
     best = LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=goal.mean_delay_ms)
     strict = replace(aims, mean_delay_ms=_STRICTER * goal.mean_delay_ms, baseline=AlwaysOn())
     ranks: dict[LearnedRel17, tuple[bool, float]] = {}
@@ -64,18 +66,18 @@ def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = 
     return best
 
 
-def _rank(policy: LearnedRel17, trace: Trace, setup: Setup, goal: Goal) -> tuple[bool, float]:
+def _rank(policy: LearnedRel17, trace: Trace, setup: Setup, goal: Limits) -> tuple[bool, float]:
     results = [setup.run(each, trace) for each in at_offsets(policy, setup.cell)[:_OFFSETS]]
     delay_ms = fmean(each.dl_delay_ms.mean for each in results)
     late = any(
-        each.dl_within_budget < goal.dl_share or each.ul_within_budget < goal.ul_share for each in results
+        each.dl_within_budget < goal.shares[0] or each.ul_within_budget < goal.shares[1] for each in results
     )
     if late or delay_ms > (1 + _STRICTER) / 2 * goal.mean_delay_ms:
         return True, delay_ms
     return False, fmean(each.mean_power for each in results)
 
 
-def _neighbours(policy: LearnedRel17, setup: Setup, goal: Goal) -> Iterator[LearnedRel17]:
+def _neighbours(policy: LearnedRel17, setup: Setup, goal: Limits) -> Iterator[LearnedRel17]:
     drx, pairs = policy.drx, cycle_pairs(setup.cell, policy.aims.max_sleep_ms, goal.mean_delay_ms)
     long, short, timer = float(drx.long_cycle_ms), float(drx.short_cycle_ms or 0), drx.short_cycle_timer or 0
     by_distance = sorted(

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aidrx.radio.gnb import Gnb
-from aidrx.scoring.evaluator import Evaluator
+from aidrx.gnb.nr import Nr
 from aidrx.scoring.offsets import MAX_OFFSETS
+from aidrx.scoring.setup import Setup
 from aidrx.tuning.judge import Judge, Rating
-from aidrx.tuning.space import Setting, Space
+from aidrx.tuning.space import Coordinates, Space
 
-# A setting that misses is ranked by power x load ** penalty. Each penalty has its own leaders.
+# A setting that misses is ranked by power x use ** penalty. Each penalty has its own leaders.
 _PENALTIES = np.array([[30], [1], [0.3]])
 # One with room to spare can trade it for power, and so ranks a little higher.
 _SLACK = 0.05
@@ -28,7 +28,7 @@ _CROWDING = 0.004
 _MAX_ROUNDS = 40
 _PROGRESS = 0.002
 # At few offsets a setting may seem to be this much worse than it is.
-_POWER_DOUBT, _LOAD_DOUBT = 1.01, 1.15
+_POWER_DOUBT, _USE_DOUBT = 1.01, 1.15
 
 
 class Effort(NamedTuple):
@@ -47,18 +47,18 @@ THOROUGH = Effort(width=3, patience=5, offsets=4, finalists=48)
 
 
 class Search:
-    def __init__(self, judge: Judge, space: Space, starts: Iterable[Setting], effort: Effort) -> None:
+    def __init__(self, judge: Judge, space: Space, starts: Iterable[Coordinates], effort: Effort) -> None:
         self.judge, self.space, self.effort = judge, space, effort
-        self.rated: dict[Setting, Rating] = {}
-        self._explored: set[Setting] = set()
+        self.rated: dict[Coordinates, Rating] = {}
+        self._explored: set[Coordinates] = set()
         self._rate(starts, 1)
 
-    def best(self) -> Setting | None:
+    def best(self) -> Coordinates | None:
         """The best that meets the target at every offset, if any does."""
         best, idle = math.inf, 0
         for _ in range(_MAX_ROUNDS):
             self._explore(self._leaders())
-            merit = min((rating.power * max(rating.load, 1) ** 30 for rating in self._trusted()), default=0)
+            merit = min((rating.power * max(rating.use, 1) ** 30 for rating in self._trusted()), default=0)
             best, idle = min(best, merit), 0 if merit < best * (1 - _PROGRESS) else idle + 1
             if idle >= self.effort.patience:
                 break
@@ -69,19 +69,19 @@ class Search:
         return winner
 
     def _trusted(self) -> list[Rating]:
-        return [r for r in self.rated.values() if r.offsets >= self.effort.offsets and r.load < 1e6]
+        return [r for r in self.rated.values() if r.offsets >= self.effort.offsets and r.use < 1e6]
 
-    def _rate(self, settings: Iterable[Setting], offsets: int) -> bool:
+    def _rate(self, settings: Iterable[Coordinates], offsets: int) -> bool:
         """Return whether any had not yet been rated at that many offsets."""
         due = [s for s in dict.fromkeys(settings) if s not in self.rated or self.rated[s].offsets < offsets]
-        self.rated.update(zip(due, self.judge.rate(due, offsets), strict=True))
+        self.rated.update(zip(due, self.judge.rate([*map(self.space.policy, due)], offsets), strict=True))
         return bool(due)
 
-    def _explore(self, settings: Sequence[Setting]) -> None:
+    def _explore(self, settings: Sequence[Coordinates]) -> None:
         self._explored.update(settings)
         self._rate((each for setting in settings for each in self.space.neighbours(setting)), 1)
 
-    def _leaders(self) -> list[Setting]:
+    def _leaders(self) -> list[Coordinates]:
         """The best that are still unexplored, once a closer look has not unseated them."""
         crowds = Counter((setting.cycle, setting.short) for setting in self._explored)
         waiting = [setting for setting in self.rated if setting not in self._explored]
@@ -90,10 +90,8 @@ class Search:
         crowding = _CROWDING * np.array([crowds[setting.cycle, setting.short] for setting in waiting])
         figures = np.array([self.rated[setting] for setting in waiting])
         while True:
-            power, load = np.log(np.maximum(figures[:, :2], 1e-3)).T
-            order = np.argsort(
-                power + crowding + load * np.where(load > 0, _PENALTIES, _SLACK), kind="stable"
-            )
+            power, use = np.log(np.maximum(figures[:, :2], 1e-3)).T
+            order = np.argsort(power + crowding + use * np.where(use > 0, _PENALTIES, _SLACK), kind="stable")
             leaders = order[:, : self.effort.width].ravel()
             if (figures[leaders, 2] >= self.effort.offsets).all():
                 return [waiting[index] for index in np.unique(leaders)]
@@ -101,7 +99,7 @@ class Search:
             self._rate((waiting[index] for index in looked), self.effort.offsets)
             figures[looked] = [self.rated[waiting[index]] for index in looked]
 
-    def _confirm(self) -> Setting | None:
+    def _confirm(self) -> Coordinates | None:
         """Rate at every offset those that may be the best, until none is left or the effort is spent."""
         spent = 0
         while True:
@@ -110,20 +108,20 @@ class Search:
             bar = self.rated[winner].power if winner else math.inf
             rivals = [
                 setting
-                for setting, (power, load, offsets) in self.rated.items()
+                for setting, (power, use, offsets) in self.rated.items()
                 if offsets < MAX_OFFSETS
-                and load <= _LOAD_DOUBT
+                and use <= _USE_DOUBT
                 and power < bar * (_POWER_DOUBT if self.effort is THOROUGH else 1)
             ]
             if not rivals or (winner and spent >= self.effort.finalists):
                 return winner
-            rivals.sort(key=lambda setting: self.rated[setting].power * max(self.rated[setting].load, 1))
+            rivals.sort(key=lambda setting: self.rated[setting].power * max(self.rated[setting].use, 1))
             if not self._rate(rivals[:4], self.effort.offsets):
                 self._rate(rivals[:2], MAX_OFFSETS)
                 spent += 2
 
 
-def starts_of(space: Space) -> list[Setting]:
+def starts_of(space: Space) -> list[Coordinates]:
     """A coarse grid, with what later releases add: each helps only together with other timers."""
     plain = space.grid()
     flat = [setting for setting in plain if not setting.short]
@@ -136,13 +134,15 @@ def starts_of(space: Space) -> list[Setting]:
     return [*plain, *(setting for setting in (*skipping, *gated) if setting in space)]
 
 
-def space_of(evaluator: Evaluator, *, release: int | None = None, drains: bool = False) -> Space:
-    """What the evaluator's gNB can run, or one of another `release`."""
-    setup = evaluator.setup
-    gnb = setup.gnb if release is None else Gnb(release=release)
-    round_trip_ms = (
-        setup.round_trip_ms if drains else 0
-    )  # advice keeps more than the target; a yardstick does not
+def space_of(setup: Setup, *, release: int | None = None, for_advice: bool = False) -> Space:
+    """What the user's gNB can run, or any gNB of another `release`.
+
+    Advice must also keep downloads and chains of requests moving, which the target alone does not ask.
+    """
     return Space(
-        cell=setup.cell, gnb=gnb, max_sleep_ms=setup.max_sleep_ms, drains=drains, round_trip_ms=round_trip_ms
+        cell=setup.cell,
+        gnb=setup.gnb if release is None else Nr(release=release),
+        max_sleep_ms=setup.max_sleep_ms,
+        drains=for_advice,
+        round_trip_ms=setup.round_trip_ms if for_advice else 0,
     )

@@ -9,13 +9,13 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from aidrx.gnb.profile import Gnb
 from aidrx.policies.cdrx import Cdrx, longest_period_ms, reaching_on_durations_ms, short_cycles_ms
 from aidrx.radio.cell import Cell
-from aidrx.radio.gnb import Gnb
 from aidrx.radio.legal import LTE, NR, Milliseconds, skip_durations_ms
 
 T = TypeVar("T", int, Milliseconds)
@@ -26,8 +26,8 @@ _LATE_RESPONSE, _RESPONSE_SLEEP = 1.25, 0.25
 _SKIPS_MS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20, 30, 40, 50, 60, 80, 100)
 
 
-class Setting(NamedTuple):
-    """A light stand-in for `Cdrx`, in ms. 0 is "not configured"."""
+class Coordinates(NamedTuple):
+    """The place of a `Cdrx` in the space, in ms, where 0 is "not configured". Unlike a `Cdrx` it is never checked."""
 
     cycle: Milliseconds
     inactivity: int
@@ -39,21 +39,28 @@ class Setting(NamedTuple):
     offset_slots: int = ANY_OFFSET
     """Where the on-duration starts, if the gNB aligns it to the traffic."""
 
-    def policy(self, cell: Cell, name: str = "cdrx") -> Cdrx:
-        start_ms, slots = divmod(max(self.offset_slots, 0), cell.slots_per_ms)
-        return Cdrx(
-            long_cycle_ms=self.cycle,
-            inactivity_ms=self.inactivity,
-            on_duration_ms=self.on,
-            short_cycle_ms=self.short or None,
-            short_cycle_timer=self.short_timer or None,
-            wake_up_signal=self.wake_up_signal,
-            skip_ms=self.skip,
-            start_offset_ms=start_ms,
-            slot_offset_ms=Fraction(slots, cell.slots_per_ms),
-            aligned=self.offset_slots != ANY_OFFSET,
-            name=name,
-        )
+    @classmethod
+    def of(cls, drx: Cdrx, cell: Cell) -> "Coordinates":
+        offset = cell.slots(drx.start_offset_ms + drx.slot_offset_ms) if drx.aligned else ANY_OFFSET
+        timers: Any = drx.long_cycle_ms, drx.inactivity_ms, drx.on_duration_ms, drx.short_cycle_ms or 0
+        return cls._make((*timers, drx.short_cycle_timer or 0, drx.wake_up_signal, drx.skip_ms, offset))
+
+
+@lru_cache(maxsize=2**14)
+def policy_at(at: Coordinates, slots_per_ms: int) -> Cdrx:
+    start_ms, slots = divmod(max(at.offset_slots, 0), slots_per_ms)
+    return Cdrx(
+        long_cycle_ms=at.cycle,
+        inactivity_ms=at.inactivity,
+        on_duration_ms=at.on,
+        short_cycle_ms=at.short or None,
+        short_cycle_timer=at.short_timer or None,
+        wake_up_signal=at.wake_up_signal,
+        skip_ms=at.skip,
+        start_offset_ms=start_ms,
+        slot_offset_ms=Fraction(slots, slots_per_ms),
+        aligned=at.offset_slots != ANY_OFFSET,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +75,9 @@ class Space:
 
     round_trip_ms: float = 0
     """Only settings under which a response that takes this long waits little. 0 is any."""
+
+    def policy(self, at: Coordinates) -> Cdrx:
+        return policy_at(at, self.cell.slots_per_ms)
 
     @cached_property
     def on_durations(self) -> tuple[Milliseconds, ...]:
@@ -105,7 +115,7 @@ class Space:
             _RESPONSE_SLEEP * self.round_trip_ms,
         )
 
-    def answers_promptly(self, setting: Setting) -> bool:
+    def answers_promptly(self, setting: Coordinates) -> bool:
         within_ms, sleep_ms = self._response_ms
         polls = (
             0 < setting.short <= sleep_ms
@@ -114,7 +124,7 @@ class Space:
         listens = polls or setting.inactivity >= within_ms or setting.cycle <= sleep_ms
         return not self.round_trip_ms or (listens and setting.skip <= sleep_ms)
 
-    def __contains__(self, setting: Setting) -> bool:
+    def __contains__(self, setting: Coordinates) -> bool:
         gated = setting.wake_up_signal or setting.skip  # then the UE may not listen in the on-duration
         return (
             setting.cycle in self.cycles
@@ -140,7 +150,7 @@ class Space:
         on_duration_ms: Sequence[float] = (0,),
         short_timers: Sequence[int] = (3, 12),
         short_cycles: int | None = 2,
-    ) -> list[Setting]:
+    ) -> list[Coordinates]:
         """Each cycle with these values, or the next above that are allowed, and with up to `short_cycles` of its own.
 
         The defaults make the coarse grid that a search starts from.
@@ -160,14 +170,14 @@ class Space:
             ):
                 length = _at_least(self.on_durations, max(on, least_on))
                 settings.append(
-                    Setting(cycle, _at_least(self.inactivities, inactivity), length, short, timer)
+                    Coordinates(cycle, _at_least(self.inactivities, inactivity), length, short, timer)
                 )
         return [setting for setting in dict.fromkeys(settings) if setting in self]
 
-    def neighbours(self, setting: Setting) -> list[Setting]:
+    def neighbours(self, setting: Coordinates) -> list[Coordinates]:
         return [each for each in dict.fromkeys(self._moves(setting)) if each != setting and each in self]
 
-    def _moves(self, at: Setting) -> Iterator[Setting]:
+    def _moves(self, at: Coordinates) -> Iterator[Coordinates]:
         for inactivity in _around(self.inactivities, at.inactivity, 2):
             yield at._replace(inactivity=inactivity)
         for on in _around(self.on_durations, at.on):
@@ -191,7 +201,7 @@ class Space:
                 else:
                     yield moved._replace(short=0, short_timer=0)
 
-    def _short_moves(self, at: Setting) -> Iterator[Setting]:
+    def _short_moves(self, at: Coordinates) -> Iterator[Coordinates]:
         shorts = self.short_cycles(at.cycle)
         if not at.short:
             for short, timer in product(shorts[-3:], (1, 4)):
@@ -221,7 +231,7 @@ def _timer(cycles: float) -> int:
     return min(max(round(cycles), NR.short_cycle_timer[0]), NR.short_cycle_timer[-1])
 
 
-def _with_short(setting: Setting, short: Milliseconds) -> Setting:
+def _with_short(setting: Coordinates, short: Milliseconds) -> Coordinates:
     """With another short cycle, in use for about as long."""
     return setting._replace(
         short=short, short_timer=_timer(setting.short_timer * float(setting.short / short))

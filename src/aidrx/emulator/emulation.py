@@ -10,15 +10,15 @@ import numpy as np
 
 from aidrx._checks import check_range
 from aidrx._files import PathLike, check_output, open_output
+from aidrx.emulator.hosts import Command, Output, two_hosts
+from aidrx.emulator.relay import Relay
+from aidrx.emulator.run import LiveRun
 from aidrx.engine.contract import Policy
 from aidrx.engine.figures import Delays
-from aidrx.engine.result import Result
+from aidrx.jobs.catalogue import live_policy
 from aidrx.jobs.conditions import Conditions, files_of, setup_for
-from aidrx.jobs.study import ModelLike, PredictorLike
-from aidrx.live.hosts import Command, Output, two_hosts
-from aidrx.live.live_run import LiveRun
-from aidrx.live.policies import live_policy
-from aidrx.live.relay import Relay
+from aidrx.jobs.fitter import ModelLike, PredictorLike
+from aidrx.jobs.simulation import Simulation
 from aidrx.readers import PcapWriter, Source
 from aidrx.trace import Trace
 
@@ -30,7 +30,7 @@ LAG_LIMIT_MS = 2.0
 class Emulation:
     """One live run."""
 
-    result: Result
+    result: Simulation
     """As from `simulate`, from the first packet to the end of the UE's command."""
     core_delay_ms: float
     ue_exit_code: int
@@ -133,7 +133,7 @@ def emulate(
         end_ns = relay.carry(drain_s, notify)
         unread = sum(host.overflowed() for host in hosts)
     return Emulation(
-        result=run.close(end_ns, setup.target.radio_budget_ms),
+        result=Simulation.of(run.close(end_ns, setup.target.radio_budget_ms), setup),
         core_delay_ms=core_delay_ms,
         ue_exit_code=hosts[0].exit_code or 0,
         network_exit_code=hosts[1].exit_code,

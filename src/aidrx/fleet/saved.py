@@ -37,7 +37,7 @@ def key_of(traffic_digest: str, setup: Setup) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-class State:
+class SavedWork:
     """Where it cannot save, the run goes on, and `problem` says why."""
 
     def __init__(self, parent: PathLike | None = None) -> None:

@@ -9,7 +9,7 @@ from aidrx import progress
 from aidrx.fleet import jobs
 from aidrx.fleet.devices import Device, Spool, unpack
 from aidrx.fleet.inputs import Omission
-from aidrx.fleet.state import Record, State, key_of
+from aidrx.fleet.saved import Record, SavedWork, key_of
 from aidrx.fleet.workers import Failed, Job, Workers
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.setup import Setup
@@ -35,9 +35,9 @@ class Member:
         return self.record.setdefault(task.__name__, {})
 
 
-class Ledger:
-    def __init__(self, workers: Workers, spool: Spool, state: State, *, fresh: bool) -> None:
-        self._workers, self._spool, self._state, self._fresh = workers, spool, state, fresh
+class Dispatcher:
+    def __init__(self, workers: Workers, spool: Spool, saved: SavedWork, *, fresh: bool) -> None:
+        self._workers, self._spool, self._saved, self._fresh = workers, spool, saved, fresh
         self.members: list[Member] = []
         """Those whose jobs have not failed."""
         self.failures: list[Omission] = []
@@ -45,7 +45,7 @@ class Ledger:
 
     def enrol(self, device: Device, setup: Setup) -> None:
         key = key_of(device.digest, setup)
-        record = {} if self._fresh else self._state.load(key)
+        record = {} if self._fresh else self._saved.load(key)
         self.members.append(Member(device=device, setup=setup, key=key, record=record))
 
     def ask(self, title: str, task: Task, wanted: Mapping[Member, Sequence[str]]) -> None:
@@ -72,7 +72,7 @@ class Ledger:
                     failed[member] = result.reason
                 else:
                     member.answers(task).update(result)
-                    self._state.save(member.key, member.record)
+                    self._saved.save(member.key, member.record)
                     self.jobs_done += 1
                 report(1)
         self.failures += [Omission(each.device.name, failed[each]) for each in self.members if each in failed]

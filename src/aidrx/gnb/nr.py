@@ -1,4 +1,4 @@
-"""TS 38.331 DRX-Config as JSON, by ASN.1's JSON encoding rules (X.697).
+"""Any gNB that has all of DRX up to its release. Its text is TS 38.331 DRX-Config, in ASN.1's JSON form (X.697).
 
 What later releases configure outside DRX-Config follows its fields, each under its own name.
 """
@@ -8,11 +8,12 @@ from fractions import Fraction
 from typing import Any
 
 from aidrx.errors import InputError
+from aidrx.gnb.profile import Gnb
 from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.baseline import Fixed
 from aidrx.policies.cdrx import WAKE_UP_SIGNAL_LEAD_MS, Cdrx, Duration
-from aidrx.radio.cell import Cell
-from aidrx.radio.legal import NR, skip_durations_ms
+from aidrx.policies.reference import Fixed
+from aidrx.radio.cell import PRESETS, Cell
+from aidrx.radio.legal import NR, RELEASES, skip_durations_ms
 
 NON_INTEGER = "drx-ConfigExt2-v1800"
 WAKE_UP_SIGNAL = "dcp-Config-r16"
@@ -20,17 +21,35 @@ SKIPPING = "pdcch-SkippingDurationList-r17"
 _NO_DRX = {"release": None}  # the other choice of SetupRelease
 
 
+class Nr(Gnb):
+    kind = "nr"
+    default_cell = PRESETS["fr1"]
+    title, suffixes = "DRX-Config of TS 38.331, as JSON", (".json",)
+    latest_release = max(RELEASES)
+    sub_ms_timing = per_ue = True
+
+    def write(self, drx: Cdrx | None, cell: Cell) -> str:
+        return json.dumps(drx_config(drx, cell) if drx else _NO_DRX, indent=2) + "\n"
+
+    def read(self, text: str, cell: Cell) -> Fixed:
+        config = json.loads(text)
+        for wrapper in ("drx-Config", "setup"):  # as it stands in MAC-CellGroupConfig
+            config = config.pop(wrapper) | config if _holds(config, wrapper) else config
+        if config == _NO_DRX:
+            return AlwaysOn()
+        try:
+            return _policy(config, cell)
+        except KeyError as error:
+            raise InputError(f"it is not a DRX-Config: it has no {error.args[0]}") from error
+        except (TypeError, AttributeError, IndexError, ZeroDivisionError) as error:
+            raise InputError("it is not a DRX-Config in the form that `aidrx tune` writes") from error
+
+
 def _ms(value: Duration) -> str:
     return f"ms{value}".replace("/", "over")
 
 
-def write(policy: Fixed, cell: Cell) -> str:
-    return json.dumps(drx_config(policy, cell), indent=2) + "\n"
-
-
-def drx_config(policy: Fixed, cell: Cell) -> dict[str, Any]:
-    if not isinstance(policy, Cdrx):
-        return dict(_NO_DRX)
+def drx_config(policy: Cdrx, cell: Cell) -> dict[str, Any]:
     on, timers, whole = policy.on_duration_ms, policy.timers(cell), policy.release < 18
     long = {_ms(policy.long_cycle_ms): policy.start_offset_ms}
     short = policy.short_cycle_ms and _ms(policy.short_cycle_ms)
@@ -60,20 +79,6 @@ def drx_config(policy: Fixed, cell: Cell) -> dict[str, Any]:
     if policy.skip_ms:
         config[SKIPPING] = [skip_durations_ms(cell.slots_per_ms).index(Fraction(policy.skip_ms)) + 1]
     return config
-
-
-def read(text: str, cell: Cell) -> Fixed:
-    config = json.loads(text)
-    for wrapper in ("drx-Config", "setup"):  # as it stands in MAC-CellGroupConfig
-        config = config.pop(wrapper) | config if _holds(config, wrapper) else config
-    if config == _NO_DRX:
-        return AlwaysOn()
-    try:
-        return _policy(config, cell)
-    except KeyError as error:
-        raise InputError(f"it is not a DRX-Config: it has no {error.args[0]}") from error
-    except (TypeError, AttributeError, IndexError, ZeroDivisionError) as error:
-        raise InputError("it is not a DRX-Config in the form that `aidrx tune` writes") from error
 
 
 def _holds(config: Any, key: str) -> bool:

@@ -1,4 +1,4 @@
-"""The two ends of an emulation, as the emulator sees them. Each is kept by a `warden` process."""
+"""The two ends of an emulation, as the emulator sees them. Each has a process that runs `namespaces`."""
 
 import os
 import socket
@@ -14,7 +14,7 @@ from aidrx.errors import InputError
 
 # They exist only inside the two namespaces. The second is reserved for documentation (RFC 5737).
 UE_IP, NETWORK_IP = "10.45.0.2", "203.0.113.1"
-_WARDEN = Path(__file__).with_name("warden.py")
+_SCRIPT = Path(__file__).with_name("namespaces.py")
 
 Command = str | Sequence[str]
 Output = int | IO[Any] | None
@@ -27,7 +27,7 @@ class CannotEmulate(InputError):
 @dataclass(kw_only=True)
 class Host:
     role: str
-    warden: subprocess.Popen[bytes]
+    process: subprocess.Popen[bytes]
     channel: socket.socket
     device: int = -1
     """Its TUN device: what the command sends is read here, and what is written here reaches the command."""
@@ -37,7 +37,7 @@ class Host:
         self.channel.send(b"go")
 
     def hear(self) -> None:
-        """Take the warden's next word: the device, that the command is ready, or that it has ended."""
+        """Take its process's next message: the device, that the command is ready, or that it has ended."""
         message, devices, _, _ = socket.recv_fds(self.channel, 4096, 1)
         word, _, rest = message.decode().partition(" ")
         if word == "device":
@@ -52,7 +52,7 @@ class Host:
 
     def overflowed(self) -> int:
         """Packets that the kernel dropped because they were not read in time."""
-        lines = Path(f"/proc/{self.warden.pid}/net/dev").read_text().splitlines()
+        lines = Path(f"/proc/{self.process.pid}/net/dev").read_text().splitlines()
         return next(int(line.partition(":")[2].split()[11]) for line in lines if "aidrx" in line)
 
 
@@ -73,22 +73,22 @@ def _host(role: str, command: Command, stdout: Output) -> Iterator[Host]:
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours:
         with theirs:
-            warden = subprocess.Popen(
-                [sys.executable, "-I", "-S", _WARDEN, str(theirs.fileno()), *addresses, role, *words],
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", _SCRIPT, str(theirs.fileno()), *addresses, role, *words],
                 stdin=None if role == "UE" else subprocess.DEVNULL,
                 stdout=stdout,
                 env=_environment(),
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C comes to the emulator alone, which then ends things in order
             )
-        host = Host(role=role, warden=warden, channel=ours)
+        host = Host(role=role, process=process, channel=ours)
         try:
             yield host
         finally:
             ours.close()
             if host.device >= 0:
                 os.close(host.device)
-            warden.wait()
+            process.wait()
 
 
 @contextmanager

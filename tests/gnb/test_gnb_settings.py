@@ -6,14 +6,16 @@ import pytest
 import yaml
 from pycrate_asn1dir.RRCNR import NR_RRC_Definitions as Rrc
 
-from aidrx import AlwaysOn, Cdrx, Cell, InputError, load_cell
-from aidrx.exporters import rrc
-from aidrx.exporters.gnb_settings import read_settings, settings_text, write_settings
-from aidrx.radio.gnb import SRSRAN_CELL, Gnb
+from aidrx import AlwaysOn, Cdrx, Cell, InputError, generate, load_cell, tune
+from aidrx.gnb import nr
+from aidrx.gnb.known import read_settings
+from aidrx.gnb.nr import Nr
+from aidrx.gnb.oai import OaiLte
+from aidrx.gnb.srsran import Srsran
 from aidrx.tuning.search import starts_of
 from aidrx.tuning.space import Space
 
-NR, SRSRAN, OAI = Gnb(release=18), Gnb(kind="srsran"), Gnb(kind="oai-lte")
+NR, SRSRAN, OAI = Nr(release=18), Srsran(), OaiLte()
 REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
 GNB_FILE = """\
 cu_cp:
@@ -32,12 +34,12 @@ cell_cfg:
 def encoded(config):
     """By pycrate, from the standard's own ASN.1."""
     config = dict(config)
-    if later := config.pop(rrc.NON_INTEGER, None):
+    if later := config.pop(nr.NON_INTEGER, None):
         Rrc.DRX_ConfigExt2_v1800.from_jer(json.dumps(later))
         assert Rrc.DRX_ConfigExt2_v1800.to_uper()
-    if signal := config.pop(rrc.WAKE_UP_SIGNAL, None):
+    if signal := config.pop(nr.WAKE_UP_SIGNAL, None):
         Rrc.DCP_Config_r16._cont["ps-Offset-r16"].set_val(signal["ps-Offset-r16"])
-    for duration in config.pop(rrc.SKIPPING, ()):
+    for duration in config.pop(nr.SKIPPING, ()):
         Rrc.SCS_SpecificDuration_r17.set_val(duration)
     Rrc.DRX_Config.from_jer(json.dumps(config))
     return Rrc.DRX_Config.to_uper().hex()
@@ -45,7 +47,7 @@ def encoded(config):
 
 def some_of(space):
     starts = starts_of(space)
-    return [each.policy(space.cell) for start in starts[::41] for each in space.neighbours(start)[::2]]
+    return [space.policy(each) for start in starts[::41] for each in space.neighbours(start)[::2]]
 
 
 def saved(tmp_path, name, text):
@@ -66,7 +68,7 @@ def test_the_encoding_is_the_one_worked_out_from_the_bit_layout():
         retx_dl_slots=8,
         retx_ul_slots=8,
     )
-    assert encoded(json.loads(settings_text(policy, Cell(), NR))) == "ceee382956117080"
+    assert encoded(json.loads(NR.text(policy, Cell()))) == "ceee382956117080"
 
 
 @pytest.mark.parametrize("name", ["fr1", "fr2", "ideal"])
@@ -75,14 +77,14 @@ def test_pycrate_encodes_what_a_search_can_find_and_it_reads_back(name):
     policies = some_of(Space(cell=cell, gnb=NR, max_sleep_ms=1076))
     assert {policy.release for policy in policies} == {15, 16, 17, 18}
     for policy in policies:
-        text = settings_text(policy, cell, NR)
+        text = NR.text(policy, cell)
         assert encoded(json.loads(text))
-        assert rrc.read(text, cell) == replace(policy, **cell.harq_timers._asdict())
+        assert NR.read(text, cell) == replace(policy, **cell.harq_timers._asdict())
 
 
 def test_skipping_is_written_as_the_index_of_its_duration():
     def index(skip_ms):
-        return rrc.drx_config(replace(REFERENCE, skip_ms=skip_ms), Cell())[rrc.SKIPPING]
+        return nr.drx_config(replace(REFERENCE, skip_ms=skip_ms), Cell())[nr.SKIPPING]
 
     assert [index(3), index(20), index(30), index(100)] == [[6], [40], [41], [46]]
 
@@ -90,7 +92,7 @@ def test_skipping_is_written_as_the_index_of_its_duration():
 def test_srsran_gets_its_five_keys_with_timers_that_cover_an_rtt_of_zero():
     # In DDDDDDSUUU the timer starts after slot 7. The block of slot 6 is due again in slot 14, and that of
     # uplink slot 9 in slot 20, which is 11 slots after its own timer starts.
-    assert yaml.safe_load(settings_text(REFERENCE, SRSRAN_CELL, SRSRAN)) == {
+    assert yaml.safe_load(SRSRAN.text(REFERENCE, Srsran.default_cell)) == {
         "cell_cfg": {
             "drx": {
                 "long_cycle": 160,
@@ -104,7 +106,7 @@ def test_srsran_gets_its_five_keys_with_timers_that_cover_an_rtt_of_zero():
 
 
 def test_oai_is_told_when_there_is_no_short_cycle():
-    assert settings_text(replace(REFERENCE, inactivity_ms=0), load_cell("lte"), OAI).splitlines() == [
+    assert OAI.text(replace(REFERENCE, inactivity_ms=0), load_cell("lte")).splitlines() == [
         'drx_Config_present = "prSetup";',
         'drx_onDurationTimer = "psf8";',
         'drx_InactivityTimer = "psf0-v1020";',
@@ -116,11 +118,11 @@ def test_oai_is_told_when_there_is_no_short_cycle():
     ]
 
 
-@pytest.mark.parametrize(("gnb", "name"), [(SRSRAN, "drx.yml"), (OAI, "drx.conf"), (Gnb(), "drx.json")])
-def test_each_format_reads_back_and_may_replace_itself(tmp_path, gnb, name):
+@pytest.mark.parametrize(("gnb", "name"), [(SRSRAN, "drx.yml"), (OAI, "drx.conf"), (Nr(), "drx.json")])
+def test_each_format_reads_back(tmp_path, gnb, name):
     cell = gnb.default_cell
     for policy in [AlwaysOn(), *some_of(Space(cell=cell, gnb=gnb, max_sleep_ms=276))]:
-        write_settings(settings_text(policy, cell, gnb), tmp_path / name, gnb)
+        saved(tmp_path, name, gnb.text(policy, cell))
         assert read_settings(tmp_path / name, cell).describe() == policy.describe()
 
 
@@ -130,19 +132,19 @@ def test_each_format_reads_back_and_may_replace_itself(tmp_path, gnb, name):
         (SRSRAN, {"long_cycle_ms": 40, "inactivity_ms": 4, "on_duration_ms": 1}, "no downlink slot"),
         (SRSRAN, {"short_cycle_ms": 20, "short_cycle_timer": 2}, "no short cycle"),
         (SRSRAN, {"rtt_dl_symbols": 56}, "RTT"),
-        (Gnb(), {"wake_up_signal": True}, "Rel-16"),
-        (Gnb(), {"on_duration_ms": Fraction(1, 2)}, "no downlink slot"),
+        (Nr(), {"wake_up_signal": True}, "Rel-16"),
+        (Nr(), {"on_duration_ms": Fraction(1, 2)}, "no downlink slot"),
         (OAI, {"short_cycle_ms": 160, "short_cycle_timer": 2}, "as long as"),
         (OAI, {"long_cycle_ms": 60}, "not legal in LTE"),
     ],
 )
 def test_what_a_gnb_would_reject_is_not_written(gnb, settings, reason):
     with pytest.raises(InputError, match=reason):
-        settings_text(replace(REFERENCE, **settings), gnb.default_cell, gnb)
+        gnb.text(replace(REFERENCE, **settings), gnb.default_cell)
 
 
 def test_a_whole_gnb_file_gives_drxs_inactivity_timer_and_srsrans_defaults(tmp_path):
-    assert read_settings(saved(tmp_path, "gnb.yml", GNB_FILE), SRSRAN_CELL) == Cdrx(
+    assert read_settings(saved(tmp_path, "gnb.yml", GNB_FILE), Srsran.default_cell) == Cdrx(
         long_cycle_ms=80,
         inactivity_ms=20,
         on_duration_ms=10,
@@ -152,15 +154,15 @@ def test_a_whole_gnb_file_gives_drxs_inactivity_timer_and_srsrans_defaults(tmp_p
         retx_ul_slots=0,
     )
     without = saved(tmp_path, "gnb.yml", GNB_FILE[: GNB_FILE.index("  drx:")])
-    assert read_settings(without, SRSRAN_CELL) == AlwaysOn()
+    assert read_settings(without, Srsran.default_cell) == AlwaysOn()
 
 
 def test_a_cells_entry_overrides_and_cells_that_differ_are_refused(tmp_path):
     one = GNB_FILE + "cells:\n  - pci: 1\n    drx: {long_cycle: 40}\n"
-    policy = read_settings(saved(tmp_path, "gnb.yml", one), SRSRAN_CELL)
+    policy = read_settings(saved(tmp_path, "gnb.yml", one), Srsran.default_cell)
     assert policy.describe() == "cycle 40, inactivity 20, on 10 ms"
     with pytest.raises(InputError, match="2 cells differ in DRX"):
-        read_settings(saved(tmp_path, "gnb.yml", one + "  - pci: 2\n"), SRSRAN_CELL)
+        read_settings(saved(tmp_path, "gnb.yml", one + "  - pci: 2\n"), Srsran.default_cell)
 
 
 def test_an_oai_file_without_short_cycle_keys_has_oais_default_one(tmp_path):
@@ -199,5 +201,5 @@ def test_typed_settings():
 def test_a_gnbs_own_file_is_never_replaced_even_if_it_is_no_input(tmp_path):
     path = saved(tmp_path, "gnb.yml", GNB_FILE)
     with pytest.raises(InputError, match="aidrx did not write it"):
-        write_settings("cell_cfg:\n", path, SRSRAN)
+        tune(generate("voip", duration_s=20), five_qi=1, gnb="srsran").save(path)
     assert path.read_text() == GNB_FILE

@@ -15,10 +15,10 @@ import pytest
 
 from aidrx import Cdrx, InputError, read_trace, simulate
 from aidrx.cli import main
+from aidrx.emulator import run as live_run
+from aidrx.emulator.emulation import emulate
+from aidrx.emulator.hosts import NETWORK_IP, UE_IP, CannotEmulate, two_hosts
 from aidrx.jobs.conditions import setup_for
-from aidrx.live import live_run
-from aidrx.live.emulator import emulate
-from aidrx.live.hosts import NETWORK_IP, UE_IP, CannotEmulate, two_hosts
 from aidrx.policies.custom import CustomPolicy
 from benchmarks.transfers import command
 from tests.strategies import random_trace

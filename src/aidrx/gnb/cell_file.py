@@ -1,4 +1,4 @@
-"""Finding the cell that a user names: a preset, a TOML file, or an srsRAN gNB's YAML."""
+"""Finding the cell that a user names: a preset, a TOML file, or a gNB's own configuration."""
 
 import tomllib
 from contextlib import suppress
@@ -8,15 +8,14 @@ from typing import Any
 
 from aidrx._files import PathLike
 from aidrx.errors import InputError
+from aidrx.gnb.config_files import check_keys, section, text_of
+from aidrx.gnb.known import GNBS, owner_of
 from aidrx.radio.beams import Beams
 from aidrx.radio.cell import PRESETS, Cell
-from aidrx.radio.gnb import SRSRAN_CELL
 from aidrx.radio.power import PowerModel
-from aidrx.radio.srsran_file import check_keys, is_srsran_file, read_cell, section, text_of
 
 CellLike = Cell | PathLike
 FORMAT_VERSION = 1
-_NAMED = PRESETS | {"srsran": SRSRAN_CELL}
 
 
 def load_cell(cell: CellLike = "fr1", *, speed_kmh: float | None = None) -> Cell:
@@ -40,11 +39,13 @@ def cell_files(cell: PathLike) -> list[Path]:
 
 
 def _base(name: str, folder: Path) -> Cell:
-    if is_srsran_file(name):
-        return read_cell(folder / name)
-    if name not in _NAMED:
-        raise InputError(f"cell must be one of {', '.join(_NAMED)}, or a .toml or .yml file, not {name!r}")
-    return _NAMED[name]
+    if gnb := owner_of(folder / name):
+        with text_of(folder / name) as text:
+            return gnb.read_cell(text, Path(name).name)
+    named = PRESETS | {each.default_cell.name: each.default_cell for each in GNBS}
+    if name not in named:
+        raise InputError(f"cell must be one of {', '.join(named)}, or a .toml or .yml file, not {name!r}")
+    return named[name]
 
 
 def _names(settings: type) -> list[str]:
@@ -62,6 +63,9 @@ def _read_toml(path: Path) -> Cell:
         base = _base(str(given.get("base", default)), path.parent)
         changes = {key: value for key, value in given.items() if key not in ("version", "base")}
         changes["name"] = str(given.get("name", path.name))
+        if "harq_rtt_symbols" in given:  # a file that names no gNB is taken for the one that fixes them so
+            fixing = (each.kind for each in GNBS if each.harq_rtt_symbols == given["harq_rtt_symbols"])
+            changes.setdefault("gnb", next(fixing, None))
         if "beams" in given:
             check_keys(section(given, "beams"), _names(Beams), "beams.")
             changes["beams"] = replace(base.beams or Beams(), **given["beams"])

@@ -1,17 +1,22 @@
 """The outcome of `tune`: what to run, what it saves, and the text to paste."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from aidrx._files import PathLike
-from aidrx._notebook import Displayed
+from aidrx._files import PathLike, open_output
+from aidrx._tables import flat_table
 from aidrx.errors import InputError
-from aidrx.exporters.gnb_settings import FORMATS, objection, settings_text, write_settings
-from aidrx.exporters.tables import flat_table
-from aidrx.scoring.setup import Goal, Setup, is_aligned
+from aidrx.gnb.known import check_settings_name
+from aidrx.jobs.displayed import Displayed
+from aidrx.policies.reference import Fixed
+from aidrx.scoring.offsets import is_aligned
+from aidrx.scoring.score import Point, saving
+from aidrx.scoring.setup import Setup
+from aidrx.scoring.target import Limits
+from aidrx.summary.blocks import Code
+from aidrx.summary.summary import Summary
 from aidrx.trace import Trace
 from aidrx.tuning.advice import CONFIDENCE, HeldOut, Outcome
-from aidrx.tuning.front import Point
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,7 +28,7 @@ class Tuning(Displayed):
 
     traces: tuple[Trace, ...]
     setup: Setup
-    goals: tuple[Goal, ...]
+    limits: tuple[Limits, ...]
     """One for each trace: each must meet the target by itself."""
     outcome: Outcome
     """To "change" the settings or "keep" them; or the traffic is "too-short"; or the target is "unmet"."""
@@ -45,9 +50,8 @@ class Tuning(Displayed):
         return f"<Tuning. {self.verdict}>"
 
     @property
-    def goal(self) -> Goal:
-        """The tightest."""
-        return min(self.goals, key=lambda goal: goal.mean_delay_ms)
+    def tightest(self) -> Limits:
+        return min(self.limits, key=lambda each: each.mean_delay_ms)
 
     @property
     def recommended(self) -> Point | None:
@@ -59,28 +63,28 @@ class Tuning(Displayed):
     @property
     def saving(self) -> float:
         """The share of the baseline's power that `recommended` saves on the traffic that it was fitted to."""
-        return 1 - (self.recommended or self.baseline).mean_power / (self.baseline.mean_power or 1)
+        return saving((self.recommended or self.baseline).mean_power, self.baseline.mean_power)
 
     @property
     def format(self) -> str:
         """What `text` is, in words."""
-        return FORMATS[self.setup.gnb.kind].title
+        return self.setup.gnb.title
 
     @property
     def text(self) -> str | None:
         """`recommended` as the gNB takes it."""
-        cell, gnb, point = self.setup.cell, self.setup.gnb, self.recommended
+        cell, gnb, policy = self.setup.cell, self.setup.gnb, self.recommended and self.recommended.policy
         return (
-            None
-            if not point or objection(point.policy, cell, gnb)
-            else settings_text(point.policy, cell, gnb)
+            gnb.text(policy, cell) if isinstance(policy, Fixed) and not gnb.objection(policy, cell) else None
         )
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write `text`. It replaces a file that aidrx did not write only with `force`."""
         if self.text is None:
             raise InputError(f"there is no setting to write to {path}")
-        write_settings(self.text, path, self.setup.gnb, self.inputs, force=force)
+        check_settings_name(path, self.setup.gnb)
+        with open_output(path, "setting", self.inputs, force=force) as file:
+            file.write(self.text.encode())
 
     @property
     def verdict(self) -> str:
@@ -90,7 +94,7 @@ class Tuning(Displayed):
         if self.outcome == "unmet":
             return (
                 f"Nothing that the gNB can run meets the target; the nearest is {best.policy.describe()}, with "
-                f"{figures} and {best.within_budget:.1%} of packets within {self.goal.budget_ms:g} ms."
+                f"{figures} and {best.within_budget:.1%} of packets within {self.setup.target.radio_budget_ms:g} ms."
             )
         if self.outcome == "too-short" or held is None:
             return f"The capture is too short to advise a change: it has {self.shortfall}."
@@ -114,6 +118,34 @@ class Tuning(Displayed):
             f"at a mean downlink delay of {held.mean_delay_ms:.1f} ms{needs}."
         )
 
+    @property
+    def summary(self) -> Summary:
+        changes = self.outcome == "change"
+        name = "tuned" if changes else "nearest" if self.outcome == "unmet" else "unproven"
+        points = {"baseline": self.baseline, "unaligned": self.unaligned}
+        points[name] = None if self.best.policy == self.baseline.policy else self.best
+        by_limit = sorted(zip(self.limits, self.traces, strict=True), key=lambda each: each[0].mean_delay_ms)
+        front = (
+            "The front has the least power for each delay on this very traffic. Advice keeps a margin from it, so "
+            "that it holds on other traffic."
+        )
+        return Summary(
+            job="tune",
+            traces=self.traces,
+            scored=tuple(trace for _, trace in by_limit),
+            scope="figures are from the traffic tuned on",
+            setup=self.setup,
+            limits=self.tightest,
+            verdict=self.verdict,
+            remarks=[front, *self.notes],
+            points=tuple(replace(point, name=name) for name, point in points.items() if point),
+            focus=name if changes else "baseline",
+            against="baseline",
+            advised=self.recommended is not None and self.outcome != "too-short",
+            front=self.front,
+            settings=Code(title=self.format, text=self.text.rstrip()) if self.text and changes else None,
+        )
+
     def to_dict(self) -> dict[str, Any]:
         setup, recommended = self.setup, self.recommended
         unit_mw, duration_s = setup.cell.power.unit == "mW", sum(trace.duration_s for trace in self.traces)
@@ -129,7 +161,7 @@ class Tuning(Displayed):
             "release": setup.gnb.release,
             "seed": setup.seed,
             "power_unit": setup.cell.power.unit,
-            "target": self.goal.to_dict(),
+            "target": self.tightest.to_dict(),
             "outcome": self.outcome,
             "verdict": self.verdict,
             "recommended": figures(recommended),

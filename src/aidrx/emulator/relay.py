@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from aidrx.emulator.hosts import Host
+from aidrx.emulator.run import LiveRun
 from aidrx.engine.state import Buffer
 from aidrx.errors import InputError
-from aidrx.live.hosts import Host
-from aidrx.live.live_run import LiveRun
 from aidrx.readers import PcapWriter
 
 _MTU = 65_535

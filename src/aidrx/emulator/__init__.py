@@ -1,0 +1,1 @@
+"""Real programs that send their traffic through a cell and a policy, on Linux."""

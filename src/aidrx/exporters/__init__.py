@@ -1,1 +1,0 @@
-"""Writing results and settings in the forms that other tools read."""

@@ -1,0 +1,131 @@
+"""The policies that have a name: the settings of each, how it is fitted to traffic, and its role."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields, replace
+from typing import Any, Literal, Self
+
+from aidrx._checks import check_choice
+from aidrx.engine.contract import Policy
+from aidrx.errors import InputError
+from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
+from aidrx.policies.ai_drx import AiDrx
+from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.custom import load_policy, names_a_file
+from aidrx.policies.learned import Learned
+from aidrx.policies.lte_drx import LteDrx, settings_to_try
+from aidrx.policies.reference import Fixed
+from aidrx.readers import Source, read_trace
+from aidrx.scoring.setup import Setup
+
+Settings = Mapping[str, Any]
+BOUND = "bound"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    name: str
+    make: Callable[..., Policy]
+    """It is given a `Fitter`, and as keywords any settings that the user gave."""
+    settings: Sequence[str] = ()
+    tried: Sequence[Settings] = ()
+    """The settings among which `compare` chooses, on the first half."""
+    learns: bool = False
+    """Whether `make` looks at traffic, so that `simulate` must score it on the second half."""
+    role: Literal["rival", "yardstick", "by hand"] = "rival"
+    """A yardstick has seen the scored traffic. A policy that is set by hand is not in `compare`."""
+
+    @classmethod
+    def of(cls, kind: Any, **options: Any) -> Self:
+        """For a dataclass whose fields are its settings. The job supplies `max_sleep_ms` and `predictor`."""
+        names = [each.name for each in fields(kind)]
+        required = [each.name for each in fields(kind) if each.default is each.default_factory is MISSING]
+
+        def make(fitter: Fitter, **settings: Any) -> Any:
+            if "max_sleep_ms" in names:
+                settings.setdefault("max_sleep_ms", fitter.setup.max_sleep_ms)
+            if "predictor" in names:
+                settings.setdefault("predictor", fitter.gap_predictor)
+            if missing := [name for name in required if name not in settings]:
+                raise InputError(f"{kind.name} needs {' and '.join(missing)}")
+            return kind(**settings)
+
+        return cls(name=kind.name, make=make, settings=names, learns="predictor" in names, **options)
+
+    @classmethod
+    def of_setting(cls, name: str, find: Callable[[Fitter], Fixed], **options: Any) -> Self:
+        """For a setting of standard DRX that the job finds. The user may choose only its offset."""
+
+        def make(fitter: Fitter, **offset: int) -> Fixed:
+            policy = replace(find(fitter), name=name)
+            return policy.at_offset(**offset) if offset and isinstance(policy, Cdrx) else policy
+
+        return cls(name=name, make=make, settings=["start_offset_ms"], **options)
+
+    def made(self, fitter: Fitter, settings: Settings) -> Policy:
+        if unknown := settings.keys() - self.settings:
+            raise InputError(f"{self.name} has no setting {min(unknown)}")
+        return self.make(fitter, **settings)
+
+    def fitted(self, fitter: Fitter) -> Policy:
+        """With the settings that serve the target best."""
+        return (
+            fitter.best([self.make(fitter, **each) for each in self.tried])
+            if self.tried
+            else self.make(fitter)
+        )
+
+
+CATALOGUE = [
+    Listing.of(AlwaysOn),
+    Listing.of_setting("baseline", lambda fitter: fitter.setup.baseline),
+    Listing.of(Cdrx, role="by hand"),
+    Listing.of_setting("tuned", lambda fitter: fitter.advice.policy, learns=True),
+    # The paper gives neither the inactivity timer nor the number of short cycles, so they are varied.
+    Listing.of(LteDrx, tried=settings_to_try(inactivity_ms=(2, 10, 40, 100), short_cycles=(4, 16))),
+    Listing.of(AiDrx, tried=settings_to_try(below_th_min=("sleep", "stay"))),
+    Listing(name="learned-rel17", make=lambda fitter: fitter.rel17, learns=True),
+    Listing(name="learned", make=lambda fitter: Learned(aims=fitter.aims), learns=True),
+    Listing.of_setting("hindsight", lambda fitter: fitter.hindsight, learns=True, role="yardstick"),
+]
+
+
+def compared_names() -> list[str]:
+    """Those that `compare` shows by default, in order."""
+    return [*(each.name for each in CATALOGUE if each.role != "by hand"), BOUND]
+
+
+def listing_named(name: str) -> Listing:
+    """One of the catalogue, or a user's own as FILE.py:NAME."""
+    if names_a_file(name):
+        return Listing(name=name, make=lambda _: load_policy(name))
+    if name == BOUND:
+        raise InputError("bound is a yardstick and no schedule, so it cannot be run. `compare` shows it")
+    listings = {each.name: each for each in CATALOGUE}
+    check_choice("the policy", name, tuple(listings))
+    return listings[name]
+
+
+def live_policy(
+    policy: str | Policy,
+    setup: Setup,
+    *,
+    settings: Settings | None = None,
+    learn_from: Source | None = None,
+    predictor: PredictorLike = "lstm",
+    model: ModelLike = None,
+) -> Policy:
+    """For traffic that is yet to come. Whatever learns does so on all of `learn_from`."""
+    if (not isinstance(policy, str) or names_a_file(policy)) and (
+        settings or model or learn_from is not None
+    ):
+        raise InputError(
+            "settings, a model and a capture to learn from go with the name of one of our policies"
+        )
+    if not isinstance(policy, str):
+        return policy
+    past = None if learn_from is None else read_trace(learn_from)
+    suited = setup if past is None else setup.suited_to(past)
+    return listing_named(policy).made(
+        Fitter(setup=suited, past=past, predictor=predictor, model=model), settings or {}
+    )

@@ -1,0 +1,153 @@
+"""What the named policies learn from traffic. Each thing is worked out once, when a policy first asks for it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from aidrx import progress
+from aidrx._files import PathLike
+from aidrx.engine.contract import Policy
+from aidrx.errors import InputError
+from aidrx.gnb.nr import Nr
+from aidrx.policies.brain import Aims
+from aidrx.policies.learned_rel17 import LearnedRel17
+from aidrx.policies.reference import Fixed
+from aidrx.predictors import Predictor, gaps_ms, naive_predictors
+from aidrx.predictors.forecast import Forecaster
+from aidrx.predictors.models import Models
+from aidrx.scoring.evaluator import Evaluator
+from aidrx.scoring.setup import Setup
+from aidrx.trace import Trace
+from aidrx.tuning.advice import WORTHWHILE_SAVING, Advice, advise
+from aidrx.tuning.hindsight import best_in_hindsight
+from aidrx.tuning.judge import Judge, Margin
+from aidrx.tuning.schedulers import best_rel17, calibrated
+
+P = TypeVar("P", bound=Policy)
+PredictorLike = Predictor | PathLike
+ModelLike = Models | PathLike | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitter:
+    setup: Setup
+    past: Trace | None = None
+    """The traffic to learn from. A live policy may have none."""
+    capture: Trace | None = None
+    """The capture that `past` is the first half of, if its second half is to be scored."""
+    predictor: PredictorLike = "lstm"
+    """For `ai-drx`: "lstm" to train one, a naive predictor's name, a model file, or a `Predictor`."""
+    model: ModelLike = None
+    """Networks from `train`, or their file, to use as they are in place of training now."""
+    start: Forecaster | None = None
+    """The forecaster to fine-tune. By default the packaged one."""
+    workers: int | None = None
+    _by_release: dict[int, Advice] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def on_first_half(cls, capture: Trace, setup: Setup, **options: Any) -> Self:
+        past = capture.halves()[0]
+        return cls(setup=setup.suited_to(past), past=past, capture=capture, **options)
+
+    @property
+    def learnt(self) -> Trace:
+        if self.past is None:
+            raise InputError(
+                "this policy needs a capture to learn from: give --learn-from (in Python, learn_from)"
+            )
+        return self.past
+
+    @cached_property
+    def scored(self) -> Trace:
+        """Only yardsticks may look at it."""
+        if self.capture is None:
+            raise InputError("a yardstick knows the future, so it cannot run live. Try tuned")
+        return self.capture.halves()[1]
+
+    @cached_property
+    def on_learnt(self) -> Evaluator:
+        return Evaluator([self.learnt], self.setup, workers=self.workers)
+
+    @cached_property
+    def on_scored(self) -> Evaluator:
+        return Evaluator([self.scored], self.setup, workers=self.workers)
+
+    def best(self, policies: Sequence[P], margin: Margin | None = None) -> P:
+        """Of one policy's settings, those that serve the target best on the traffic to learn from."""
+        # A predictor in plain Python is one object, which two runs at once would share.
+        workers = self.workers if policies[0].program(self.setup.cell).compiled else 1
+        evaluator = Evaluator(
+            [self.learnt.latest(60_000, 1800)], self.setup, workers=workers, max_work=math.inf
+        )
+        with progress.task(f"Choosing the settings of {policies[0].name}"):
+            return Judge(evaluator, margin=margin).best(policies)
+
+    @cached_property
+    def advice(self) -> Advice:
+        """What `tune` makes of the traffic to learn from."""
+        return advise(self.on_learnt)
+
+    @cached_property
+    def hindsight(self) -> Fixed:
+        return best_in_hindsight(self.on_scored, [self.advice.policy])
+
+    def advice_for(self, release: int) -> Advice:
+        """For any NR gNB with all of that release. It is that of the release before, unless this one saves more."""
+        if self.setup.gnb == Nr(release=release):
+            return self.advice
+        if release not in self._by_release:
+            advice = advise(self.on_learnt, release=release)
+            earlier = self.advice_for(release - 1) if release > Nr.release else advice
+            gains = 1 - advice.saving < (1 - earlier.saving) * (1 - WORTHWHILE_SAVING)
+            self._by_release[release] = advice if gains or earlier.outcome == "unmet" else earlier
+        return self._by_release[release]
+
+    @cached_property
+    def gap_predictor(self) -> Predictor:
+        if isinstance(self.predictor, Predictor):
+            return self.predictor
+        if self.predictor == "lstm":
+            if self.models.predictor:
+                return self.models.predictor
+            learnt = self.learnt
+            from aidrx.training.gaps import train_predictor  # JAX takes a second to import
+
+            return train_predictor(learnt, seed=self.setup.seed)
+        gaps = gaps_ms(self.learnt if self.predictor == "mean" else [])
+        naive = naive_predictors(float(gaps.mean()) if len(gaps) else 0)
+        if found := naive.get(str(self.predictor)) or self._loaded(self.predictor).predictor:
+            return found
+        raise InputError(f"{self.predictor} holds no gap predictor")
+
+    @cached_property
+    def models(self) -> Models:
+        return self._loaded(self.model or Models())
+
+    def _loaded(self, model: Models | PathLike) -> Models:
+        models = model if isinstance(model, Models) else Models.load(model)
+        if self.capture is not None:
+            models.check_unseen(self.capture)
+        return models
+
+    @cached_property
+    def aims(self) -> Aims:
+        """Of both learned schedulers: the forecaster and the price of delay that suit the traffic."""
+        setup, forecaster = self.setup, self.models.forecaster
+        aims = Aims.of(setup.target, setup.cell, setup.baseline)
+        aims = replace(aims, forecaster=forecaster or self.start or aims.forecaster)
+        if self.past is None:
+            if self.model and not forecaster:
+                raise InputError("the model holds no forecaster, which a learned scheduler needs")
+            return aims
+        if not forecaster:
+            from aidrx.training.scheduler import fine_tune  # JAX takes a second to import
+
+            aims = replace(aims, forecaster=fine_tune(aims, [self.past], setup.cell, seed=setup.seed))
+        return calibrated(aims, self.past, setup)
+
+    @cached_property
+    def rel17(self) -> LearnedRel17:
+        past = Trace.from_arrays(time_s=[]) if self.past is None else self.past
+        return best_rel17(self.aims, past, self.setup, workers=self.workers)

@@ -1,0 +1,145 @@
+"""The rule of the target: what it allows on some traffic, and how much of that a policy uses.
+
+Each `..._use` is a share of one limit, so above 1 the policy misses it. The functions take numbers, or arrays with
+a value for each part of the traffic: the full score and the tuner's quick tallies are judged by the same code.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aidrx.engine.contract import Policy
+from aidrx.engine.figures import Figures
+from aidrx.policies.cdrx import Cdrx
+from aidrx.radio.cell import Cell
+from aidrx.radio.qos import Target
+from aidrx.scoring.offsets import is_aligned
+from aidrx.scoring.score import Score
+
+Numbers = Any
+"""A number or an array of them."""
+
+# Where the link alone sets a limit, DRX may be this many times worse than no DRX. Without some room, a few
+# packets delayed by one slot would rule out all DRX. An assumption.
+LINK_TOLERANCE = 1.01
+_ROUNDING, _TINY = 1e-9, 1e-100
+
+
+def least_share(target: Target, no_drx_share: Numbers) -> Numbers:
+    """The share of one direction's packets that must be within the budget."""
+    return np.clip(1 - (1 - no_drx_share) * LINK_TOLERANCE, 0, target.share)
+
+
+def most_delay_ms(target: Target, reference_ms: Numbers, no_drx_ms: Numbers) -> Numbers:
+    """The mean downlink delay that is allowed."""
+    least_ms = target.mean_delay_cap_ms(0)
+    if target.mean_delay_ms is not None:
+        return least_ms
+    return np.maximum(np.maximum(reference_ms, no_drx_ms * LINK_TOLERANCE), least_ms)
+
+
+def late_use(late: Numbers, allowed: Numbers) -> float:
+    """Both are counts of packets. One is added to each, so that a limit of no packets still has a scale."""
+    use = float(np.max((late + 1) / (allowed + 1)))
+    return 0 if within_limit(use) else use
+
+
+def delay_use(delay_ms: Numbers, allowed_ms: Numbers) -> float:
+    return float(np.max(delay_ms / (allowed_ms + _TINY)))
+
+
+def sleep_use(target: Target, policy: Policy, cell: Cell, observed_ms: float) -> float:
+    """It is 0 within the limit, and at least 2 beyond it: a sleep that is too long is never a near miss."""
+    longest_ms, cap_ms = _sleep_and_cap_ms(target, policy, cell, observed_ms)
+    return 2 * (longest_ms + 1) / (cap_ms + 1) if longest_ms > cap_ms + _ROUNDING else 0
+
+
+def within_limit(use: float) -> bool:
+    return use <= 1 + _ROUNDING
+
+
+def _sleep_and_cap_ms(target: Target, policy: Policy, cell: Cell, observed_ms: float) -> tuple[float, float]:
+    """A sleep that is aligned to fall between the packets need leave no room for a retransmission."""
+    cap_ms = target.sleep_cap_ms(0 if is_aligned(policy) else cell.harq_turnaround_ms)
+    if not isinstance(policy, Cdrx):
+        return observed_ms, cap_ms
+    # A skip can cover the next on-duration, which only a run shows. Any other sleep follows from the settings.
+    return max(_longest_possible_sleep_ms(policy, cell), observed_ms if policy.skip_ms else 0), cap_ms
+
+
+@lru_cache(maxsize=4096)
+def _longest_possible_sleep_ms(drx: Cdrx, cell: Cell) -> float:
+    """At the worst offset. It is infinite if the UE can then be out of reach."""
+    if drx.strands_ues(cell):
+        return np.inf
+    return (drx if drx.aligned else drx.at_offset(drx.offsets - 1)).longest_sleep_ms(cell)
+
+
+class Waits(NamedTuple):
+    """What the rule looks at in a policy's figures on one trace. Pairs are the downlink, then the uplink."""
+
+    packets: tuple[int, int]
+    within_budget: tuple[float, float]
+    mean_delay_ms: float
+    longest_sleep_ms: float
+
+    @classmethod
+    def of(cls, figures: Figures) -> "Waits":
+        dl, ul = figures.dl_delay_ms, figures.ul_delay_ms
+        within = figures.dl_within_budget, figures.ul_within_budget
+        return cls((dl.packets, ul.packets), within, dl.mean, figures.longest_sleep_ms)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """The target's numbers for one trace in one cell."""
+
+    target: Target
+    cell: Cell
+    no_drx: Waits
+    reference_ms: float
+    """The mean downlink delay under the reference."""
+
+    @property
+    def shares(self) -> list[float]:
+        return [float(least_share(self.target, share)) for share in self.no_drx.within_budget]
+
+    @property
+    def mean_delay_ms(self) -> float:
+        return float(most_delay_ms(self.target, self.reference_ms, self.no_drx.mean_delay_ms))
+
+    def misses(self, policy: Policy, waits: Waits) -> list[str]:
+        """Each part of the target that the policy misses, in words."""
+        missed = [
+            f"{within:.1%} of the {name} within {self.target.radio_budget_ms:g} ms, not {share:.1%}"
+            for name, packets, within, share in zip(
+                ("downlink", "uplink"), *waits[:2], self.shares, strict=True
+            )
+            if late_use((1 - within) * packets, (1 - share) * packets)
+        ]
+        longest_ms, cap_ms = _sleep_and_cap_ms(self.target, policy, self.cell, waits.longest_sleep_ms)
+        if longest_ms == np.inf:
+            missed.append("on-durations that have no downlink slot at some offsets")
+        elif sleep_use(self.target, policy, self.cell, longest_ms):
+            missed.append(f"sleeps of {longest_ms:g} ms, over {cap_ms:g}")
+        if not within_limit(delay_use(waits.mean_delay_ms, self.mean_delay_ms)):
+            missed.append(f"a mean delay of {waits.mean_delay_ms:.1f} ms, over {self.mean_delay_ms:.1f}")
+        return missed
+
+    def misses_of(self, score: Score) -> list[str]:
+        return self.misses(score.policy, Waits.of(score.figures))
+
+    def to_dict(self) -> dict[str, Any]:
+        target, (dl_share, ul_share) = self.target, self.shares
+        return {
+            "five_qi": target.five_qi,
+            "interactive": bool(target.interactive),
+            "budget_ms": target.radio_budget_ms,
+            "dl_share": dl_share,
+            "ul_share": ul_share,
+            "max_sleep_ms": target.sleep_cap_ms(self.cell.harq_turnaround_ms),
+            "aligned_max_sleep_ms": target.sleep_cap_ms(0),
+            "mean_delay_ms": self.mean_delay_ms,
+        }

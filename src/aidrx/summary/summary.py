@@ -1,0 +1,104 @@
+"""One form for the results of `simulate`, `compare` and `tune`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Protocol, Self
+
+from aidrx.engine.contract import Policy
+from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.reference import reference_baseline
+from aidrx.scoring.score import Entry, Point
+from aidrx.scoring.setup import Setup
+from aidrx.scoring.target import Limits
+from aidrx.summary.blocks import Code
+from aidrx.summary.wording import printable
+from aidrx.trace import Trace
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Summary:
+    job: str
+    traces: tuple[Trace, ...]
+    """As they were given, and not only the part that is scored."""
+    scored: tuple[Trace, ...]
+    """The traffic that the figures are for. The first has the tightest target."""
+    scope: str
+    """Which traffic that is, in words."""
+    setup: Setup
+    limits: Limits | None = None
+    verdict: str
+    remarks: Sequence[str] = ()
+    points: tuple[Point, ...]
+    """The policies' figures. Their names differ."""
+    focus: str
+    """The name of the one that the verdict is about."""
+    against: str
+    """The name of the one that savings are counted from."""
+    advised: bool = False
+    bound_power: float | None = None
+    front: Sequence[Point] = ()
+    settings: Code | None = None
+    """The text to paste, or else the policy's own settings."""
+
+    def __getitem__(self, name: str) -> Point:
+        return {point.name: point for point in self.points}[name]
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The points that have a run behind them, with the focus first."""
+        entries = [point for point in self.points if isinstance(point, Entry)]
+        return sorted(entries, key=lambda entry: entry.name != self.focus)
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the points cover several traces, while the run behind each covers only one."""
+        return len(self.scored) > 1
+
+    @property
+    def names(self) -> str:
+        names = [printable(trace.origin.name, 80) for trace in self.traces]
+        return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
+
+    @property
+    def subject(self) -> str:
+        """What was run, on what."""
+        packets, duration_s = sum(map(len, self.traces)), sum(trace.duration_s for trace in self.traces)
+        cell, gnb = self.setup.cell, self.setup.gnb
+        return (
+            f"{packets:,} packets in {duration_s:,.1f} s; {self.scope}. Cell {printable(cell.name)} ({cell.scs_khz} "
+            f"kHz, slots {cell.pattern}){f', for {gnb.kind}, Rel-{gnb.release}' if self.limits else ''}."
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        generated = any(trace.origin.generated for trace in self.traces)
+        return ["This is generated traffic, not a real capture."] * generated
+
+    def with_runs(self) -> Self:
+        """With all that charts need, which takes time: a run behind each point, and rivals for a lone policy."""
+        setup, trace = self.setup, self.scored[0]
+
+        def with_run(point: Point) -> Entry:
+            values = {each.name: getattr(point, each.name) for each in fields(Point)}
+            return (
+                point if isinstance(point, Entry) else Entry(score=setup.score(point.policy, trace), **values)
+            )
+
+        if self.limits:
+            return replace(self, points=tuple(map(with_run, self.points)))
+        reference = reference_baseline(setup.target.radio_budget_ms)
+        rivals: dict[str, Policy] = {"3GPP reference": reference} if reference.settings() else {}
+        rivals["no DRX"] = AlwaysOn()
+        others = (
+            Entry.of(name, setup.score(policy, trace))
+            for name, policy in rivals.items()
+            if name != self.focus
+        )
+        return replace(self, points=(*self.points, *others), against="no DRX")
+
+
+class Summarised(Protocol):
+    """The result of `simulate`, `compare` or `tune`."""
+
+    @property
+    def summary(self) -> Summary: ...

@@ -1,0 +1,148 @@
+"""The tables and key figures of a summary."""
+
+from collections.abc import Sequence
+
+from aidrx._text import percent
+from aidrx.engine.contract import needs
+from aidrx.engine.figures import SILENCE_MS, Figures
+from aidrx.scoring.score import Entry, Point, saving
+from aidrx.summary.blocks import Table, TableCell
+from aidrx.summary.summary import Summary
+from aidrx.summary.wording import change, power_unit, printable, short_unit
+
+Row = dict[str, str | TableCell]
+
+_COLUMNS = ("Power", "Change", "Asleep", "Mean delay", "98% delay", "After silence", "Within budget")
+_PROSE = ("Policy", "Setting", "Target", "Needs")
+BOUND_MEANS = "no schedule that meets the target can use less, even knowing the future"
+
+
+def _table(rows: Sequence[Row], highlight: int | None = None, caption: str = "") -> Table:
+    """It has the columns that any row has a value in."""
+    headers = [name for name in (*_PROSE[:2], *_COLUMNS, *_PROSE[2:]) if any(row.get(name) for row in rows)]
+    return Table(
+        headers=headers,
+        rows=[[row.get(name, "") for name in headers] for row in rows],
+        prose=tuple(n for n, name in enumerate(headers) if name in _PROSE),
+        highlight=highlight,
+        caption=caption,
+    )
+
+
+def _power(summary: Summary, power: float) -> Row:
+    hours = sum(trace.duration_s for trace in summary.scored) / 3600
+    energy = f"{power * hours:,.3f} mWh" if summary.setup.cell.power.unit == "mW" else ""
+    return {
+        "Power": TableCell(f"{power:,.2f}", energy),
+        "Change": change(saving(power, summary[summary.against].mean_power)),
+    }
+
+
+def _figures(summary: Summary, point: Point) -> Row:
+    row = _power(summary, point.mean_power)
+    if any(trace.dl_packets for trace in summary.scored):
+        row["Mean delay"] = f"{point.mean_delay_ms:,.1f}"
+    if isinstance(point, Entry) and not summary.pooled:
+        figures = point.score.figures
+        dl, first = figures.dl_delay_ms, figures.first_packet_delay_ms
+        row["Asleep"] = percent(figures.sleep_fraction)
+        row["98% delay"] = f"{dl.p98:,.1f}" if dl.packets else ""
+        row["After silence"] = f"{first.mean:,.1f}" if first.packets else ""
+    else:
+        row["Within budget"] = percent(point.within_budget)
+    if summary.limits:
+        missed = TableCell("MISSED", f"with {'; '.join(point.misses)}", "bad")
+        row["Target"] = missed if point.misses else TableCell("met", mark="good")
+    return row
+
+
+def policy_table(summary: Summary) -> Table:
+    rows: list[Row] = []
+    for point in summary.points:
+        description, yardstick = point.policy.describe(), isinstance(point, Entry) and point.yardstick
+        rows.append(
+            _figures(summary, point)
+            | {
+                "Policy": TableCell(
+                    printable(point.name), "" if description == point.name else printable(description)
+                )
+            }
+            | {
+                "Needs": "yardstick"
+                if yardstick
+                else needs(point.policy)
+                if point.policy.release
+                else "research"
+            }
+            | ({"Change": ""} if point.name == summary.against else {})
+        )
+    if summary.bound_power is not None:
+        rows.append(
+            _power(summary, summary.bound_power)
+            | {"Policy": TableCell("bound", BOUND_MEANS), "Needs": "yardstick"}
+        )
+    caption = (
+        f"Power is in {power_unit(summary.setup.cell)}, and its change is from {printable(summary.against)}. "
+        "Delays are downlink, in ms."
+    )
+    if any(row.get("After silence") for row in rows):
+        caption += f" 'After silence' is the mean for the first packet after {SILENCE_MS} ms of none."
+    if any(row["Needs"] == "yardstick" for row in rows):
+        caption += " A yardstick has seen the scored traffic, so it measures the others and cannot be used."
+    return _table(rows, [point.name for point in summary.points].index(summary.focus), caption)
+
+
+def front_table(summary: Summary) -> Table:
+    return _table(
+        [_figures(summary, point) | {"Setting": point.policy.describe()} for point in summary.front]
+    )
+
+
+def run_tables(figures: Figures) -> list[Table]:
+    """One policy's time and power by state, and its delays."""
+    states = [
+        [state, f"{share:.2%}", f"{figures.power_by_state[state]:.2f}"]
+        for state, share in figures.time_share.items()
+        if share
+    ]
+    delays = [
+        [label, f"{each.packets:,}", *(f"{ms:,.1f}" for ms in (each.mean, each.p50, each.p98, each.max))]
+        for label, each in (
+            ("downlink", figures.dl_delay_ms),
+            ("  first after silence", figures.first_packet_delay_ms),
+            ("uplink", figures.ul_delay_ms),
+        )
+        if each.packets
+    ]
+    return [
+        Table(headers=["State", "Time", "Power"], rows=states),
+        Table(headers=["Delay (ms)", "Packets", "Mean", "Median", "98%", "Worst"], rows=delays),
+    ]
+
+
+def key_figures(summary: Summary) -> list[tuple[str, TableCell]]:
+    """The few figures of the policy that the verdict is about, each with its label. They are those of its row."""
+    focus, against = summary[summary.focus], summary[summary.against]
+    ours, theirs, name = _figures(summary, focus), _figures(summary, against), printable(against.name)
+    unit = short_unit(summary.setup.cell)
+    shown = [("Mean power", TableCell(f"{focus.mean_power:,.2f}", unit))]
+    if focus is not against:
+        note = f"{focus.mean_power:,.2f} against {against.mean_power:,.2f}, in {unit}"
+        shown = [(f"Power against {name}", TableCell(str(ours["Change"]), note))]
+    for label, column in (("Mean downlink delay", "Mean delay"), ("Delay after silence", "After silence")):
+        if ours.get(column):
+            shown.append(
+                (
+                    label,
+                    TableCell(
+                        f"{ours[column]} ms", "" if focus is against else f"{name}: {theirs[column]} ms"
+                    ),
+                )
+            )
+    note = (
+        f"{percent(min(summary.limits.shares))} needed each way"
+        if summary.limits
+        else "in the worse direction"
+    )
+    budget = f"Packets within {summary.setup.target.radio_budget_ms:g} ms"
+    return [*shown, (budget, TableCell(percent(focus.within_budget), note))]

@@ -1,0 +1,49 @@
+"""Figures in words, the same wherever they are shown."""
+
+from aidrx._text import percent, spelt_out
+from aidrx.radio.cell import Cell
+from aidrx.scoring.target import Limits
+
+
+def printable(text: str, limit: int = 200) -> str:
+    r"""A user's name for something, with what a terminal, SVG or UTF-8 cannot hold, or would reorder, spelt out.
+
+    >>> print(printable("a\x1bb"), printable("abcdef", 4))
+    a\x1bb abc…
+    """
+    text = spelt_out(text)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def change(saving: float) -> str:
+    """A saving as a change of power, for a table.
+
+    >>> change(0.25), change(-0.1), change(0.001)
+    ('-25%', '+10%', '0%')
+    """
+    return f"{-saving:+.0%}" if round(saving, 2) else "0%"
+
+
+def less_power(saving: float) -> str:
+    return f"{abs(saving):.0%} {'less' if saving >= 0 else 'more'} power"
+
+
+def short_unit(cell: Cell) -> str:
+    return "mW" if cell.power.unit == "mW" else "relative units"
+
+
+def power_unit(cell: Cell) -> str:
+    if cell.power.unit == "mW":
+        return "mW"
+    return (
+        f"3GPP's relative units (deep sleep {cell.power.deep_sleep:g}, listening {cell.power.pdcch_only:g})"
+    )
+
+
+def target_sentence(limits: Limits) -> str:
+    target = limits.target
+    return (
+        f"Target (5QI {target.five_qi}{', interactive' * bool(target.interactive)}): {percent(min(limits.shares))} of "
+        f"packets within {target.radio_budget_ms:g} ms each way, a mean downlink delay of at most "
+        f"{limits.mean_delay_ms:.1f} ms, and no sleep over {target.sleep_cap_ms(limits.cell.harq_turnaround_ms):g} ms."
+    )

@@ -1,8 +1,8 @@
 """Worker processes on this machine.
 
 Threads would queue for the interpreter on small captures. `multiprocessing` either forks, which can hang Polars,
-or runs the user's script again in each worker; and its workers outlive a parent that is killed. These are fresh
-interpreters on pipes, which end as soon as the pipe does.
+or runs the user's script again in each worker. In its pools and in loky's, one worker's death fails every job in
+hand, and workers outlive a parent that is killed. These are fresh interpreters, which end as soon as their pipe does.
 """
 
 import os

@@ -28,6 +28,9 @@ class OaiLte(Gnb):
     default_cell = PRESETS["lte"]
     title, suffixes = "keys for the component carrier of an OAI eNB", (".conf",)
 
+    def recognises(self, text: str) -> bool:
+        return "component_carriers" in text or "drx_" in text
+
     def lacks(self, drx: Cdrx) -> dict[str, object]:
         return super().lacks(drx) | {
             "short cycle as long as the long one": drx.short_cycle_ms == drx.long_cycle_ms

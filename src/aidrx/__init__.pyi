@@ -33,6 +33,7 @@ from .predictors.models import Models as Models
 from .radio.beams import Beams as Beams
 from .radio.cell import Cell as Cell
 from .radio.power import PowerModel as PowerModel
+from .radio.power import SleepLevel as SleepLevel
 from .radio.qos import Target as Target
 from .readers import inspect as inspect
 from .readers import read_devices as read_devices

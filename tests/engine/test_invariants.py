@@ -12,7 +12,7 @@ from aidrx.engine.result import Delays
 from aidrx.engine.run import Run
 from aidrx.predictors import MovingAverage
 from aidrx.radio.cell import PRESETS
-from aidrx.radio.costs import costs_of, gap_energy
+from aidrx.radio.power import costs_of, sleep_energy
 from tests.drawing import PLAIN, drawn, packets, run
 from tests.strategies import cdrx_settings, cells, random_trace, traces
 
@@ -134,7 +134,7 @@ def test_a_sleep_must_be_longer_than_its_transition(gap_ms, energy):
     assert (
         run(policy, packets(until=gap_ms + 2)).energy
         == 200 + energy
-        == 200 + gap_energy(costs_of(PLAIN), gap_ms)
+        == 200 + sleep_energy(costs_of(PLAIN.power, PLAIN.slot_ms), gap_ms)
     )
 
 

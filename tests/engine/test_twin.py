@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from aidrx import AlwaysOn
 from aidrx.engine.run import Run
-from aidrx.radio.power import STATE_NAMES
 from tests.strategies import cdrx_settings, cells, traces
 from tests.twin import Twin
 
@@ -22,10 +21,10 @@ def assert_equals_twin(policy, trace, cell, seed):
         Twin(policy, trace, cell, seed).run(),
     )
     starts, ends, states = result.stretches()
-    by_slot = [STATE_NAMES[state] for state in np.repeat(states, ends - starts)]
+    by_slot = [result.cell.power.state_names[state] for state in np.repeat(states, ends - starts)]
     pairs = enumerate(zip(by_slot, twin.states, strict=True), result.start_slot)
     assert next(((slot, ours, its) for slot, (ours, its) in pairs if ours != its), None) is None
-    assert np.array_equal(result.slots, [twin.states.count(name) for name in STATE_NAMES])
+    assert np.array_equal(result.slots, [twin.states.count(name) for name in result.cell.power.state_names])
     assert result.energy == pytest.approx(twin.energy)
     packets = result.packets()
     assert packets["packet"].to_list() == list(twin.delays_ns)  # each once

@@ -15,7 +15,6 @@ from aidrx.policies.brain import Aims
 from aidrx.policies.learned_rel17 import DRX_COMMAND, LONG_DRX_COMMAND, NOTHING, SKIP_1
 from aidrx.predictors.forecast import CONTEXTS, LOG_RATES, OUTPUTS, PACKETS, STRETCHES, Forecaster
 from aidrx.radio.cell import PRESETS
-from aidrx.radio.power import STATE_NAMES
 from aidrx.scoring.bound import lower_bound
 from benchmarks.traffic import best_period_power, switching
 from tests.drawing import packets, run
@@ -90,7 +89,7 @@ def test_the_rel17_scheduler_is_standard_drx_and_its_signals_and_nothing_else(tr
         slot - 1: meanings[label] for slot, label in decisions["slot", "label"].rows() if label != NOTHING
     }
     starts, ends, states = result.stretches()
-    by_slot = [STATE_NAMES[state] for state in np.repeat(states, ends - starts)]
+    by_slot = [result.cell.power.state_names[state] for state in np.repeat(states, ends - starts)]
     assert (
         by_slot == Twin(policy.drx, trace, cell, seed, signals, decisions["slot", "send"].rows()).run().states
     )

@@ -9,7 +9,7 @@ import pytest
 
 from aidrx import AlwaysOn, Cdrx, LteDrx, Trace, generate, simulate
 from aidrx.radio.cell import PRESETS
-from aidrx.radio.power import State
+from aidrx.radio.power import PowerState
 from tests.drawing import drawn, packets, picture, run
 
 IDEAL = PRESETS["ideal"]
@@ -96,7 +96,7 @@ def test_mean_time_from_a_delivery_to_inactivity_expiry():
     """(e^(lambda I) - 1) / lambda. The cycle is so long, and its on-duration so short, that they add nothing."""
     policy = Cdrx(long_cycle_ms=10_240, inactivity_ms=100, on_duration_ms=1)
     starts, _, states = run(policy, poisson(200, 200_000), IDEAL).stretches()
-    asleep = np.flatnonzero(states == State.DEEP_SLEEP)[:-1]
+    asleep = np.flatnonzero(states == PowerState.DEEP_SLEEP)[:-1]
     awake_ms = (starts[asleep[1:]] - starts[asleep[:-1] + 1]) / 2
     assert awake_ms.mean() - 0.5 == pytest.approx(200 * (math.exp(100 / 200) - 1), abs=1.2)
 

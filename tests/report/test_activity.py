@@ -8,7 +8,7 @@ import pytest
 
 from aidrx import Cdrx, InputError, Trace, generate, simulate
 from aidrx.report import timeline
-from aidrx.report.activity import ASLEEP, LANES, NO_TRAFFIC, Activity
+from aidrx.report.activity import ASLEEP, NO_TRAFFIC, Activity, lanes_of
 
 REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
 
@@ -68,10 +68,10 @@ def test_the_timeline_keeps_each_states_time_and_the_longest_wait_however_little
     assert (len(columns["delay_us"]) == len(result.trace)) == whole
     assert ("stored only as it looks from afar" not in figure.caption) == whole
     assert max(columns["delay_us"]) == np.ceil(1000 * max(result.dl_delay_ms.max, result.ul_delay_ms.max))
-    for lane in LANES:
+    for lane in lanes_of(result.cell.power):
         steps, shares = columns["lanes"][lane.name].values()
         share = np.dot(steps[1:], shares[:-1]) / 1e8 / result.duration_s
-        expected = sum(result.time_share[state.name.lower()] for state in lane.states)
+        expected = sum(result.time_share[state] for state in lane.states)
         assert share == pytest.approx(expected, abs=1e-9 if whole else 0.01)
 
 

@@ -10,13 +10,14 @@ from aidrx._jit import inline
 from aidrx._records import record
 from aidrx.radio.beams import MISALIGNMENT_PERIOD_MS
 from aidrx.radio.cell import MAX_PATTERN_SLOTS, SYMBOLS_PER_SLOT, Cell, HarqTimers
-from aidrx.radio.power import DEEP_TRANSITION_MS, LIGHT_TRANSITION_MS
+from aidrx.radio.power import MAX_SLEEPS
 
 # A slot that never comes. It is still within int64 in nanoseconds.
 NEVER = 2**42
 DRAWS = 2**32
 
 Pattern = Annotated[NDArray[np.uint8], MAX_PATTERN_SLOTS]
+BySleepLevel = Annotated[NDArray[np.int64], MAX_SLEEPS]
 
 
 class Link:
@@ -38,8 +39,9 @@ class Link:
     backlog_wakes: bool
     error_chance: int
     tracking_period: int
-    deep_after: int
-    light_after: int
+    sleep_after: BySleepLevel
+    sleep_state: BySleepLevel
+    """For each level, the shallowest first: the gap that it needs, and its power state."""
     training: int
     training_failure_chance: int
     misalignment_period: int
@@ -83,10 +85,11 @@ def link_of(cell: Cell, timers: HarqTimers | None = None) -> Link:
         backlog_wakes=isinstance(timers, FreeTimers),
         error_chance=round(cell.error_rate * DRAWS),
         tracking_period=cell.slots(cell.tracking_period_ms) or NEVER,
-        deep_after=cell.slots(DEEP_TRANSITION_MS),
-        light_after=cell.slots(LIGHT_TRANSITION_MS),
+        sleep_after=NEVER,
         misalignment_period=cell.slots(MISALIGNMENT_PERIOD_MS),
     )
+    for depth, (level, state) in enumerate(zip(cell.power.sleeps, cell.power.sleep_states, strict=True)):
+        link.sleep_after[depth], link.sleep_state[depth] = cell.slots(level.transition_ms), state
     if cell.beams:
         link.training = cell.beams.training_slots
         link.training_failure_chance = round(cell.beams.training_failure * DRAWS)

@@ -6,17 +6,16 @@ from numpy.typing import NDArray
 from aidrx._jit import inline
 from aidrx.engine.link import Link
 from aidrx.engine.state import Meter
-from aidrx.radio.power import State
+from aidrx.radio.power import MAX_SLEEPS, MAX_STATES, PowerState, Table, energy
 
-STATES = len(State)
-_MICRO, _TRACKING = int(State.MICRO_SLEEP), int(State.TRACKING)
+_TRACKING = int(PowerState.TRACKING)
 
 
 @inline
 def _count(meter: Meter, timeline: NDArray[np.int64], state: int, start: int, end: int) -> None:
     meter.slots[np.uint64(state)] += end - start
     if len(timeline) and state != meter.logged_state:
-        timeline[meter.logged] = start * STATES + state
+        timeline[meter.logged] = start * MAX_STATES + state
         meter.logged += 1
         meter.logged_state = state
 
@@ -26,7 +25,10 @@ def sleep_until(meter: Meter, link: Link, timeline: NDArray[np.int64], end: int)
     """Count the gap since the last awake slot as the deepest sleep whose transition is shorter than it."""
     gap = end - meter.awake_until
     if gap > 0:
-        state = _MICRO - int(gap > link.light_after) - int(gap > link.deep_after)
+        depth = 0
+        for deeper in range(1, MAX_SLEEPS):
+            depth += int(gap > link.sleep_after[deeper])
+        state = link.sleep_state[np.uint64(depth)]
         meter.entries[np.uint64(state)] += 1
         _count(meter, timeline, state, meter.awake_until, end)
         meter.awake_until = end
@@ -50,3 +52,12 @@ def attend(meter: Meter, start: int, end: int) -> None:
     """Note that the UE attended to the gNB. A sleep, for the delay target, is the time between such slots."""
     meter.longest_sleep = max(meter.longest_sleep, start - meter.listened_until)
     meter.listened_until = end
+
+
+@inline
+def energy_so_far(meter: Meter, link: Link, table: Table) -> float:
+    """A sleep that is under way is not yet part of it."""
+    total = 0.0
+    for state in range(len(table)):
+        total += energy(table, state, meter.slots[state] / link.slots_per_ms, meter.entries[state])
+    return total

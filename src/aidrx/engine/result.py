@@ -13,7 +13,7 @@ from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
 from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
-from aidrx.radio.power import SLEEP_STATES, STATE_NAMES, State
+from aidrx.radio.power import MAX_STATES, TRANSITION_MS, energy
 from aidrx.trace import NO_REPLY, Trace
 
 if TYPE_CHECKING:
@@ -31,13 +31,13 @@ class Result:
     budget_ms: float
     start_slot: int
     slots: NDArray[np.int64]
-    """Slots spent in each `State`."""
+    """Slots spent in each state of `cell.power.table`."""
     entries: NDArray[np.int64]
     longest_sleep_ms: float
     """The longest time between listening that happened, or that the policy's settings allow."""
     dl: Buffer
     ul: Buffer
-    """In the order of sending, with held replies at their times of release."""
+    """In the order of sending, with each held reply at the time when it became ready."""
     ul_order: NDArray[np.int32]
     changes: NDArray[np.int64] | None = None
     decision_log: NDArray[np.int64] | None = None
@@ -55,8 +55,7 @@ class Result:
     @cached_property
     def energy_by_state(self) -> NDArray[np.float64]:
         """Each sleep's includes its transitions."""
-        power = self.cell.power
-        return self.slots * power.by_state * self.cell.slot_ms + self.entries * power.by_entry
+        return np.asarray(energy(self.cell.power.table, ..., self.slots * self.cell.slot_ms, self.entries))
 
     @cached_property
     def energy(self) -> float:
@@ -69,11 +68,11 @@ class Result:
     @property
     def sleep_fraction(self) -> float:
         """The share of time in any sleep: what the paper calls energy efficiency."""
-        return float(self.slots[SLEEP_STATES].sum() / self.slots.sum())
+        return float(self.slots[self.cell.power.sleep_states].sum() / self.slots.sum())
 
     @property
     def time_share(self) -> dict[str, float]:
-        return dict(zip(STATE_NAMES, (self.slots / self.slots.sum()).tolist(), strict=True))
+        return dict(zip(self.cell.power.state_names, (self.slots / self.slots.sum()).tolist(), strict=True))
 
     @cached_property
     def dl_delay_ms(self) -> Delays:
@@ -109,6 +108,7 @@ class Result:
     @cached_property
     def figures(self) -> Figures:
         power_by_state = self.energy_by_state / (self.duration_s * 1000)
+        wake_ups = self.entries[self.cell.power.table[:, TRANSITION_MS] > 0].sum()
         return Figures(
             start_s=self.trace.start_ns / 1e9,
             duration_s=self.duration_s,
@@ -117,8 +117,8 @@ class Result:
             energy_mwh=self.energy / 3.6e6 if self.cell.power.unit == "mW" else None,
             sleep_fraction=self.sleep_fraction,
             time_share=self.time_share,
-            power_by_state=dict(zip(STATE_NAMES, power_by_state.tolist(), strict=True)),
-            wake_ups_per_s=int(self.entries[: State.MICRO_SLEEP].sum()) / self.duration_s,
+            power_by_state=dict(zip(self.cell.power.state_names, power_by_state.tolist(), strict=True)),
+            wake_ups_per_s=int(wake_ups) / self.duration_s,
             dl_delay_ms=self.dl_delay_ms,
             ul_delay_ms=self.ul_delay_ms,
             first_packet_delay_ms=self.first_packet_delay_ms,
@@ -163,8 +163,8 @@ class Result:
         return pl.DataFrame(columns)
 
     def stretches(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-        """The timeline as arrays: each stretch's first slot, the slot after its last, and its `State`."""
-        starts, states = np.divmod(_recorded(self.changes), len(State))
+        """The timeline as arrays: each stretch's first slot, the slot after its last, and its power state."""
+        starts, states = np.divmod(_recorded(self.changes), MAX_STATES)
         return starts, np.append(starts[1:], self.start_slot + self.slots.sum()), states
 
     def timeline(self) -> "pl.DataFrame":
@@ -177,7 +177,7 @@ class Result:
             {
                 "start_ms": starts * slot_ms,
                 "end_ms": ends * slot_ms,
-                "state": pl.Series(STATE_NAMES).gather(states),
+                "state": pl.Series(self.cell.power.state_names).gather(states),
             }
         )
 

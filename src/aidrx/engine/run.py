@@ -10,6 +10,7 @@ from aidrx import progress
 from aidrx.engine.contract import Policy
 from aidrx.engine.link import link_of
 from aidrx.engine.loop import DECISION_FIELDS, loop_of, new_ue, settle
+from aidrx.engine.meter import energy_so_far
 from aidrx.engine.result import Result
 from aidrx.engine.state import Arrays, Buffer, Replay
 from aidrx.engine.step import FINISHED, STOPPED
@@ -95,8 +96,7 @@ class Run:
     @property
     def energy(self) -> float:
         """The energy counted so far. A sleep is counted when it ends."""
-        meter, power = self.ue.meter, self.cell.power
-        return float(meter.slots @ power.by_state * self.cell.slot_ms + meter.entries @ power.by_entry)
+        return float(energy_so_far(self.ue.meter, self.link, self.cell.power.table))
 
     def finish(self, budget_ms: float = _DEFAULT_BUDGET_MS) -> Result:
         """Run to the end. `budget_ms` is what the result's `within_budget` counts against."""
@@ -114,7 +114,7 @@ class Run:
                     f"under {self.policy.name} the UE does not listen in a downlink slot for an hour"
                 )
         settle(ue, self.link, self.arrays.timeline)
-        logs = len(self._decisions) > 0
+        logs, states = len(self._decisions) > 0, len(self.cell.power.table)
         return Result(
             policy=self.policy,
             trace=self.trace,
@@ -122,8 +122,8 @@ class Run:
             seed=self.seed,
             budget_ms=budget_ms,
             start_slot=self.start_slot,
-            slots=ue.meter.slots.copy(),
-            entries=ue.meter.entries.copy(),
+            slots=ue.meter.slots[:states].copy(),
+            entries=ue.meter.entries[:states].copy(),
             longest_sleep_ms=max(
                 int(ue.meter.longest_sleep) * self.cell.slot_ms, self.program.longest_sleep_ms
             ),

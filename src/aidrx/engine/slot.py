@@ -18,12 +18,12 @@ from aidrx.engine.harq import (
 from aidrx.engine.link import NEVER, Link, next_dl, next_ul, phase
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.traffic import admit, release
-from aidrx.radio.power import State
+from aidrx.radio.power import PowerState
 
 ASLEEP = -1
-_PDCCH_ONLY, _PDCCH_PDSCH = int(State.PDCCH_ONLY), int(State.PDCCH_PDSCH)
-_PUCCH, _PDCCH_PUCCH = int(State.PUCCH), int(State.PDCCH_PUCCH)
-_PUSCH, _PDSCH_PUSCH = int(State.PUSCH), int(State.PDSCH_PUSCH)
+_PDCCH_ONLY, _PDCCH_PDSCH = int(PowerState.PDCCH_ONLY), int(PowerState.PDCCH_PDSCH)
+_PUCCH, _PDCCH_PUCCH = int(PowerState.PUCCH), int(PowerState.PDCCH_PUCCH)
+_PUSCH, _PDSCH_PUSCH = int(PowerState.PUSCH), int(PowerState.PDSCH_PUSCH)
 
 
 @inline

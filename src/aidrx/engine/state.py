@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx.engine.contract import Plan, Seen
-from aidrx.radio.power import State
+from aidrx.radio.power import MAX_STATES
 
 # Room for what HARQ has in flight: a turnaround and a TDD pattern's worth of slots.
 RING = 256
 Ring = Annotated[NDArray[np.int64], RING]
-ByState = Annotated[NDArray[np.int64], len(State)]
+ByState = Annotated[NDArray[np.int64], MAX_STATES]
 
 
 class Buffer(NamedTuple):
@@ -40,7 +40,7 @@ class Arrays(NamedTuple):
     ul: Buffer
     replay: Replay
     timeline: NDArray[np.int64]
-    """Room for changes of state, each `slot * len(State) + state`. Empty if none is to be kept."""
+    """Room for changes of state, each `slot * MAX_STATES + state`. Empty if none is to be kept."""
 
 
 class Slots:

@@ -14,13 +14,13 @@ from aidrx.engine.meter import attend, spend
 from aidrx.engine.slot import ASLEEP, run_slot
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.traffic import admit
-from aidrx.radio.power import State
+from aidrx.radio.power import PowerState
 
 # Why `advance` returned.
 DECIDE, STOPPED, FINISHED, TIMELINE_FULL = range(4)
 
-_PDCCH_ONLY, _CONNECTING = int(State.PDCCH_ONLY), int(State.CONNECTING)
-_BEAM_TRAINING, _BEAM_FEEDBACK = int(State.BEAM_TRAINING), int(State.BEAM_FEEDBACK)
+_PDCCH_ONLY, _CONNECTING = int(PowerState.PDCCH_ONLY), int(PowerState.CONNECTING)
+_BEAM_TRAINING, _BEAM_FEEDBACK = int(PowerState.BEAM_TRAINING), int(PowerState.BEAM_FEEDBACK)
 _TIMELINE_MARGIN = 8  # more changes of state than one stretch and one slot can make
 
 

@@ -76,7 +76,7 @@ def _read_toml(path: Path) -> Cell:
 
 def _power(given: dict[str, Any], base: PowerModel) -> PowerModel:
     """The defaults are in relative units, so measured powers must replace them all."""
-    check_keys(given, _names(PowerModel), "power.")
+    check_keys(given, [name for name in _names(PowerModel) if name != "extra_sleeps"], "power.")
     if "unit" not in given:
         raise InputError('[power] needs unit = "mW" for measured powers, or unit = "relative"')
     return replace(base, **given)

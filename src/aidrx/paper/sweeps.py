@@ -17,7 +17,7 @@ from aidrx.paper.replay import ReplayedAiDrx
 from aidrx.paper.traffic import CELL, downlink
 from aidrx.policies.lte_drx import THRESHOLDS_MS, LteDrx
 from aidrx.radio.cell import Cell
-from aidrx.radio.power import SLEEP_STATES, State
+from aidrx.radio.power import PowerState
 from aidrx.radio.qos import QCIS, QOS_CLASSES
 from aidrx.trace import Trace
 
@@ -71,7 +71,7 @@ class Bench:
             inactivity_ms, short_cycles = LTE_TIMERS[name]
             policy = LteDrx(inactivity_ms=inactivity_ms, short_cycles=short_cycles, **times)
         result = Run(policy, self.trace, cell, seed=self.seed).finish()
-        sleeps, shares = int(result.entries[SLEEP_STATES].sum()), result.time_share
+        sleeps, shares = int(result.entries[cell.power.sleep_states].sum()), result.time_share
         sleep_ms = result.sleep_fraction * result.duration_s * 1000 / sleeps if sleeps else None
         return {
             "traffic": self.forecast.arrivals.label,
@@ -83,7 +83,7 @@ class Bench:
             "eq10_delay_ms": sleep_ms and mean_delay_ms(t_dy_ms=sleep_ms, t_on_ms=setting.t_on_ms),
             "mean_power": result.mean_power,
             "training_share": shares["beam_training"] + shares["beam_feedback"],
-            "trainings_per_s": int(result.slots[State.BEAM_FEEDBACK]) / result.duration_s,
+            "trainings_per_s": int(result.slots[PowerState.BEAM_FEEDBACK]) / result.duration_s,
         }
 
     def sweep(self, each: Sequence[Setting]) -> Iterator[dict[str, Any]]:

@@ -28,7 +28,7 @@ from aidrx.predictors.forecast import ECHOES, Forecaster, Network, forecast, tak
 from aidrx.predictors.lstm import Array
 from aidrx.predictors.models import pretrained
 from aidrx.radio.cell import Cell
-from aidrx.radio.costs import Costs, costs_of
+from aidrx.radio.power import Costs, costs_of
 from aidrx.radio.qos import Target
 
 
@@ -132,7 +132,7 @@ def look_ahead(brain: Brain, model: Model, memory: Memory, link: Link, seen: See
         _record(brain, model, heard)
 
     update_price(brain.ledger, brain.shadow, seen)
-    question.price = brain.ledger.price * (brain.costs.deep_entry + brain.costs.wake) / WAKE_UP + 1e-9
+    question.price = brain.ledger.price * brain.costs.wake_up / WAKE_UP + 1e-9
     question.cap_ms = max(min(brain.cap * slot_ms, brain.ledger.fallback_ms), slot_ms)
     question.busy_ms = (max(brain.busy_until, seen.now) - heard) * slot_ms
     again = retransmission_slot(brain, link)
@@ -185,7 +185,7 @@ class Aims:
             cap=int(self.max_sleep_ms * cell.slots_per_ms),
             granted_at=-NEVER,
             covered_until=-1,
-            costs=costs_of(cell),
+            costs=costs_of(cell.power, cell.slot_ms),
             shadow=shadow_of(self.baseline, cell),
             ledger=record(
                 Ledger,

@@ -14,6 +14,7 @@ from aidrx.policies.brain import Aims, Brain, Model, Tape, look_ahead, note_gran
 from aidrx.policies.planner import plan_ahead
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell
+from aidrx.radio.power import TRANSITION_MS
 from aidrx.radio.qos import Target
 
 # Where the forecast is flat, an empty wake-up is no news, and the same sleep is taken again without a plan.
@@ -38,7 +39,7 @@ def _next_sleep_ms(state: State, model: Model, memory: Memory, link: Link, seen:
     point = plan_ahead(outlook, brain.costs, brain.question)
     sleep_ms = min(outlook.time_ms[point], brain.question.cap_ms)
     steady = min(sleep_ms, state.sleep_ms) > _ALIKE * max(sleep_ms, state.sleep_ms)
-    repeats = steady and outlook.silent[point] > _EXPECTED and sleep_ms > brain.costs.light_after_ms
+    repeats = steady and outlook.silent[point] > _EXPECTED and sleep_ms > brain.costs.sleeps[1, TRANSITION_MS]
     state.sleep_ms, state.repeats, state.packets = sleep_ms, _REPEATS * repeats, brain.packets
     return state.sleep_ms
 

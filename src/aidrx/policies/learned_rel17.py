@@ -36,7 +36,7 @@ from aidrx.policies.reference import Fixed
 from aidrx.policies.walk import Walk, begin_walk, listen
 from aidrx.radio.cell import Cell
 from aidrx.radio.legal import MAX_SKIP_DURATIONS, NR, legal, skip_durations_ms, spell
-from aidrx.radio.power import State as Modem
+from aidrx.radio.power import PowerState, energy
 from aidrx.radio.qos import Target
 
 # What was signalled: a plan's label. The first four are the DCI's codepoints.
@@ -185,10 +185,9 @@ class LearnedRel17:
         _check_nr(cell)
         allowed, where = skip_durations_ms(cell.slots_per_ms), f"at {cell.scs_khz} kHz"
         state = record(State, drx=self.drx.machine(cell), brain=self.aims.brain(cell))
-        power = cell.power.by_state * cell.slot_ms
-        block = (
-            power[Modem.PDCCH_PDSCH] - power[Modem.PDCCH_ONLY] + power[Modem.PUCCH] + power[Modem.MICRO_SLEEP]
-        )
+        slot = energy(cell.power.table, ..., cell.slot_ms, 0)
+        reception = slot[PowerState.PDCCH_PDSCH] - slot[PowerState.PDCCH_ONLY]
+        block = reception + slot[PowerState.PUCCH] + slot[PowerState.MICRO_SLEEP]
         state.block_energy = block + cell.error_rate * (
             block + cell.harq_turnaround_ms * cell.power.pdcch_only
         )

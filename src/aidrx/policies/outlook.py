@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from aidrx._jit import inline
 from aidrx.predictors.forecast import EDGES_MS, FIRST_PACKET, PACKETS, STRETCHES, UPLINK
 from aidrx.predictors.lstm import Array
-from aidrx.radio.costs import Costs
+from aidrx.radio.power import Costs
 
 Curve = Annotated[NDArray[np.float64], STRETCHES + 8]
 
@@ -69,7 +69,7 @@ def sum_up(outlook: Outlook, rates: Array, costs: Costs, question: Question) -> 
     undisturbed = silent = outlook.undisturbed[0] = outlook.silent[0] = 1.0
     start = exposure = packets = waiting = 0.0
     # At the best steady period, n packets in t ms take sqrt(price n t / (2 x a wake-up's energy)) wake-ups.
-    enough = _WAKE_UPS_AHEAD**2 * 2 * (costs.deep_entry + costs.wake) / question.price
+    enough = _WAKE_UPS_AHEAD**2 * 2 * costs.wake_up / question.price
     horizon, stop_ms, retransmission_ms = 0, math.inf, question.retransmission_ms
     for stretch in range(STRETCHES):
         end, failed = EDGES_MS[stretch + 1], 0.0

@@ -8,7 +8,7 @@ import math
 
 from aidrx._jit import inline, vectorised
 from aidrx.policies.outlook import Outlook, Question
-from aidrx.radio.costs import Costs, gap_energy, sleep_energy
+from aidrx.radio.power import TRANSITION_MS, Costs, sleep_energy
 
 _OUT_OF_REACH, _TIE = 1e30, 1e-6
 
@@ -17,14 +17,14 @@ _OUT_OF_REACH, _TIE = 1e30, 1e-6
 def steady_cost(costs: Costs, question: Question, rate: float) -> float:
     """The least cost per ms of waking at a steady period, for packets that come at a steady rate."""
     load = question.price * rate / 2 + 1e-12
-    deep = max(math.sqrt((costs.deep_entry + costs.wake) / load), costs.deep_after_ms + costs.slot_ms)
+    deep = max(math.sqrt(costs.wake_up / load), costs.sleeps[costs.levels - 1, TRANSITION_MS] + costs.slot_ms)
     deep, micro = (
         min(deep, question.cap_ms),
-        min(math.sqrt(costs.wake / load), costs.light_after_ms, question.cap_ms),
+        min(math.sqrt(costs.listening / load), costs.sleeps[1, TRANSITION_MS], question.cap_ms),
     )
     return min(
-        (gap_energy(costs, deep) + costs.wake) / (deep + costs.slot_ms) + load * deep,
-        (gap_energy(costs, micro) + costs.wake) / (micro + costs.slot_ms) + load * micro,
+        (sleep_energy(costs, deep) + costs.listening) / (deep + costs.slot_ms) + load * deep,
+        (sleep_energy(costs, micro) + costs.listening) / (micro + costs.slot_ms) + load * micro,
     )
 
 
@@ -59,13 +59,11 @@ def _offer_wake_up(outlook: Outlook, costs: Costs, question: Question, end: int)
         )
         sleeps = (time - outlook.time_ms[start]) * per_cap  # one past the cap counts as that many
         sleeps = sleeps if sleeps > 1 else 1.0
-        energy = sleeps * costs.wake + sleep_energy(costs, time - outlook.asleep_from_ms[start], sleeps)
+        energy = sleeps * costs.listening + sleep_energy(costs, time - outlook.asleep_from_ms[start], sleeps)
         cost = price * waits + undisturbed * energy + to_go
         best = cost if cost < outlook.best[start] else outlook.best[start]
-        outlook.best[start] = best + woken * sleep_energy(
-            costs, woken_ms - outlook.asleep_from_ms[start], 1.0
-        )
-    return float(before + woken * gap_energy(costs, woken_ms - question.busy_ms) - outlook.best[0])
+        outlook.best[start] = best + woken * sleep_energy(costs, woken_ms - outlook.asleep_from_ms[start])
+    return float(before + woken * sleep_energy(costs, woken_ms - question.busy_ms) - outlook.best[0])
 
 
 @inline
@@ -89,7 +87,7 @@ def plan_ahead(outlook: Outlook, costs: Costs, question: Question) -> int:
             outlook.to_go[point] = outlook.best[point]
             width = outlook.time_ms[point + 1] - outlook.time_ms[point]
             arriving = outlook.packets[point + 1] - outlook.packets[point]
-            room_for_several = question.price * arriving * width > 2 * (costs.deep_entry + costs.wake)
+            room_for_several = question.price * arriving * width > 2 * costs.wake_up
             if room_for_several:
                 within = steady_cost(costs, question, arriving / width) * (
                     exposure[point + 1] - exposure[point]

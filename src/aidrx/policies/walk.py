@@ -6,7 +6,7 @@ The UE keeps to the schedule until downlink comes. From the wake-up that finds i
 from aidrx._jit import inline
 from aidrx.engine.link import Link
 from aidrx.policies.outlook import NEGLIGIBLE, Curve, Outlook, Question
-from aidrx.radio.costs import Costs, gap_energy
+from aidrx.radio.power import Costs, sleep_energy
 
 
 class Walk:
@@ -82,15 +82,15 @@ def listen(
         waiting += walk.undisturbed * beyond_ms * (walk.packets - packets + rate * beyond_ms / 2)
         walk.to_go -= walk.undisturbed * beyond_ms * outlook.steady
     gap_ms = start_ms - walk.asleep_from_ms
-    energy = walk.undisturbed * gap_energy(costs, gap_ms) + (undisturbed - walk.undisturbed) * gap_energy(
+    energy = walk.undisturbed * sleep_energy(costs, gap_ms) + (undisturbed - walk.undisturbed) * sleep_energy(
         costs, gap_ms / 2
     )
-    walk.cost += silent * (question.price * waiting + energy + walk.undisturbed * costs.wake)
+    walk.cost += silent * (question.price * waiting + energy + walk.undisturbed * costs.listening)
     walk.cost += (silent - walk.silent) * walk.to_go
     if end > start + 1 and start_ms < last_ms:
         silent, exposure_ms, to_go = walk.silent, walk.exposure_ms, walk.to_go
         _move(walk, outlook, end_ms - costs.slot_ms)
-        power = costs.wake / costs.slot_ms
+        power = costs.listening / costs.slot_ms
         walk.cost += (silent + walk.silent) / 2 * (walk.exposure_ms - exposure_ms) * power
         walk.cost += (silent - walk.silent) * (to_go + walk.to_go) / 2
     walk.slot, walk.asleep_from_ms = end, max(end_ms, walk.asleep_from_ms)

@@ -1,25 +1,23 @@
-"""The UE power model of TR 38.840 8.1."""
+"""The UE power model of TR 38.840 8.1: the table of power states, and how time in them becomes energy."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._checks import check_choice, check_range
+from aidrx._jit import inline
+from aidrx._records import record
 from aidrx.errors import InputError
 
-# Table 19: a gap must be longer than a sleep's total transition time.
-DEEP_TRANSITION_MS = 20
-LIGHT_TRANSITION_MS = 6
-# Table 18: short PUCCH, as a share of uplink power.
-_SHORT_PUCCH = 0.3
+_SHORT_PUCCH = 0.3  # Table 18: as a share of uplink power
 
 
-class State(IntEnum):
-    """What the modem does in a slot. Every slot has exactly one."""
+class PowerState(IntEnum):
+    """What the modem does in a slot, as its row in `PowerModel.table`. Further sleep levels get further rows."""
 
     DEEP_SLEEP = 0
     LIGHT_SLEEP = 1
@@ -36,8 +34,23 @@ class State(IntEnum):
     CONNECTING = 12
 
 
-STATE_NAMES = tuple(state.name.lower() for state in State)
-SLEEP_STATES = slice(State.DEEP_SLEEP, State.MICRO_SLEEP + 1)
+# Compiled code reads records of a fixed size, which have room for this many sleep levels and states.
+MAX_SLEEPS = 5
+MAX_STATES = len(PowerState) + MAX_SLEEPS
+# The columns of a table of states.
+POWER, TRANSITION_ENERGY, TRANSITION_MS = range(3)
+Table = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class SleepLevel:
+    """A gap between awake slots is spent in the deepest level whose transition is shorter than the gap."""
+
+    name: str
+    power: float
+    transition_energy: float
+    transition_ms: float
+    """Both are for going to sleep and waking again."""
 
 
 class _Relative(float):
@@ -65,47 +78,117 @@ class PowerModel:
     light_transition_energy: float = _Relative(100)
     resync_energy: float = 0
     """Paid after each deep sleep, on top of the transition. TR 38.840 leaves it out."""
+    extra_sleeps: tuple[SleepLevel, ...] = ()
+    """Sleep levels beside TR 38.840's three, in the same unit."""
 
     def __post_init__(self) -> None:
         check_choice("power.unit", self.unit, ("relative", "mW"))
-        for field in fields(self)[1:]:
-            check_range(f"power.{field.name}", getattr(self, field.name), 0)
-        missing = [name for name, value in vars(self).items() if isinstance(value, _Relative)]
+        numbers = {name: value for name, value in vars(self).items() if name not in ("unit", "extra_sleeps")}
+        for level in self.extra_sleeps:
+            numbers |= {f"{level.name}.{key}": value for key, value in vars(level).items() if key != "name"}
+        for name, value in numbers.items():
+            check_range(f"power.{name}", value, 0)
+        missing = [name for name, value in numbers.items() if isinstance(value, _Relative)]
         if self.unit == "mW" and missing:
             raise InputError(
                 f"power is in mW, so it needs {', '.join(missing)} too: the defaults are in relative units"
             )
+        transitions = {level.transition_ms for level in self.sleeps}
+        named_twice = len(self.state_names) < len(PowerState) + len(self.extra_sleeps)
+        if named_twice or not len(transitions) == len(self.sleeps) <= MAX_SLEEPS:
+            raise InputError(
+                f"power may have {MAX_SLEEPS} sleep levels in all, each with its own name and transition_ms"
+            )
 
     @cached_property
-    def by_state(self) -> NDArray[np.float64]:
+    def sleeps(self) -> tuple[SleepLevel, ...]:
+        """Every sleep level, the shallowest first. The transition times are those of Table 19."""
+        levels = (
+            SleepLevel("micro_sleep", self.micro_sleep, 0, 0),
+            SleepLevel("light_sleep", self.light_sleep, self.light_transition_energy, 6),
+            SleepLevel("deep_sleep", self.deep_sleep, self.deep_transition_energy + self.resync_energy, 20),
+            *self.extra_sleeps,
+        )
+        return tuple(sorted(levels, key=lambda level: level.transition_ms))
+
+    @cached_property
+    def state_names(self) -> tuple[str, ...]:
+        """The name of each row of `table`."""
+        return tuple(dict.fromkeys(state.name.lower() for state in (*PowerState, *self.sleeps)))
+
+    @cached_property
+    def sleep_states(self) -> list[int]:
+        """The row of each of `sleeps`."""
+        return [self.state_names.index(level.name.lower()) for level in self.sleeps]
+
+    @cached_property
+    def table(self) -> Table:
+        """Each state's POWER, TRANSITION_ENERGY and TRANSITION_MS. Only sleeps have transitions."""
         pucch = _SHORT_PUCCH * self.uplink
-        power = {
-            State.DEEP_SLEEP: self.deep_sleep,
-            State.LIGHT_SLEEP: self.light_sleep,
-            State.MICRO_SLEEP: self.micro_sleep,
-            State.PDCCH_ONLY: self.pdcch_only,
-            State.PDCCH_PDSCH: self.pdcch_pdsch,
-            State.PUCCH: pucch,
-            State.PUSCH: self.uplink,
-            State.TRACKING: self.tracking,
+        awake = {
+            PowerState.PDCCH_ONLY: self.pdcch_only,
+            PowerState.PDCCH_PDSCH: self.pdcch_pdsch,
+            PowerState.PUCCH: pucch,
+            PowerState.PUSCH: self.uplink,
+            PowerState.TRACKING: self.tracking,
             # TR 38.840 has no figure for the rest, so these are assumptions.
-            State.PDCCH_PUCCH: max(self.pdcch_only, pucch),
-            State.PDSCH_PUSCH: self.pdcch_pdsch + max(self.uplink - self.micro_sleep, 0),
-            State.BEAM_TRAINING: self.tracking,
-            State.BEAM_FEEDBACK: self.uplink,
-            State.CONNECTING: self.pdcch_only,
+            PowerState.PDCCH_PUCCH: max(self.pdcch_only, pucch),
+            PowerState.PDSCH_PUSCH: self.pdcch_pdsch + max(self.uplink - self.micro_sleep, 0),
+            PowerState.BEAM_TRAINING: self.tracking,
+            PowerState.BEAM_FEEDBACK: self.uplink,
+            PowerState.CONNECTING: self.pdcch_only,
         }
-        return np.array([power[state] for state in State], np.float64)
-
-    @cached_property
-    def by_entry(self) -> NDArray[np.float64]:
-        """The energy of entering and leaving each state once."""
-        energy = np.zeros(len(State))
-        energy[State.DEEP_SLEEP] = self.deep_transition_energy + self.resync_energy
-        energy[State.LIGHT_SLEEP] = self.light_transition_energy
-        return energy
+        table = np.zeros((len(self.state_names), 3))
+        table[list(awake), POWER] = list(awake.values())
+        table[self.sleep_states] = [(s.power, s.transition_energy, s.transition_ms) for s in self.sleeps]
+        return table
 
 
 FR2_POWER = PowerModel(
     pdcch_only=_Relative(175), pdcch_pdsch=_Relative(350), tracking=_Relative(175), uplink=_Relative(350)
 )
+
+
+@inline
+def energy(table: Table, state: Any, duration_ms: Any, entries: Any) -> Any:
+    """Of that long in a state, entered that many times. Python may pass arrays, for many states at once."""
+    return table[state, POWER] * duration_ms + table[state, TRANSITION_ENERGY] * entries
+
+
+class Costs:
+    """What compiled code needs to work out the energy of a schedule that has not been run."""
+
+    slot_ms: float
+    listening: float
+    """The energy of listening for one slot."""
+    wake_up: float
+    """The same, with the transitions of a deep sleep."""
+    levels: int
+    sleeps: Annotated[Table, (MAX_SLEEPS, 3)]
+    """A row for each level, the shallowest first. Spare rows repeat the deepest."""
+
+
+def costs_of(power: PowerModel, slot_ms: float) -> Costs:
+    listening = energy(power.table, PowerState.PDCCH_ONLY, slot_ms, 0)
+    return record(
+        Costs,
+        slot_ms=slot_ms,
+        listening=listening,
+        wake_up=energy(power.table, PowerState.DEEP_SLEEP, 0, 1) + listening,
+        levels=len(power.sleeps),
+        sleeps=power.table[np.take(power.sleep_states, range(MAX_SLEEPS), mode="clip")],
+    )
+
+
+@inline
+def sleep_energy(costs: Costs, gap_ms: float, entries: float = 1.0) -> float:
+    """Of sleeping that long in the deepest level that fits, going to sleep that many times.
+
+    >>> float(sleep_energy(costs_of(PowerModel(), 0.5), 152))  # 152 x 1 asleep, and 450 to go down and up
+    602.0
+    """
+    spent, sleeps = 0.0, costs.sleeps
+    for level in range(MAX_SLEEPS):  # a fixed count, so that a caller's loop can be vectorised
+        asleep = energy(sleeps, level, gap_ms, entries)
+        spent = asleep if gap_ms > sleeps[level, TRANSITION_MS] * entries else spent
+    return spent

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
-from aidrx.radio.power import State
+from aidrx.radio.power import TRANSITION_MS, PowerModel, energy
 from aidrx.report.style import BLUE, GREEN, ORANGE, PINK, RED, SKY
 from aidrx.summary.wording import printable
 
@@ -18,38 +18,43 @@ Ints = NDArray[np.int64]
 
 
 class Lane(NamedTuple):
-    """States that a reader need not tell apart."""
+    """Power states that a reader need not tell apart."""
 
     name: str
     colour: str
-    states: tuple[State, ...]
+    states: tuple[str, ...]
+    cause: str
+    """Why a packet waits while the modem is in them: a key of `_CAUSES`."""
 
 
-LANES = (
-    Lane("Deep sleep", "#16406b", (State.DEEP_SLEEP,)),
-    Lane("Light sleep", BLUE, (State.LIGHT_SLEEP,)),
-    Lane("Micro sleep", SKY, (State.MICRO_SLEEP,)),
-    Lane("Listening", ORANGE, (State.PDCCH_ONLY, State.PDCCH_PUCCH)),
-    Lane("Receiving", RED, (State.PDCCH_PDSCH, State.PDSCH_PUSCH)),
-    Lane("Sending", PINK, (State.PUCCH, State.PUSCH)),
-    Lane("Upkeep", GREEN, (State.TRACKING, State.BEAM_TRAINING, State.BEAM_FEEDBACK, State.CONNECTING)),
+_SLEEP_COLOURS = SKY, BLUE, "#16406b", "#4b3a8c", "#0b1b30"  # the shallowest first
+_AWAKE_LANES = (
+    Lane("Listening", ORANGE, ("pdcch_only", "pdcch_pucch"), "listening"),
+    Lane("Receiving", RED, ("pdcch_pdsch", "pdsch_pusch"), "link busy"),
+    Lane("Sending", PINK, ("pucch", "pusch"), "link busy"),
+    Lane("Upkeep", GREEN, ("tracking", "beam_training", "beam_feedback", "connecting"), "upkeep"),
 )
-LANE_COLOURS = {lane.name: lane.colour for lane in LANES}
-LANE_OF_STATE = np.array([next(n for n, lane in enumerate(LANES) if state in lane.states) for state in State])
 NO_TRAFFIC, ASLEEP = "Wake-ups that found no packet", "Sleep itself"
 
 # What the modem did during a wait, and what that means for a downlink and an uplink packet.
-_CAUSES = (
-    ("asleep", (0, 1, 2), "The modem was asleep", "It waited for a chance to request a grant"),
-    (
-        "listening",
-        (3,),
+_CAUSES = {
+    "asleep": ("The modem was asleep", "It waited for a chance to request a grant"),
+    "listening": (
         "The modem was awake, but a slot, a retransmission or the end of a wake-up check was still to come",
         "It waited for a grant or a retransmission",
     ),
-    ("link busy", (4, 5), "It queued behind other data", "It queued behind other data"),
-    ("upkeep", (6,), "The link was being restored", "The link was being restored"),
-)
+    "link busy": ("It queued behind other data", "It queued behind other data"),
+    "upkeep": ("The link was being restored", "The link was being restored"),
+}
+
+
+def lanes_of(power: PowerModel) -> list[Lane]:
+    """A lane for each sleep level, the deepest first, and then those of the awake states."""
+    sleeps = [
+        Lane(level.name.replace("_", " ").capitalize(), colour, (level.name.lower(),), "asleep")
+        for level, colour in zip(power.sleeps, _SLEEP_COLOURS, strict=False)
+    ]
+    return [*reversed(sleeps), *_AWAKE_LANES]
 
 
 class Wait(NamedTuple):
@@ -101,10 +106,15 @@ class Activity:
     def flow_name(self, flow: int) -> str:
         return printable(self.flow_names[flow], 80)
 
+    @property
+    def lanes(self) -> list[Lane]:
+        return lanes_of(self.result.cell.power)
+
     @cached_property
-    def lanes(self) -> Ints:
-        """Each stretch's place in `LANES`."""
-        return np.asarray(LANE_OF_STATE[self.states], np.int64)
+    def lane_of_stretch(self) -> Ints:
+        """Each stretch's place in `lanes`."""
+        place = {state: n for n, lane in enumerate(self.lanes) for state in lane.states}
+        return np.array([place[state] for state in self.result.cell.power.state_names])[self.states]
 
     def longest_waits(self, count: int = 5) -> list[Wait]:
         """The worst first. Of packets that waited at the same time, only the one that waited longest is listed."""
@@ -124,9 +134,10 @@ class Activity:
             bool(self.uplink[packet]),
         )
         spent = np.diff(self.edges_ns.clip(start, start + delay - self.result.cell.slot_ns))
-        by_lane = np.bincount(self.lanes, spent, len(LANES)) / 1e6
-        parts = {name: float(by_lane[list(lanes)].sum()) for name, lanes, *_ in _CAUSES}
-        _, _, *words = max(_CAUSES, key=lambda cause: parts[cause[0]])
+        parts = dict.fromkeys(_CAUSES, 0.0)
+        for lane, spent_ns in zip(self.lanes, np.bincount(self.lane_of_stretch, spent), strict=False):
+            parts[lane.cause] += float(spent_ns / 1e6)
+        words = _CAUSES[max(parts, key=parts.__getitem__)]
         at_once = delay < 2 * self.result.cell.slot_ns
         return Wait(
             released_s=start / 1e9,
@@ -140,17 +151,18 @@ class Activity:
     def flows(self) -> pl.DataFrame:
         """Each flow's packets, wake-ups and energy, the costliest first. The energies add up to the run's.
 
-        A wake-up ends a light or deep sleep. It goes, with that sleep's transitions and the time until the first
+        A wake-up ends a sleep that has transitions. It goes, with those and the time until the first
         delivery, to the first packet delivered. Each later moment awake goes to the packets delivered last.
         """
         cell, starts_ns = self.result.cell, self.edges_ns[:-1]
-        asleep = self.states <= State.LIGHT_SLEEP
-        awake_energy = np.where(asleep, 0, cell.power.by_state[self.states] * np.diff(self.edges_ns) / 1e6)
+        table = cell.power.table
+        asleep = table[self.states, TRANSITION_MS] > 0
+        awake_energy = np.where(asleep, 0, energy(table, self.states, np.diff(self.edges_ns) / 1e6, 0))
         so_far = np.append(0, np.cumsum(awake_energy))
         # Spell n is the time awake after n sleeps. A sleep that ends the run is followed by no wake-up.
         sleeps = np.flatnonzero(asleep)
         spell_edges = np.concatenate([[0], so_far[sleeps], so_far[-1:]])
-        transitions = np.append(0, cell.power.by_entry[self.states[sleeps]])
+        transitions = np.append(0, energy(table, self.states[sleeps], 0, 1))
         wake_ups = int(asleep[:-1].sum())
 
         sent_ns, first, slot_of, sharing = np.unique(
@@ -165,22 +177,19 @@ class Activity:
         until_next = np.minimum(np.append(at_slot[1:], np.inf), at_end) - at_slot
         lead_in = (at_slot - spell_edges[spell] + transitions[spell])[opens]
         opener, count = self.flow[first[opens]], len(self.flow_names)
-        energy = np.bincount(self.flow, (until_next / sharing)[slot_of], count) + np.bincount(
-            opener, lead_in, count
-        )
+        after_delivery = np.bincount(self.flow, (until_next / sharing)[slot_of], count)
+        spent = after_delivery + np.bincount(opener, lead_in, count)
         woken = np.bincount(opener[spell[opens] > 0], minlength=count)
 
         packets = np.bincount(self.flow, minlength=count)
         used = np.flatnonzero(packets)
-        used = used[np.argsort(-energy[used], kind="stable")]
+        used = used[np.argsort(-spent[used], kind="stable")]
         waking = so_far[-1] + transitions[: wake_ups + 1].sum()
         return pl.DataFrame(
             {
                 "flow": [*map(self.flow_name, used.tolist()), NO_TRAFFIC, ASLEEP],
                 "packets": np.append(packets[used], [0, 0]),
                 "wake_ups": np.append(woken[used], [wake_ups - woken.sum(), 0]),
-                "energy": np.append(energy[used], [waking - energy.sum(), self.result.energy - waking]).clip(
-                    0
-                ),
+                "energy": np.append(spent[used], [waking - spent.sum(), self.result.energy - waking]).clip(0),
             }
         )

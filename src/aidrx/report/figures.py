@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from aidrx.engine.contract import needs
-from aidrx.report.activity import ASLEEP, LANE_COLOURS, LANES, NO_TRAFFIC, Activity
+from aidrx.report.activity import ASLEEP, NO_TRAFFIC, Activity, lanes_of
 from aidrx.report.labels import Place, place_labels
 from aidrx.report.page import Figure
 from aidrx.report.style import (
@@ -255,20 +255,19 @@ def delays(summary: Summary) -> Figure | None:
 def energy(summary: Summary) -> Figure:
     runs = sorted(summary.entries, key=lambda entry: entry.mean_power)
     names = _names(runs)
+    lanes = lanes_of(summary.setup.cell.power)
     rows = pl.DataFrame(
         {
             "policy": name,
             "state": lane.name,
             "order": order,
-            "power": float(
-                sum(entry.score.figures.power_by_state[state.name.lower()] for state in lane.states)
-            ),
-            "time": float(sum(entry.score.figures.time_share[state.name.lower()] for state in lane.states)),
+            "power": float(sum(entry.score.figures.power_by_state[state] for state in lane.states)),
+            "time": float(sum(entry.score.figures.time_share[state] for state in lane.states)),
         }
         for name, entry in zip(names, runs, strict=True)
-        for order, lane in enumerate(LANES)
+        for order, lane in enumerate(lanes)
     ).filter(pl.col("time") > 0)
-    legend = {state: colour for state, colour in LANE_COLOURS.items() if state in rows["state"]}
+    legend = {lane.name: lane.colour for lane in lanes if lane.name in rows["state"]}
     bars = (
         alt.Chart(rows, width=_HALF_WIDTH, height=26 * len(runs))
         .mark_bar(height=17)

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from aidrx.errors import InputError
-from aidrx.report.activity import LANE_COLOURS, LANES, Activity, Ints, Wait
+from aidrx.report.activity import Activity, Ints, Wait
 from aidrx.report.page import Figure
 from aidrx.report.style import BLUE, GREY, PINK, RED, WIDTH, Chart, coloured
 
@@ -63,19 +63,19 @@ def _views(activity: Activity, packets: Any, states: Any, span_s: Any, top_ms: A
     ]
     waits = base.mark_rule(clip=True, opacity=0.45, strokeWidth=1.5).encode(x2="end_s:Q")
     dots = base.mark_circle(clip=True, size=30, opacity=0.9).encode(tooltip=tooltip)
-    lanes = [LANES[n].name for n in np.unique(activity.lanes)[::-1]]
+    used = [activity.lanes[n] for n in np.unique(activity.lane_of_stretch)[::-1]]
+    lanes = [lane.name for lane in used]
     bars = (
         alt.Chart(states, width=WIDTH, height=20 * len(lanes))
-        .mark_bar(
-            clip=True, x2Offset=alt.ExprRef("datum.share == 1 ? 0.6 : 0")
-        )  # so that one slot still shows
+        # Bars are widened a little, so that a single slot still shows.
+        .mark_bar(clip=True, x2Offset=alt.ExprRef("datum.share == 1 ? 0.6 : 0"))
         .encode(
             alt.X("start_s:Q", title="Time in the capture (s)", scale=scale, axis=alt.Axis(**ticks)),
             alt.X2("end_s:Q"),
             alt.Y("state:N", title=None, scale=alt.Scale(domain=lanes), axis=alt.Axis(ticks=False, **side)),
             alt.Fill(
                 "state:N",
-                scale=alt.Scale(domain=lanes, range=[LANE_COLOURS[lane] for lane in lanes]),
+                scale=alt.Scale(domain=lanes, range=[lane.colour for lane in used]),
                 legend=None,
             ),
             alt.Opacity("share:Q", scale=alt.Scale(domain=[0, 1], range=[0.15, 1]), legend=None),
@@ -135,7 +135,7 @@ def window(activity: Activity, start_s: float | None = None, end_s: float | None
         {
             "start_s": edges_s[stretches],
             "end_s": edges_s[stretches + 1],
-            "state": [LANES[n].name for n in activity.lanes[stretches]],
+            "state": np.array([lane.name for lane in activity.lanes])[activity.lane_of_stretch[stretches]],
             "share": 1,
         }
     )
@@ -203,7 +203,7 @@ def _detail(activity: Activity) -> tuple[dict[str, Any], float]:
         "delay_us": (-(-activity.delay_ns[shown] // 1000)).tolist(),
         "flow": (2 * flow + activity.uplink[shown]).tolist(),
         "flows": names,
-        "lanes": {lane.name: _lane(activity, n, cuts, kept) for n, lane in enumerate(LANES)},
+        "lanes": {lane.name: _lane(activity, n, cuts, kept) for n, lane in enumerate(activity.lanes)},
     }
     packed = gzip.compress(json.dumps(columns, separators=(",", ":")).encode(), 4, mtime=0)
     detail = {
@@ -239,7 +239,7 @@ def _chunks_to_keep(activity: Activity, cuts: Ints, rows: Ints) -> NDArray[np.bo
 
 def _lane(activity: Activity, lane: int, cuts: Ints, kept: NDArray[np.bool_]) -> dict[str, list[int]]:
     """One lane's stretches. A chunk that is not kept is one stretch, with the lane's share of it."""
-    changes = np.diff(activity.lanes == lane, prepend=False, append=False)
+    changes = np.diff(activity.lane_of_stretch == lane, prepend=False, append=False)
     edges = activity.edges_ns[changes]  # on, off, on, off...
     if not len(edges):
         return {"step_us": [], "share": []}

@@ -15,8 +15,7 @@ from aidrx import progress
 from aidrx.engine.timetable import dl_slots, request_slots
 from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
-from aidrx.radio.costs import costs_of
-from aidrx.radio.power import LIGHT_TRANSITION_MS, State
+from aidrx.radio.power import POWER
 from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, least_cost
 from aidrx.trace import NO_REPLY, Trace
 
@@ -24,7 +23,7 @@ NO_SCHEDULE = "bound is a yardstick and no schedule, so it cannot be run. `compa
 _PRICES = 0.01, 3000.0  # per packet and slot, in units of a listening slot's energy over 50
 _STEPS = 9
 _SAMPLE_PACKETS, _SAMPLE_S = 200_000, 1800
-_SILENCE_KEPT = 32  # longest sleeps
+_SILENCE_KEPT = 32  # how much of a long silence is solved slot by slot, in sleeps of the longest length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +52,7 @@ def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms:
     """It assumes that the gNB grants a reported uplink backlog within one HARQ turnaround."""
     sample = trace.latest(_SAMPLE_PACKETS, _SAMPLE_S)
     dual = _dual(sample, cell, mean_delay_ms, max_sleep_ms)
-    unit = costs_of(cell).wake / 50
+    unit = cell.power.pdcch_only * cell.slot_ms / 50
     with progress.task("Bounding the power", _STEPS + 2) as report:
 
         def at_log_price(log_price: float) -> float:
@@ -121,7 +120,7 @@ def _dual(trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float) -
     # Receiving costs more than listening. That is charged by the byte or by the wake-up, whichever says more.
     receiving = max(power.pdcch_pdsch - listening, 0) * cell.slot_ms
     blocks = int(lanes.dl_bytes.sum(dtype=np.int64)) / cell.dl_bytes_per_slot
-    pause = cell.slots(LIGHT_TRANSITION_MS) + 1
+    pause = cell.slots(power.sleeps[1].transition_ms) + 1  # the shortest sleep that has a transition
     if blocks > np.count_nonzero(np.diff(problem.arrivals, prepend=-np.inf) > pause):
         fixed, receiving = fixed + blocks * receiving, 0
     problem, skipped = _without_long_silences(problem, sleeps)
@@ -140,20 +139,19 @@ def _dual(trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float) -
 
 
 def _sleeps(cell: Cell, cap: int, listening: float) -> list[Sleep]:
-    costs, power = costs_of(cell), cell.power
+    """A kind of sleep for each level. The deepest has a second, for sleeps so long that tracking is due."""
+    power, kinds = cell.power, []
     # No slot within a sleep may cost less than the sleep, whatever measured powers say.
-    micro = min(costs.micro, listening, float(power.by_state[State.PDCCH_ONLY :].min()))
-    light = min(costs.light, micro)
-    deep = min(costs.deep, light)
-    light_from, deep_from = cell.slots(costs.light_after_ms) + 1, cell.slots(costs.deep_after_ms) + 1
-    tracks_from = max(cell.slots(cell.tracking_period_ms), deep_from) if cell.tracking_period_ms else cap + 1
-    tracking = (power.tracking - deep) * cell.slot_ms
-    kinds = [
-        Sleep(0, cap, 0, micro * cell.slot_ms, False),
-        Sleep(light_from, cap, costs.light_entry, light * cell.slot_ms, True),
-        Sleep(deep_from, min(tracks_from - 1, cap), costs.deep_entry, deep * cell.slot_ms, True),
-        Sleep(tracks_from, cap, costs.deep_entry + tracking, deep * cell.slot_ms, True),
-    ]
+    least = min(listening, float(np.delete(power.table[:, POWER], power.sleep_states).min()))
+    for level in power.sleeps:
+        least, has_transition = min(least, level.power), level.transition_ms > 0
+        shortest = cell.slots(level.transition_ms) + has_transition
+        kinds.append(Sleep(shortest, cap, level.transition_energy, least * cell.slot_ms, has_transition))
+    if cell.tracking_period_ms:
+        deepest, tracking = kinds.pop(), (power.tracking - least) * cell.slot_ms
+        tracks_from = max(cell.slots(cell.tracking_period_ms), deepest.shortest)
+        kinds.append(deepest._replace(longest=min(tracks_from - 1, cap)))
+        kinds.append(deepest._replace(shortest=tracks_from, entry=deepest.entry + tracking))
     return [kind for kind in kinds if kind.shortest <= kind.longest]
 
 
@@ -201,7 +199,6 @@ def _without_long_silences(problem: Problem, sleeps: list[Sleep]) -> tuple[Probl
         window_starts=problem.window_starts - shift,
         window_ends=problem.window_ends - shift,
     )
-    mending = min(
-        cost for cost, slots in cycles if slots > sleeps[0].longest
-    )  # a cut may fall within a sleep
-    return shorter, float(removed[-1] * per_slot - len(cuts) * mending)
+    # A cut may fall within a sleep and split it in two, so one whole sleep is taken off for each.
+    one_sleep = min(cost for cost, slots in cycles if slots > sleeps[0].longest)
+    return shorter, float(removed[-1] * per_slot - len(cuts) * one_sleep)

@@ -10,10 +10,12 @@ from aidrx._jit import inline, kernel
 from aidrx.engine.contract import Memory
 from aidrx.engine.link import NEVER, Link
 from aidrx.engine.loop import Drive, loop_of, settle
+from aidrx.engine.meter import energy_so_far
 from aidrx.engine.run import Run
 from aidrx.engine.state import Arrays, Buffer, Ue
 from aidrx.engine.step import FINISHED
 from aidrx.policies.cdrx_machine import awake_program
+from aidrx.radio.power import Table
 
 # The rows of a tally. Delays are summed, in ms. LONGEST_SLEEP has the whole run's in each block.
 ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP = range(5)
@@ -54,11 +56,10 @@ def _around(drive: Drive) -> Callable[..., None]:
         memory: Memory,
         no_log: NDArray[np.int64],
         edges_ns: NDArray[np.int64],
-        prices: NDArray[np.float64],
+        power_table: Table,
         budget_ns: int,
         tally: NDArray[np.float64],
     ) -> None:
-        """`prices` has the energy of a slot in each state, and below it that of entering each."""
         start, spent, last = ue.now, 0.0, len(edges_ns) - 1
         for block in range(last + 1):
             stop = (
@@ -69,14 +70,11 @@ def _around(drive: Drive) -> Callable[..., None]:
             status = drive(ue, link, arrays, state, model, memory, stop, NEVER, no_log)[0]
             if block == last or status == FINISHED:
                 settle(ue, link, arrays.timeline)
-            energy = 0.0
-            for each in range(prices.shape[1]):
-                energy += ue.meter.slots[each] * prices[0, each] + ue.meter.entries[each] * prices[1, each]
+            energy = energy_so_far(ue.meter, link, power_table)
             tally[ENERGY, block], spent = energy - spent, energy
         for block in range(last + 1):
-            tally[ENERGY, block] *= (ue.end - start) / (
-                ue.now - start
-            )  # the last packets may prolong the run
+            # The last packets may prolong the run, so energy is scaled back to the trace's duration.
+            tally[ENERGY, block] *= (ue.end - start) / (ue.now - start)
             tally[LONGEST_SLEEP, block] = ue.meter.longest_sleep / link.slots_per_ms
         _count_late(arrays.dl, ue.dl.known, edges_ns, budget_ns, tally, DL_LATE)
         _count_late(arrays.ul, ue.ul.known, edges_ns, budget_ns, tally, UL_LATE)
@@ -95,9 +93,8 @@ _run_standard_drx = kernel(_around(_drive_standard_drx))
 
 def tally_of(run: Run, edges_ns: NDArray[np.int64], budget_ms: float) -> NDArray[np.float64]:
     """Take a fresh run to its end. `edges_ns` are the ends of the blocks; a packet counts where it arrived."""
-    power, tally, drive = run.cell.power, np.empty((ROWS, len(edges_ns))), loop_of(run.program)
-    prices = np.array([power.by_state * run.cell.slot_ms, power.by_entry])
+    tally, drive = np.empty((ROWS, len(edges_ns))), loop_of(run.program)
     work = _run_standard_drx if drive is _standard_drx else _around(drive)
     engine = run.ue, run.link, run.arrays, run.state, run.program.model, run.memory
-    work(*engine, _NO_LOG, edges_ns, prices, round(budget_ms * 1e6), tally)
+    work(*engine, _NO_LOG, edges_ns, run.cell.power.table, round(budget_ms * 1e6), tally)
     return tally

@@ -23,7 +23,6 @@ def end_phase(ue: Ue, link: Link) -> None:
         ue.beam_end = ue.beam_start + 1
     else:
         ue.seen.beam_phase, ue.beam_end = NO_TRAINING, NEVER
-        if (
-            ue.recovering
-        ):  # by random access, which is Active Time until a PDCCH answers (TS 38.321 5.17, 5.7)
+        # Recovery is by random access, which is Active Time until a PDCCH answers (TS 38.321 5.17, 5.7).
+        if ue.recovering:
             ue.confirm_until = next_dl(link, ue.now) + 1

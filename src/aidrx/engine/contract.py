@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,10 @@ class Seen:
     """The UE has sent a scheduling request since the last decision."""
     active: bool
     """The last slot was in Active Time."""
+    idle: bool
+    """The UE has no RRC connection, so the engine will overrule the plan."""
+    reconnected: bool
+    """Its new connection is ready as of now."""
     misaligned: bool
     beam_phase: int
     dl_failures: int
@@ -83,6 +87,14 @@ def set_window(plan: Plan, start: int, end: int, activity: int) -> None:
     plan.start, plan.end, plan.activity = start, end, activity
 
 
+class RrcIdle(NamedTuple):
+    """The UE goes to RRC_IDLE after `after_s` without data, and then listens only for paging."""
+
+    after_s: float
+    paging_cycle_ms: int
+    reconnect_ms: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Program:
     """A policy made ready for one cell: two functions, and the data that they work on.
@@ -104,6 +116,8 @@ class Program:
     """Whether both functions are `inline`. If not they run as plain Python."""
     timers: HarqTimers | None = None
     """By default those that fit the cell's HARQ."""
+    idle: RrcIdle | None = None
+    """By default the UE stays connected."""
     longest_sleep_ms: float = 0
     """The longest sleep that it may ever order, if that is known beforehand."""
 

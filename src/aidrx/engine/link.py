@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from aidrx._jit import inline
 from aidrx._records import record
+from aidrx.engine.contract import RrcIdle
 from aidrx.radio.beams import MISALIGNMENT_PERIOD_MS
 from aidrx.radio.cell import MAX_PATTERN_SLOTS, SYMBOLS_PER_SLOT, Cell, HarqTimers
 from aidrx.radio.power import MAX_SLEEPS
@@ -42,6 +43,10 @@ class Link:
     sleep_after: BySleepLevel
     sleep_state: BySleepLevel
     """For each level, the shallowest first: the gap that it needs, and its power state."""
+    idle_after: int
+    """0 if the UE stays connected."""
+    paging_cycle: int
+    reconnection: int
     training: int
     training_failure_chance: int
     misalignment_period: int
@@ -64,7 +69,7 @@ def free_timers(cell: Cell) -> FreeTimers:
 
 
 @lru_cache(maxsize=256, typed=True)
-def link_of(cell: Cell, timers: HarqTimers | None = None) -> Link:
+def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None = None) -> Link:
     """The link of `cell`, under the given HARQ timers or the cell's own."""
     timers = timers or cell.harq_timers
     link = record(
@@ -90,6 +95,9 @@ def link_of(cell: Cell, timers: HarqTimers | None = None) -> Link:
     )
     for depth, (level, state) in enumerate(zip(cell.power.sleeps, cell.power.sleep_states, strict=True)):
         link.sleep_after[depth], link.sleep_state[depth] = cell.slots(level.transition_ms), state
+    if idle:
+        link.idle_after, link.paging_cycle = cell.slots(idle.after_s * 1000), cell.slots(idle.paging_cycle_ms)
+        link.reconnection = cell.slots(idle.reconnect_ms)
     if cell.beams:
         link.training = cell.beams.training_slots
         link.training_failure_chance = round(cell.beams.training_failure * DRAWS)

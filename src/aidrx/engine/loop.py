@@ -24,7 +24,7 @@ Drive = Callable[[Ue, Link, Arrays, Any, Any, Memory, int, int, NDArray[np.int64
 @kernel
 def reset(ue: Ue, link: Link, start: int) -> None:
     """Ready a zeroed UE whose `key` is set. It runs for ever unless `end` and `total` are set afterwards."""
-    ue.now = ue.meter.awake_until = ue.meter.tracked_at = ue.meter.listened_until = start
+    ue.now = ue.rrc.last_data = ue.meter.awake_until = ue.meter.tracked_at = ue.meter.listened_until = start
     ue.end = ue.listening_since = ue.request_at = ue.grant_due = ue.beam_end = NEVER
     ue.total = ue.mask = ue.decided_at = ue.meter.logged_state = ue.dl.fails_in = ue.ul.fails_in = -1
     ue.misaligned_from = next_misalignment(ue.key, link, start)

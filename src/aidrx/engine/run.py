@@ -39,7 +39,7 @@ class Run:
     ) -> None:
         self.policy, self.trace, self.cell, self.seed = policy, trace, cell, seed
         self.program = policy.program(cell)
-        self.link = link_of(cell, self.program.timers)
+        self.link = link_of(cell, self.program.timers, self.program.idle)
         self.start_slot = trace.start_ns // cell.slot_ns
         lanes = trace.lanes
         dl, ul = len(lanes.dl_index), len(lanes.ul_index)

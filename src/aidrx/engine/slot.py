@@ -17,7 +17,7 @@ from aidrx.engine.harq import (
 )
 from aidrx.engine.link import NEVER, Link, next_dl, next_ul, phase
 from aidrx.engine.state import Arrays, Ue
-from aidrx.engine.traffic import admit, release
+from aidrx.engine.traffic import admit, admit_replies
 from aidrx.radio.power import PowerState
 
 ASLEEP = -1
@@ -49,7 +49,7 @@ def _downlink(ue: Ue, link: Link, arrays: Arrays) -> bool:
         else:
             first, end = completed_by_block(lane, first)
     deliver(lane, arrays.dl, ue.mask, first, end, start_ns + link.slot_ns)
-    release(ue, arrays, first, end, start_ns + link.slot_ns)
+    admit_replies(ue, arrays, first, end, start_ns + link.slot_ns)
     return True
 
 

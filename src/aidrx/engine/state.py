@@ -91,6 +91,14 @@ class Meter:
     """Counted for the sleeps only."""
 
 
+class Rrc:
+    state: int
+    last_data: int
+    connected_at: int
+    was_awake: bool
+    """The window of the last plan has begun."""
+
+
 class Ue:
     """Slots are counted from SFN 0, and never wrap."""
 
@@ -123,3 +131,4 @@ class Ue:
     """When the retransmission timers of blocks that did not fail start."""
     dl: Lane
     ul: Lane
+    rrc: Rrc

@@ -11,6 +11,7 @@ from aidrx.engine.contract import CONNECT, LISTEN, NO_TRAINING, SWEEPING
 from aidrx.engine.harq import first_slot, forget_timers, has_data, retransmission_due, timers_run
 from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_request, next_ul, ready_slot
 from aidrx.engine.meter import attend, spend
+from aidrx.engine.rrc import overrule_plan, update_rrc
 from aidrx.engine.slot import ASLEEP, run_slot
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.traffic import admit
@@ -112,22 +113,24 @@ def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
             )
             seen.waiting = to_grant or has_data(ue.dl, arrays.dl, ue.mask, heard * link.slot_ns)
             seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns
+    if link.idle_after:
+        update_rrc(ue, link)
 
 
 @inline
 def accept_plan(ue: Ue, link: Link) -> None:
     """Take the plan that the policy has just written."""
     seen, plan = ue.seen, ue.plan
+    if link.idle_after:
+        overrule_plan(ue, link)
     plan.end = min(max(plan.end, ue.now + 1), NEVER)
     plan.start = min(plan.start, plan.end)
     if ue.request_pending:  # TS 38.213 10.4
         plan.skip_until = 0
     if plan.train and link.training and seen.beam_phase == NO_TRAINING:
         begin_training(ue, link, False)
-    ue.decided_at = ue.now
-    ue.must_decide = plan.train = seen.new_dl = seen.new_ul = seen.granted = seen.requested = (
-        seen.dl_failed
-    ) = False
+    ue.decided_at, ue.must_decide, plan.train = ue.now, False, False
+    seen.new_dl = seen.new_ul = seen.granted = seen.requested = seen.dl_failed = False
 
 
 @inline

@@ -20,7 +20,7 @@ def _enqueue(ue: Ue, arrays: Arrays, packet: int, time_ns: int) -> None:
 
 @inline
 def admit(ue: Ue, arrays: Arrays, until_ns: int, just_one: bool) -> None:
-    """Put in the uplink buffer what was captured by `until_ns`, but for replies that must still wait."""
+    """Put in the uplink buffer what was captured by `until_ns`, except replies that must still wait."""
     replay = arrays.replay
     while ue.replayed < len(replay.time_ns) and replay.time_ns[np.uint64(ue.replayed)] <= until_ns:
         packet = ue.replayed
@@ -33,8 +33,8 @@ def admit(ue: Ue, arrays: Arrays, until_ns: int, just_one: bool) -> None:
 
 
 @inline
-def release(ue: Ue, arrays: Arrays, first: int, end: int, time_ns: int) -> None:
-    """Let go the waiting replies to the downlink packets just delivered."""
+def admit_replies(ue: Ue, arrays: Arrays, first: int, end: int, time_ns: int) -> None:
+    """Put in the uplink buffer the replies that waited for the downlink packets just delivered."""
     if ue.replayed > ue.ul.known:
         for packet in range(first, end):
             reply = arrays.replay.first_reply[np.uint64(packet)]

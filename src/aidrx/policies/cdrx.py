@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from aidrx._checks import check_choice, check_range
 from aidrx._records import record
-from aidrx.engine.contract import Program
+from aidrx.engine.contract import Program, RrcIdle
 from aidrx.errors import InputError
 from aidrx.policies import cdrx_machine
 from aidrx.policies.cdrx_machine import (
@@ -206,9 +206,6 @@ class Cdrx:
             signal_lead=cell.slots(WAKE_UP_SIGNAL_LEAD_MS * self.wake_up_signal),
             command=_COMMANDS[self.command],
             skip=cell.slots(self.skip_ms),
-            release_after=cell.slots((self.release_after_s or 0) * 1000),
-            paging_cycle=cell.slots(self.paging_cycle_ms),
-            reconnection=cell.slots(self.reconnect_ms),
             next_on=-1,
         )
         self._set_cycle(drx.long_cycle, self.long_cycle_ms)
@@ -222,10 +219,12 @@ class Cdrx:
         cycle.offset_ms = int(self.start_offset_ms % length_ms if whole else self.start_offset_ms)
 
     def program(self, cell: Cell) -> Program:
+        after_s = self.release_after_s
         return Program(
             decide=cdrx_machine.decide,
             state=self.machine(cell),
             timers=self.timers(cell),
+            idle=RrcIdle(after_s, self.paging_cycle_ms, self.reconnect_ms) if after_s else None,
             longest_sleep_ms=self.longest_sleep_ms(cell),
         )
 

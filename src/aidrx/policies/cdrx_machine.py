@@ -7,14 +7,13 @@ from typing import Any
 
 from aidrx._jit import inline
 from aidrx._records import record
-from aidrx.engine.contract import CONNECT, LISTEN, MONITOR, Memory, Plan, Program, Seen, set_window
+from aidrx.engine.contract import LISTEN, MONITOR, Memory, Plan, Program, Seen, set_window
 from aidrx.engine.link import NEVER, Link, last_dl, next_dl, whole
 
 SUBFRAMES_PER_WRAP = 10_240  # 1,024 frames
 STOPPED = NEVER
 
 NO_COMMAND, DRX_COMMAND, LONG_DRX_COMMAND = range(3)
-CONNECTED, IDLE, CONNECTING = range(3)
 
 
 class Cycle:
@@ -38,9 +37,6 @@ class Drx:
     command: int
     skip: int
     """What the gNB signals whenever it has nothing more to send."""
-    release_after: int
-    paging_cycle: int
-    reconnection: int
     # Timers, as the slots at which they expire.
     on_until: int
     inactivity_until: int
@@ -53,8 +49,6 @@ class Drx:
     sent_command: int
     sent_in_failure: int
     """A MAC CE on its way, and which failed block holds it."""
-    rrc: int
-    release_at: int
 
 
 @inline
@@ -114,13 +108,12 @@ def _run_timers(drx: Drx, link: Link, slot: int) -> None:
 def take_grant(drx: Drx, link: Link, seen: Seen) -> None:
     """Bring the timers up to the slot that has just ended, and apply its PDCCH."""
     if drx.next_on < 0:
-        drx.inactivity_until, drx.cancelled_on, drx.release_at = STOPPED, -1, seen.now + drx.release_after
+        drx.inactivity_until, drx.cancelled_on = STOPPED, -1
         # An on-duration may be under way, but none began before slot 0.
         drx.next_on = next_on_duration(drx, link, max(seen.now - drx.on_duration + 1, 0), 0)
     _run_timers(drx, link, seen.now - 1)
     if seen.new_dl or seen.new_ul:  # a new transmission; a retransmission leaves the timer alone
         drx.inactivity_until = seen.now + drx.inactivity
-        drx.release_at = seen.now + drx.release_after
 
 
 @inline
@@ -159,52 +152,22 @@ def plan_active_time(drx: Drx, link: Link, seen: Seen, plan: Plan) -> None:
 
 
 @inline
-def _await_paging(drx: Drx, link: Link, now: int, plan: Plan) -> None:
-    cycle_start = whole(now, drx.paging_cycle) * drx.paging_cycle
-    occasion = next_dl(link, cycle_start)
-    if occasion < now:
-        occasion = next_dl(link, cycle_start + drx.paging_cycle)
-    drx.rrc = IDLE
-    set_window(plan, occasion, occasion + 1, MONITOR)
-
-
-@inline
-def _reconnect(drx: Drx, link: Link, seen: Seen, plan: Plan) -> None:
-    """Leave RRC_IDLE when paged, or when the UE has data (TS 38.331 5.3.2, 5.3.3)."""
-    now = seen.now
-    if drx.rrc == IDLE:
-        if seen.requested or (now == plan.end and seen.reachable and seen.waiting):
-            drx.rrc = CONNECTING
-            set_window(plan, now, now + drx.reconnection, CONNECT)
-        else:
-            _await_paging(drx, link, now, plan)
-    elif now >= plan.end:  # the new connection stays awake until the data can be scheduled
-        drx.rrc, drx.release_at = CONNECTED, now + drx.release_after
-        drx.inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
-
-
-@inline
 def decide(drx: Drx, model: Any, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
     now = seen.now
     if drx.long_cycle.numerator == 0:  # DRX is not configured
         set_window(plan, now, NEVER, LISTEN)
         return
     take_grant(drx, link, seen)
-    if drx.rrc != CONNECTED:
-        _reconnect(drx, link, seen, plan)
-        if drx.rrc != CONNECTED:
-            return
+    if seen.idle:
+        return
+    if seen.reconnected:
+        drx.inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
     if seen.granted and not seen.waiting:
         if drx.command != NO_COMMAND and seen.new_dl:
             send_command(drx, seen, drx.command)
         if drx.skip:  # TS 38.213 10.4: in a scheduling DCI, from the next slot
             plan.skip_until = now + drx.skip
-    was_awake = plan.start < now
     plan_active_time(drx, link, seen, plan)
-    # The gNB releases a UE as it goes back to sleep, since only a listening UE can be told.
-    releases = drx.release_after > 0 and now >= drx.release_at and was_awake and plan.start > now
-    if releases and seen.reachable and not seen.waiting:
-        _await_paging(drx, link, now, plan)
 
 
 def awake_program() -> Program:

@@ -70,7 +70,7 @@ class Wait(NamedTuple):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Activity:
     result: Result
-    released_ns: Ints
+    ready_ns: Ints
     """Of both directions' packets, in order."""
     delay_ns: Ints
     uplink: NDArray[np.bool_]
@@ -88,13 +88,13 @@ class Activity:
             run = Run(result.policy, result.trace, result.cell, seed=result.seed, timeline=True)
             result = run.finish(result.budget_ms)
         trace, lanes = result.trace, result.trace.lanes
-        released_ns = np.concatenate([result.dl.time_ns, result.ul.time_ns])
-        order = np.argsort(released_ns, kind="stable")
+        ready_ns = np.concatenate([result.dl.time_ns, result.ul.time_ns])
+        order = np.argsort(ready_ns, kind="stable")
         index = np.concatenate([lanes.dl_index, lanes.ul_index[result.ul_order]])[order]
         starts, ends, states = result.stretches()
         return cls(
             result=result,
-            released_ns=released_ns[order],
+            ready_ns=ready_ns[order],
             delay_ns=np.concatenate([result.dl.delay_ns, result.ul.delay_ns])[order],
             uplink=trace.uplink[index],
             flow=(trace.uplink if trace.flow is None else trace.flow)[index].astype(np.int64),
@@ -120,16 +120,16 @@ class Activity:
         """The worst first. Of packets that waited at the same time, only the one that waited longest is listed."""
         waits: list[Wait] = []
         left = self.delay_ns.copy()
-        delivered_ns = self.released_ns + self.delay_ns
+        delivered_ns = self.ready_ns + self.delay_ns
         while len(waits) < count and left.any():
             packet = int(left.argmax())
             waits.append(self._wait(packet))
-            left[(self.released_ns < delivered_ns[packet]) & (delivered_ns > self.released_ns[packet])] = 0
+            left[(self.ready_ns < delivered_ns[packet]) & (delivered_ns > self.ready_ns[packet])] = 0
         return waits
 
     def _wait(self, packet: int) -> Wait:
         start, delay, uplink = (
-            int(self.released_ns[packet]),
+            int(self.ready_ns[packet]),
             int(self.delay_ns[packet]),
             bool(self.uplink[packet]),
         )
@@ -166,7 +166,7 @@ class Activity:
         wake_ups = int(asleep[:-1].sum())
 
         sent_ns, first, slot_of, sharing = np.unique(
-            self.released_ns + self.delay_ns - cell.slot_ns,
+            self.ready_ns + self.delay_ns - cell.slot_ns,
             return_index=True,
             return_inverse=True,
             return_counts=True,

@@ -104,9 +104,9 @@ def window(activity: Activity, start_s: float | None = None, end_s: float | None
     if start_s is not None or end_s is not None:
         low_s = activity.edges_ns[0] / 1e9 if start_s is None else start_s
         high_s = activity.edges_ns[-1] / 1e9 if end_s is None else end_s
-    released_s, edges_s = activity.released_ns / 1e9, activity.edges_ns / 1e9
-    delivered_s = released_s + activity.delay_ns / 1e9
-    seen = np.flatnonzero((delivered_s >= low_s) & (released_s <= high_s))
+    ready_s, edges_s = activity.ready_ns / 1e9, activity.edges_ns / 1e9
+    delivered_s = ready_s + activity.delay_ns / 1e9
+    seen = np.flatnonzero((delivered_s >= low_s) & (ready_s <= high_s))
     stretches = np.flatnonzero((edges_s[1:] > low_s) & (edges_s[:-1] < high_s))
     if not (low_s < high_s and len(stretches)):
         raise InputError(
@@ -122,7 +122,7 @@ def window(activity: Activity, start_s: float | None = None, end_s: float | None
     downlink, uplink, late = PACKET_COLOURS
     packets = pl.DataFrame(
         {
-            "start_s": released_s[seen],
+            "start_s": ready_s[seen],
             "end_s": delivered_s[seen],
             "delay_ms": activity.delay_ns[seen] / 1e6,
             "direction": np.where(activity.uplink[seen], uplink, downlink),
@@ -185,10 +185,10 @@ def zoomable(activity: Activity) -> Figure:
 
 def _detail(activity: Activity) -> tuple[dict[str, Any], float]:
     """The run's columns, packed, and the share of its time that is summed up in chunks to fit the page."""
-    events = np.sort(np.concatenate([activity.released_ns, activity.edges_ns[:-1]]), kind="stable")
+    events = np.sort(np.concatenate([activity.ready_ns, activity.edges_ns[:-1]]), kind="stable")
     chunk_rows = max(_CHUNK_ROWS, len(events) // _MAX_CHUNKS)
     cuts = np.union1d(events[::chunk_rows], activity.edges_ns[[0, -1]])
-    chunk_of = np.searchsorted(cuts, activity.released_ns, side="right") - 1
+    chunk_of = np.searchsorted(cuts, activity.ready_ns, side="right") - 1
     kept = _chunks_to_keep(activity, cuts, np.diff(np.searchsorted(events, cuts)))
 
     worst = np.zeros(2 * len(kept), np.int64)
@@ -199,7 +199,7 @@ def _detail(activity: Activity) -> tuple[dict[str, Any], float]:
     shown[slowest[np.unique(group[slowest], return_index=True)[1]]] = True
     names, flow = _named_flows(activity, shown)
     columns = {
-        "step_us": np.diff(activity.released_ns[shown] // 1000, prepend=0).tolist(),
+        "step_us": np.diff(activity.ready_ns[shown] // 1000, prepend=0).tolist(),
         "delay_us": (-(-activity.delay_ns[shown] // 1000)).tolist(),
         "flow": (2 * flow + activity.uplink[shown]).tolist(),
         "flows": names,
@@ -229,7 +229,7 @@ def _named_flows(activity: Activity, shown: NDArray[np.bool_]) -> tuple[list[str
 def _chunks_to_keep(activity: Activity, cuts: Ints, rows: Ints) -> NDArray[np.bool_]:
     """Those in which the longest waits begin or end, with their neighbours, for as long as there is room."""
     worst = np.zeros(len(cuts) + 1, np.int64)  # with a spare at each end
-    for moment_ns in (activity.released_ns, activity.released_ns + activity.delay_ns - 1):
+    for moment_ns in (activity.ready_ns, activity.ready_ns + activity.delay_ns - 1):
         np.maximum.at(worst, np.searchsorted(cuts, moment_ns, side="right"), activity.delay_ns)
     order = np.argsort(-np.maximum.reduce([worst[:-2], worst[1:-1], worst[2:]]), kind="stable")
     kept = np.zeros(len(rows), np.bool_)

@@ -7,7 +7,7 @@ import numpy as np
 
 from aidrx import generate
 from aidrx.live.controller import Controller
-from aidrx.predictors.features import PACKET_FEATURES
+from aidrx.predictors.forecast.features import PACKET_FEATURES
 from benchmarks.lstm import onnx_lstm
 
 MS = 1_000_000

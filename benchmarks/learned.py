@@ -14,11 +14,8 @@ from aidrx import AlwaysOn, Learned, Target, generate, read_trace
 from aidrx.jobs.catalogue import listing_named
 from aidrx.jobs.conditions import setup_for
 from aidrx.jobs.fitter import Fitter
-from aidrx.predictors.models import pretrained
 from aidrx.scoring.bound import lower_bound
 from aidrx.training import scheduler
-from aidrx.training.histogram import fit_histogram
-from aidrx.tuning.schedulers import calibrated
 from benchmarks.suite import TRACES, index, suite
 from benchmarks.traffic import best_period_power, joined
 
@@ -105,7 +102,7 @@ class WithStandardHarq(Learned):
 
 
 def ablations(traces):
-    table, rng = Table(), np.random.default_rng(0)
+    table = Table()
     free = {
         row["file"]: read_trace(TRACES / row["file"]).halves()[0]
         for row in index()
@@ -116,30 +113,21 @@ def ablations(traces):
         [half for name, half in free.items() if name not in names[fold::FOLDS]] for fold in range(FOLDS)
     ]
     strangers = [scheduler.pretrain(halves) for halves in others]
-    sets, shares = scheduler.pretraining_examples(pretrained(), list(free.values()), rng)
     for number, (trace, five_qi) in enumerate(traces):
         for seed in SEEDS:
             setup = setup_for(five_qi=five_qi, seed=seed)
-            fitter, (learnt, scored) = Fitter.on_first_half(trace, setup), trace.halves()
+            fitter, scored = Fitter.on_first_half(trace, setup), trace.halves()[1]
             goal, learned, stranger = (
                 setup.limits(scored),
                 listing_named("learned").fitted(fitter),
                 strangers[number % FOLDS],
             )
             untuned = Learned.for_target(setup.target, setup.cell, setup.baseline)
-            if (
-                seed == SEEDS[0]
-            ):  # it too learns from everything, with the capture's first half counting for half
-                own = scheduler.examples_of(untuned.aims, [learnt], setup.cell, rng)
-                histogram = fit_histogram([*sets, *own], [*shares, *[sum(shares) / len(own)] * len(own)])
             rows = {
                 "learned": learned,
                 "as packaged": untuned,
                 "others only": Learned(aims=replace(untuned.aims, forecaster=stranger)),
-                "others, fine-tuned": Fitter.on_first_half(trace, setup, start=stranger).best("learned"),
-                "histogram": Learned(
-                    aims=calibrated(replace(untuned.aims, forecaster=histogram), learnt, setup)
-                ),
+                "others, fine-tuned": Learned(aims=Fitter.on_first_half(trace, setup, start=stranger).aims),
                 "standard HARQ timers": WithStandardHarq(aims=learned.aims),
             }
             for row, policy in rows.items():

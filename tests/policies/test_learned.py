@@ -13,7 +13,8 @@ from aidrx.engine.run import Run
 from aidrx.jobs.conditions import setup_for
 from aidrx.policies.brain import Aims
 from aidrx.policies.learned_rel17 import DRX_COMMAND, LONG_DRX_COMMAND, NOTHING, SKIP_1
-from aidrx.predictors.forecast import CONTEXTS, LOG_RATES, OUTPUTS, PACKETS, STRETCHES, Forecaster
+from aidrx.predictors.forecast.network import BINS, LOG_RATES, PACKETS
+from aidrx.predictors.models import pretrained
 from aidrx.radio.cell import PRESETS
 from aidrx.scoring.bound import lower_bound
 from benchmarks.traffic import best_period_power, switching
@@ -27,9 +28,10 @@ FR1, IDEAL = PRESETS["fr1"], PRESETS["ideal"]
 
 def expecting(packets_per_ms):
     """A forecaster that always expects downlink at one rate, and no uplink."""
-    table = np.full((CONTEXTS, OUTPUTS), LOG_RATES[0])
-    table[:, PACKETS : PACKETS + STRETCHES] = math.log(packets_per_ms)
-    return Forecaster(histogram=table)
+    readout = np.zeros_like(pretrained().readout)
+    readout[-1] = LOG_RATES[0]  # the biases
+    readout[-1, PACKETS : PACKETS + BINS] = math.log(packets_per_ms)
+    return replace(pretrained(), readout=readout)
 
 
 def packaged(kind, cell, five_qi=9):

@@ -11,12 +11,11 @@ import pytest
 from aidrx import InputError, Learned, Models, Trace, generate, train
 from aidrx.engine.run import Run
 from aidrx.policies.brain import Aims, Tape
-from aidrx.predictors.forecast import EDGES_MS, GAINS, LOG_RATES, STRETCHES, Forecaster
+from aidrx.predictors.forecast.network import BINS, EDGES_MS, GAINS, LOG_RATES, Forecaster
 from aidrx.predictors.models import PACKAGED, pretrained
 from aidrx.radio.cell import PRESETS
 from aidrx.training import forecast, lstm, scheduler
 from aidrx.training.examples import collect, windows_of
-from aidrx.training.histogram import fit_histogram
 from tests.drawing import PLAIN
 
 FR1 = PRESETS["fr1"]
@@ -56,17 +55,13 @@ def test_an_example_stops_at_the_uplink_that_needs_no_delivery():
     assert EDGES_MS[1:][counts > 0].tolist() == [5, 7.5]
 
 
-@pytest.mark.parametrize("kind", ["histogram", "lstm"])
-def test_from_nothing_it_learns_a_poisson_rate(kind):
+def test_from_nothing_it_learns_a_poisson_rate():
     rng, trace = np.random.default_rng(0), generate("poisson", rate_per_s=100, duration_s=200)
     start = forecast.untrained(rng)
     sets = collect(replace(AIMS, forecaster=start), trace, FR1, [30], rng)
-    if kind == "histogram":
-        fitted = fit_histogram(sets, [1])
-    else:
-        fitted = forecast.fit(start, forecast.Pool(sets), rng, updates=300, rate=0.01)
+    fitted = forecast.fit(start, forecast.Pool(sets), rng, updates=300, rate=0.01)
     rates, _ = last_forecast(fitted, generate("poisson", rate_per_s=100, duration_s=5, seed=9))
-    assert np.median(rates[3 : STRETCHES - 10]) == pytest.approx(0.1, rel=0.12)
+    assert np.median(rates[3 : BINS - 10]) == pytest.approx(0.1, rel=0.12)
 
 
 def test_fine_tuning_repeats_for_a_seed_and_leaves_the_packaged_weights_alone():
@@ -77,9 +72,12 @@ def test_fine_tuning_repeats_for_a_seed_and_leaves_the_packaged_weights_alone():
     assert np.array_equal(pretrained().readout, before)
 
 
-def test_pretraining_runs_on_generated_traffic_alone(monkeypatch):
+def test_pretraining_on_generated_traffic_alone_tells_busy_traffic_from_quiet(monkeypatch):
     monkeypatch.setattr(scheduler, "_VARIANTS", 1)
-    assert scheduler.pretrain([], effort=0.002).training["updates"] == 2 + 10 + 24
+    forecaster = scheduler.pretrain([], effort=0.02)
+    for rate_per_s in (10, 200):
+        rates, _ = last_forecast(forecaster, generate("poisson", rate_per_s=rate_per_s, duration_s=20))
+        assert 1 / 3 < 1000 * np.median(rates[3 : BINS - 10]) / rate_per_s < 3
 
 
 def test_a_huge_capture_is_learnt_from_in_bounded_windows():

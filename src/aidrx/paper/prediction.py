@@ -11,8 +11,8 @@ import polars as pl
 
 from aidrx.paper.traffic import Arrivals, Role
 from aidrx.predictors import LstmPredictor, naive_predictors
-from aidrx.predictors.gap_lstm import MIN_STD_MS
-from aidrx.predictors.interface import Gaps
+from aidrx.predictors.gap.interface import Gaps
+from aidrx.predictors.gap.network import MIN_STD_MS
 
 if TYPE_CHECKING:
     from aidrx.training.gaps import Recipe

@@ -8,7 +8,7 @@ from aidrx._jit import inline
 from aidrx.engine.contract import Memory, Program
 from aidrx.policies.ai_drx import AiDrx, Machine
 from aidrx.predictors import Predictor, ZeroGap
-from aidrx.predictors.interface import Gaps
+from aidrx.predictors.gap.interface import Gaps
 from aidrx.radio.cell import Cell
 
 

@@ -19,8 +19,8 @@ from aidrx.engine.contract import (
 )
 from aidrx.engine.link import NEVER, Link, free_timers, next_dl
 from aidrx.policies.lte_drx import check_thresholds
-from aidrx.predictors.compiled import GapModel, predict_next_gap
-from aidrx.predictors.interface import BuiltInPredictor, Predictor
+from aidrx.predictors.gap.compiled import GapModel, predict_next_gap
+from aidrx.predictors.gap.interface import BuiltInPredictor, Predictor
 from aidrx.radio.cell import Cell
 
 ACTIVE = 0  # S0

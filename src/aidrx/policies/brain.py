@@ -16,7 +16,7 @@ from aidrx.policies.outlook import Outlook, Question, sum_up
 from aidrx.policies.pricing import HIGHEST_PRICE, LOWEST_PRICE, USUAL_PRICE, WAKE_UP, Ledger, update_price
 from aidrx.policies.reference import Fixed
 from aidrx.policies.shadow import Shadow, shadow_downlink, shadow_of, shadow_uplink
-from aidrx.predictors.features import (
+from aidrx.predictors.forecast.features import (
     MOMENT_FEATURES,
     PACKET_FEATURES,
     History,
@@ -24,8 +24,8 @@ from aidrx.predictors.features import (
     read_moment,
     read_packet,
 )
-from aidrx.predictors.forecast import ECHOES, Forecaster, Network, forecast, take_packet
-from aidrx.predictors.lstm import Array
+from aidrx.predictors.forecast.network import ECHOES, Forecaster, Network, forecast
+from aidrx.predictors.lstm import Array, lstm_step
 from aidrx.predictors.models import pretrained
 from aidrx.radio.cell import Cell
 from aidrx.radio.power import Costs, costs_of
@@ -78,7 +78,7 @@ class Brain:
 def observe(state: Any, model: Model, memory: Memory, time_ns: int, size_bytes: int, uplink: bool) -> None:
     brain: Brain = state.brain
     read_packet(brain.history, time_ns, size_bytes, uplink, memory)
-    take_packet(model.network, memory)
+    lstm_step(model.network.cell, memory, model.network.scratch)
     if uplink:
         shadow_uplink(brain.shadow, time_ns / 1e6, like_a_reply(brain.history, size_bytes))
     else:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline
-from aidrx.predictors.forecast import EDGES_MS, FIRST_PACKET, PACKETS, STRETCHES, UPLINK
+from aidrx.predictors.forecast.network import BINS, EDGES_MS, FIRST_PACKET, PACKETS, UPLINK
 from aidrx.predictors.lstm import Array
 from aidrx.radio.power import Costs
 
-Curve = Annotated[NDArray[np.float64], STRETCHES + 8]
+Curve = Annotated[NDArray[np.float64], BINS + 8]
 
 # Assumptions. Looking further ahead, or past so small a chance, changed the power by under 1%.
 _WAKE_UPS_AHEAD = 3.0
@@ -71,16 +71,16 @@ def sum_up(outlook: Outlook, rates: Array, costs: Costs, question: Question) -> 
     # At the best steady period, n packets in t ms take sqrt(price n t / (2 x a wake-up's energy)) wake-ups.
     enough = _WAKE_UPS_AHEAD**2 * 2 * costs.wake_up / question.price
     horizon, stop_ms, retransmission_ms = 0, math.inf, question.retransmission_ms
-    for stretch in range(STRETCHES):
-        end, failed = EDGES_MS[stretch + 1], 0.0
-        if retransmission_ms <= end:  # end the stretch there, so that a plan can wake just then
+    for index in range(BINS):
+        end, failed = EDGES_MS[index + 1], 0.0
+        if retransmission_ms <= end:  # end the bin there, so that a plan can wake just then
             end, failed, retransmission_ms = retransmission_ms, question.retransmission_chance, math.inf
-        after = undisturbed * _decay(rates[UPLINK + stretch] * (end - start))
-        span, arriving = (undisturbed + after) / 2 * (end - start), rates[PACKETS + stretch] * (end - start)
+        after = undisturbed * _decay(rates[UPLINK + index] * (end - start))
+        span, arriving = (undisturbed + after) / 2 * (end - start), rates[PACKETS + index] * (end - start)
         waiting += span * (packets + arriving / 2)
-        silent *= _decay(rates[FIRST_PACKET + stretch] * (end - start))
+        silent *= _decay(rates[FIRST_PACKET + index] * (end - start))
         start, exposure, packets, undisturbed = end, exposure + span, packets + arriving + failed, after
-        point = outlook.last = stretch + 1
+        point = outlook.last = index + 1
         outlook.time_ms[point], outlook.undisturbed[point], outlook.silent[point] = end, undisturbed, silent
         outlook.exposure_ms[point], outlook.packets[point], outlook.waiting[point] = (
             exposure,

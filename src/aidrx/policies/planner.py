@@ -40,7 +40,7 @@ def _offer_wake_up(outlook: Outlook, costs: Costs, question: Question, end: int)
     """Let a sleep from each earlier point end at point `end`. Return by how much that betters the present's plan.
 
     Points are offered from last to first. Whichever of them a sleep ends at, uplink may cut it short in the
-    stretch before this one, so that is added to the best.
+    bin before this one, so that is added to the best.
     """
     time, undisturbed, waiting, exposure = (
         outlook.time_ms[end],

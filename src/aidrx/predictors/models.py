@@ -9,9 +9,9 @@ from typing import Any
 
 from aidrx._files import PathLike
 from aidrx.errors import InputError
-from aidrx.predictors import gap_lstm
 from aidrx.predictors.forecast import Forecaster
-from aidrx.predictors.gap_lstm import LstmPredictor
+from aidrx.predictors.gap.network import KIND as GAP_KIND
+from aidrx.predictors.gap.network import LstmPredictor
 from aidrx.predictors.store import Arrays, load_model, model_kind, save_model
 from aidrx.trace import Trace
 
@@ -53,7 +53,7 @@ class Models:
     @staticmethod
     def load(path: PathLike) -> "Models":
         """Read what `save` or `LstmPredictor.save` wrote. It needs no JAX."""
-        if model_kind(path) == gap_lstm.KIND:
+        if model_kind(path) == GAP_KIND:
             return Models(predictor=LstmPredictor.load(path))
         return load_model(path, KIND, _restored)
 

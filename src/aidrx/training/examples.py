@@ -12,7 +12,7 @@ from aidrx.engine.run import Run
 from aidrx.engine.timetable import request_slots
 from aidrx.policies.brain import Aims, Tape
 from aidrx.policies.learned import Learned
-from aidrx.predictors.forecast import EDGES_MS
+from aidrx.predictors.forecast.network import EDGES_MS
 from aidrx.predictors.lstm import Array
 from aidrx.radio.cell import Cell
 from aidrx.trace import NO_REPLY, Trace
@@ -29,7 +29,7 @@ class Moments(NamedTuple):
 
     features: Array
     counts: Array
-    """Downlink packets in each stretch, up to the uplink's wake-up."""
+    """Downlink packets in each bin, up to the uplink's wake-up."""
     first_ms: Array
     """When the first of them came."""
     uplink_ms: Array
@@ -53,18 +53,18 @@ class Examples(NamedTuple):
 
 
 def exposure_ms(until_ms: Any) -> Any:
-    """How much of each stretch lies before `until_ms`. It takes arrays of NumPy or of JAX."""
+    """How much of each bin lies before `until_ms`. It takes arrays of NumPy or of JAX."""
     return (until_ms[..., None] - STARTS_MS).clip(0, WIDTHS_MS)
 
 
 def happens(at_ms: Any, until_ms: Any) -> Any:
-    """In which stretch an event fell, if it fell by `until_ms`."""
+    """In which bin an event fell, if it fell by `until_ms`."""
     at = at_ms[..., None]
     return (at > STARTS_MS) & (at <= STARTS_MS + WIDTHS_MS) & (at <= until_ms[..., None])
 
 
 def windows_of(trace: Trace, packets: int, duration_s: float) -> list[Trace]:
-    """All of a small trace. Of a large one, four evenly spread stretches that together keep to the limits."""
+    """All of a small trace. Of a large one, four evenly spread windows that together keep to the limits."""
     if len(trace) <= packets and trace.duration_s <= duration_s:
         return [trace]
     ends = [

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx import progress
-from aidrx.predictors.features import MOMENT_FEATURES, PACKET_FEATURES
-from aidrx.predictors.forecast import (
+from aidrx.predictors.forecast.features import MOMENT_FEATURES, PACKET_FEATURES
+from aidrx.predictors.forecast.network import (
+    BINS,
+    BINS_PER_GAIN,
     ECHOES,
     EDGES_MS,
     GAINS,
     LOG_RATES,
     OUTPUTS,
-    STRETCHES,
-    STRETCHES_PER_GAIN,
     Forecaster,
 )
 from aidrx.predictors.lstm import Array
@@ -97,19 +97,19 @@ def untrained(rng: np.random.Generator) -> Forecaster:
 
 
 def rates_of(weights: Any, output: Any, features: Any) -> list[jax.Array]:
-    """The three curves, as `predictors.forecast.forecast` gives them, from the LSTM's output."""
+    """The three curves, as `predictors.forecast.network.forecast` gives them, from the LSTM's output."""
     hidden = jax.nn.relu(
         dense(weights.hidden, jnp.concatenate([features[..., :MOMENT_FEATURES], output], -1))
     )
     # A wider range than at run time, so that an output just outside that one can still come back.
     rates = jnp.exp(jnp.clip(dense(weights.readout, hidden), LOG_RATES[0] - 3, LOG_RATES[1] + 3))
-    packets, first, uplink, gains = jnp.split(rates, [STRETCHES, 2 * STRETCHES, GAINS], axis=-1)
-    echoed = jnp.repeat(gains, STRETCHES_PER_GAIN, axis=-1) * features[..., -ECHOES:]
-    return [packets + echoed[..., :STRETCHES] + echoed[..., STRETCHES:], first, uplink]
+    packets, first, uplink, gains = jnp.split(rates, [BINS, 2 * BINS, GAINS], axis=-1)
+    echoed = jnp.repeat(gains, BINS_PER_GAIN, axis=-1) * features[..., -ECHOES:]
+    return [packets + echoed[..., :BINS] + echoed[..., BINS:], first, uplink]
 
 
 def _surprise(rate: jax.Array, at_ms: Any, until_ms: Any) -> jax.Array:
-    """Minus the log likelihood of the stretch in which an event fell, if it fell by `until_ms`."""
+    """Minus the log likelihood of the bin in which an event fell, if it fell by `until_ms`."""
     hit = -jnp.log(1e-9 - jnp.expm1(-rate * WIDTHS_MS))
     return jnp.where(happens(at_ms, until_ms), hit, rate * exposure_ms(jnp.minimum(at_ms, until_ms)))
 
@@ -128,7 +128,7 @@ def _loss(weights: _Weights, state: Any, batch: _Batch) -> tuple[jax.Array, jax.
     surprise = _surprise(first, moments.first_ms, until_ms) + 5 * _surprise(
         uplink, moments.uplink_ms, moments.known_ms
     )
-    # A stretch matters less the more wake-ups, each with a fresh forecast, are likely to come before it.
+    # A bin matters less the more wake-ups, each with a fresh forecast, are likely to come before it.
     wake_ups = jnp.sqrt(jnp.cumsum(jax.lax.stop_gradient(packets) * WIDTHS_MS, -1) * EDGES_MS[1:]) / _PACE_MS
     weight = np.minimum(_FAR_MS / EDGES_MS[1:], 1) ** 2 / (1 + wake_ups) ** 2
     return jnp.mean(jnp.sum(weight * (cost + surprise), -1)) / 200, state

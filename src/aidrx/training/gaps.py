@@ -18,8 +18,8 @@ from aidrx import progress
 from aidrx._checks import check_range
 from aidrx._files import PathLike, check_output, replacement_for
 from aidrx.errors import InputError, TooLittleTraffic
-from aidrx.predictors.gap_lstm import MIN_STD_MS, LstmPredictor
-from aidrx.predictors.interface import Gaps, gaps_ms
+from aidrx.predictors.gap.interface import Gaps, gaps_ms
+from aidrx.predictors.gap.network import MIN_STD_MS, LstmPredictor
 from aidrx.predictors.lstm import Array
 from aidrx.predictors.store import Arrays, load_model, model_bytes
 from aidrx.trace import Trace

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aidrx.errors import InputError
-from aidrx.predictors.interface import Gaps, Predictor, gaps_ms
-from aidrx.predictors.naive import naive_predictors
+from aidrx.predictors.gap.interface import Gaps, Predictor, gaps_ms
+from aidrx.predictors.gap.naive import naive_predictors
 from aidrx.trace import Trace
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from aidrx._checks import check_range
 from aidrx._files import PathLike
 from aidrx.errors import InputError
-from aidrx.predictors.compiled import LSTM, GapModel
-from aidrx.predictors.interface import BuiltInPredictor
+from aidrx.predictors.gap.compiled import LSTM, GapModel
+from aidrx.predictors.gap.interface import BuiltInPredictor
 from aidrx.predictors.lstm import Array, aligned, lstm_shape
 from aidrx.predictors.store import Arrays, load_model, save_model
 

@@ -6,7 +6,7 @@ All are of what the gNB has seen, and all are scaled to about -2 to 2.
 import math
 
 from aidrx._jit import inline
-from aidrx.predictors.echoes import Echo, note_cause, note_effect
+from aidrx.predictors.forecast.echoes import Echo, note_cause, note_effect
 from aidrx.predictors.lstm import Array
 from aidrx.trace import ACK_BYTES
 

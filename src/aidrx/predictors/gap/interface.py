@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aidrx.errors import InputError
-from aidrx.predictors.compiled import GapModel, predict_each
+from aidrx.predictors.gap.compiled import GapModel, predict_each
 from aidrx.predictors.lstm import Array
 from aidrx.trace import MAX_SPAN_DAYS, Trace
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from aidrx._checks import check_range
-from aidrx.predictors.compiled import CONSTANT, MOVING_AVERAGE, GapModel
-from aidrx.predictors.interface import BuiltInPredictor
+from aidrx.predictors.gap.compiled import CONSTANT, MOVING_AVERAGE, GapModel
+from aidrx.predictors.gap.interface import BuiltInPredictor
 
 MAX_WINDOW = 4096
 

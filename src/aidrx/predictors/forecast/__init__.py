@@ -1,0 +1,5 @@
+"""The forecaster of the learned schedulers."""
+
+from aidrx.predictors.forecast.network import Forecaster
+
+__all__ = ["Forecaster"]

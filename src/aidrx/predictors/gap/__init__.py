@@ -1,0 +1,1 @@
+"""Predictors of the next downlink gap, for `ai-drx`."""

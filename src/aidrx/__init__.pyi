@@ -16,9 +16,9 @@ from .live.controller import Controller as Controller
 from .paper import reproduce as reproduce
 from .policies.ai_drx import AiDrx as AiDrx
 from .policies.always_on import AlwaysOn as AlwaysOn
-from .policies.brain import Aims as Aims
 from .policies.cdrx import Cdrx as Cdrx
 from .policies.custom import CustomPolicy as CustomPolicy
+from .policies.learned import Aims as Aims
 from .policies.learned import Learned as Learned
 from .policies.learned_rel17 import LearnedRel17 as LearnedRel17
 from .policies.lte_drx import LteDrx as LteDrx

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from aidrx import AlwaysOn, Cdrx, InputError, Learned, LearnedRel17, Target, compare, generate
 from aidrx.engine.run import Run
 from aidrx.jobs.conditions import setup_for
-from aidrx.policies.brain import Aims
-from aidrx.policies.learned_rel17 import DRX_COMMAND, LONG_DRX_COMMAND, NOTHING, SKIP_1
+from aidrx.policies.cdrx_machine import DRX_COMMAND, LONG_DRX_COMMAND, NOTHING, SKIP_1
+from aidrx.policies.learned import Aims
 from aidrx.predictors.forecast.network import BINS, LOG_RATES, PACKETS
 from aidrx.predictors.models import pretrained
 from aidrx.radio.cell import PRESETS
@@ -146,14 +146,35 @@ def test_it_locks_on_to_a_period_that_it_was_not_told():
     assert result.mean_power < 1.25 * (450 + 150 + 46.5) / 47
 
 
-def test_the_shadow_of_a_baseline_follows_the_closed_form():
+def test_the_estimate_of_the_references_delay_follows_the_closed_form():
     """With no inactivity timer the mean wait is sleep^2 / (2 x cycle)."""
     baseline = Cdrx(long_cycle_ms=160, inactivity_ms=0, on_duration_ms=8)
     trace = generate("poisson", rate_per_s=5, duration_s=1000)
     simulation = Run(Learned.for_target(Target(), IDEAL, baseline), trace, IDEAL)
     result = simulation.finish()
-    assert simulation.state.brain.shadow.delay / len(trace) == pytest.approx(152**2 / 320 + 0.75, rel=0.02)
+    assert simulation.state.context.reference.delay_ms / len(trace) == pytest.approx(
+        152**2 / 320 + 0.75, rel=0.02
+    )
     assert 55 < result.dl_delay_ms.mean < 73  # it uses what the baseline's delay allows, not just 15 ms
+
+
+REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
+
+
+@pytest.mark.parametrize("rate_per_s", [2, 20])
+@pytest.mark.parametrize(
+    "change", [{}, {"inactivity_ms": 10}, {"inactivity_ms": 10, "short_cycle_ms": 40, "short_cycle_timer": 4}]
+)
+def test_the_estimate_of_the_references_delay_agrees_with_the_engine(rate_per_s, change):
+    reference, trace = (
+        replace(REFERENCE, **change),
+        generate("poisson", duration_s=600, rate_per_s=rate_per_s),
+    )
+    runs = [Run(reference.at_offset(offset), trace, FR1).finish() for offset in range(0, 160, 10)]
+    simulation = Run(Learned.for_target(Target(), FR1, reference), trace, FR1)
+    simulation.finish()
+    estimate_ms = simulation.state.context.reference.delay_ms / len(trace)
+    assert estimate_ms == pytest.approx(np.mean([each.dl_delay_ms.mean for each in runs]), rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["learned", "learned-rel17"])

@@ -11,7 +11,7 @@ from aidrx._files import PathLike
 from aidrx.engine.contract import Policy
 from aidrx.errors import InputError
 from aidrx.gnb.nr import Nr
-from aidrx.policies.brain import Aims
+from aidrx.policies.learned import Aims
 from aidrx.policies.learned_rel17 import LearnedRel17
 from aidrx.policies.reference import Fixed
 from aidrx.predictors import Predictor, gaps_ms, naive_predictors

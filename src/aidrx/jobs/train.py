@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from aidrx.errors import InputError
 from aidrx.jobs.conditions import Conditions, setup_for
-from aidrx.policies.brain import Aims
+from aidrx.policies.learned import Aims
 from aidrx.predictors import PredictorScore, gaps_ms, score_predictor
 from aidrx.predictors.models import Models, fingerprint
 from aidrx.readers import Source, read_trace

@@ -15,7 +15,7 @@ from aidrx.policies import cdrx_machine
 from aidrx.policies.cdrx_machine import (
     DRX_COMMAND,
     LONG_DRX_COMMAND,
-    NO_COMMAND,
+    NOTHING,
     SUBFRAMES_PER_WRAP,
     Cycle,
     Drx,
@@ -25,7 +25,7 @@ from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
 
 Duration = float | Fraction
 WAKE_UP_SIGNAL_LEAD_MS = 2  # ps-Offset, as in the Rel-17 studies (RAN1 #102)
-_COMMANDS = {"none": NO_COMMAND, "drx": DRX_COMMAND, "long-drx": LONG_DRX_COMMAND}
+_COMMANDS = {"none": NOTHING, "drx": DRX_COMMAND, "long-drx": LONG_DRX_COMMAND}
 _LONG_CYCLES = NR.long_cycle_ms + NR.non_integer_long_cycle_ms
 _ON_DURATIONS = NR.on_duration_ms + NR.sub_ms_on_duration_ms
 
@@ -199,6 +199,7 @@ class Cdrx:
         self.check(cell)
         drx = record(
             Drx,
+            slots_per_ms=cell.slots_per_ms,
             slot_offset=cell.slots(self.slot_offset_ms),
             on_duration=cell.slots(self.on_duration_ms),
             inactivity=cell.slots(self.inactivity_ms),

@@ -13,7 +13,8 @@ from aidrx.engine.link import NEVER, Link, last_dl, next_dl, whole
 SUBFRAMES_PER_WRAP = 10_240  # 1,024 frames
 STOPPED = NEVER
 
-NO_COMMAND, DRX_COMMAND, LONG_DRX_COMMAND = range(3)
+# What the gNB can signal with a grant: the DCI's four codepoints for PDCCH skipping, and the two MAC CEs.
+NOTHING, SKIP_1, SKIP_2, SKIP_3, DRX_COMMAND, LONG_DRX_COMMAND = range(6)
 
 
 class Cycle:
@@ -28,6 +29,7 @@ class Drx:
     # Settings.
     long_cycle: Cycle
     short_cycle: Cycle
+    slots_per_ms: int
     slot_offset: int
     on_duration: int
     inactivity: int
@@ -52,9 +54,9 @@ class Drx:
 
 
 @inline
-def _grid(drx: Drx, cycle: Cycle, link: Link, slot: int) -> int:
+def _grid(drx: Drx, cycle: Cycle, slot: int) -> int:
     """The first slot from `slot` on at which `cycle` starts an on-duration."""
-    subframe = whole(max(slot - drx.slot_offset, 0) + link.slots_per_ms - 1, link.slots_per_ms)
+    subframe = whole(max(slot - drx.slot_offset, 0) + drx.slots_per_ms - 1, drx.slots_per_ms)
     if cycle.denominator == 1:
         # [(SFN x 10) + subframe] modulo cycle = offset. SFN wraps, which cuts the cycle that it falls in.
         wrapped = whole(subframe, SUBFRAMES_PER_WRAP) * SUBFRAMES_PER_WRAP
@@ -65,26 +67,42 @@ def _grid(drx: Drx, cycle: Cycle, link: Link, slot: int) -> int:
         # Rel-18: floor(subframes modulo cycle) = offset, where DRX_SFN_COUNTER counts across the wrap.
         cycles = (subframe - cycle.offset_ms - 1) * cycle.denominator // cycle.numerator + 1
         start = -(-cycles * cycle.numerator // cycle.denominator) + cycle.offset_ms
-    return start * link.slots_per_ms + drx.slot_offset
+    return start * drx.slots_per_ms + drx.slot_offset
 
 
 @inline
-def next_on_duration(drx: Drx, link: Link, slot: int, short_until: int) -> int:
+def next_on_duration(drx: Drx, slot: int, short_until: int) -> int:
     """The first on-duration from `slot` on, if the short cycle is in use up to `short_until`."""
     if slot < short_until:
-        start = _grid(drx, drx.short_cycle, link, slot)
+        start = _grid(drx, drx.short_cycle, slot)
         if start < short_until:
             return start
-    return _grid(drx, drx.long_cycle, link, max(slot, short_until))
+    return _grid(drx, drx.long_cycle, max(slot, short_until))
 
 
 @inline
-def _use_cycle(drx: Drx, link: Link, slot: int, short: bool) -> None:
-    """Stop the inactivity timer. Then (re)start the short-cycle timer, if one is configured, or stop it."""
+def _short_cycle_end(drx: Drx, slot: int, command: int) -> int:
+    """Inactivity expiry or a DRX command in `slot` restarts the short-cycle timer. A long DRX command stops it."""
+    return 0 if command == LONG_DRX_COMMAND else slot + drx.short_cycle_timer
+
+
+@inline
+def timer_ends(drx: Drx, command: int, slot: int) -> tuple[int, int]:
+    """The ends of the present Active Time and of the short cycle, if nothing but `command` comes in `slot`."""
+    if command >= DRX_COMMAND:
+        return slot, _short_cycle_end(drx, slot, command)
+    if drx.inactivity_until == STOPPED:
+        return max(slot, drx.on_until), drx.short_until
+    return max(drx.inactivity_until, drx.on_until), _short_cycle_end(drx, drx.inactivity_until, NOTHING)
+
+
+@inline
+def _use_cycle(drx: Drx, slot: int, command: int) -> None:
+    """The inactivity timer expires in `slot`, or a command stops it."""
     drx.inactivity_until = STOPPED
-    drx.short_until = slot + drx.short_cycle_timer if short else 0
+    drx.short_until = _short_cycle_end(drx, slot, command)
     if drx.short_cycle_timer:
-        drx.next_on = next_on_duration(drx, link, slot, drx.short_until)
+        drx.next_on = next_on_duration(drx, slot, drx.short_until)
 
 
 @inline
@@ -93,25 +111,25 @@ def _is_cancelled(drx: Drx, start: int) -> bool:
 
 
 @inline
-def _run_timers(drx: Drx, link: Link, slot: int) -> None:
+def _run_timers(drx: Drx, slot: int) -> None:
     """Let all happen that is due by the start of `slot`, in order."""
     while min(drx.inactivity_until, drx.next_on) <= slot:
         if drx.inactivity_until <= drx.next_on:
-            _use_cycle(drx, link, drx.inactivity_until, True)
+            _use_cycle(drx, drx.inactivity_until, NOTHING)
         else:
             if not _is_cancelled(drx, drx.next_on):
                 drx.on_until = drx.next_on + drx.on_duration
-            drx.next_on = next_on_duration(drx, link, drx.next_on + 1, drx.short_until)
+            drx.next_on = next_on_duration(drx, drx.next_on + 1, drx.short_until)
 
 
 @inline
-def take_grant(drx: Drx, link: Link, seen: Seen) -> None:
+def take_grant(drx: Drx, seen: Seen) -> None:
     """Bring the timers up to the slot that has just ended, and apply its PDCCH."""
     if drx.next_on < 0:
         drx.inactivity_until, drx.cancelled_on = STOPPED, -1
         # An on-duration may be under way, but none began before slot 0.
-        drx.next_on = next_on_duration(drx, link, max(seen.now - drx.on_duration + 1, 0), 0)
-    _run_timers(drx, link, seen.now - 1)
+        drx.next_on = next_on_duration(drx, max(seen.now - drx.on_duration + 1, 0), 0)
+    _run_timers(drx, seen.now - 1)
     if seen.new_dl or seen.new_ul:  # a new transmission; a retransmission leaves the timer alone
         drx.inactivity_until = seen.now + drx.inactivity
 
@@ -126,22 +144,22 @@ def send_command(drx: Drx, seen: Seen, command: int) -> None:
 def plan_active_time(drx: Drx, link: Link, seen: Seen, plan: Plan) -> None:
     """Plan the Active Time that runs now, or else the next on-duration or its wake-up signal."""
     now = seen.now
-    if drx.sent_command != NO_COMMAND and seen.dl_recoveries >= drx.sent_in_failure:
+    if drx.sent_command != NOTHING and seen.dl_recoveries >= drx.sent_in_failure:
         drx.on_until = 0
-        _use_cycle(drx, link, now, drx.sent_command == DRX_COMMAND)
-        drx.sent_command = NO_COMMAND
+        _use_cycle(drx, now, drx.sent_command)
+        drx.sent_command = NOTHING
     # TS 38.213 10.3: the signal cancels an on-duration only if it was monitored outside Active Time.
     if plan.activity == MONITOR and now == plan.end and seen.reachable and not (seen.active or seen.waiting):
         drx.cancelled_on = drx.signalled_on
-    _run_timers(drx, link, now)
+    _run_timers(drx, now)
 
-    until = drx.on_until if drx.inactivity_until == STOPPED else max(drx.on_until, drx.inactivity_until)
+    until, _ = timer_ends(drx, NOTHING, now)
     if until > now:
         set_window(plan, now, until, LISTEN)
         return
     start = drx.next_on
     if _is_cancelled(drx, start):
-        start = next_on_duration(drx, link, start + 1, drx.short_until)
+        start = next_on_duration(drx, start + 1, drx.short_until)
     if drx.signal_lead and start >= max(drx.short_until, drx.signal_lead):  # the long cycle only
         occasion = last_dl(link, start - drx.signal_lead)
         if occasion >= now:
@@ -157,13 +175,13 @@ def decide(drx: Drx, model: Any, memory: Memory, link: Link, seen: Seen, plan: P
     if drx.long_cycle.numerator == 0:  # DRX is not configured
         set_window(plan, now, NEVER, LISTEN)
         return
-    take_grant(drx, link, seen)
+    take_grant(drx, seen)
     if seen.idle:
         return
     if seen.reconnected:
         drx.inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
     if seen.granted and not seen.waiting:
-        if drx.command != NO_COMMAND and seen.new_dl:
+        if drx.command != NOTHING and seen.new_dl:
             send_command(drx, seen, drx.command)
         if drx.skip:  # TS 38.213 10.4: in a scheduling DCI, from the next slot
             plan.skip_until = now + drx.skip

@@ -15,111 +15,116 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline
-from aidrx._records import record
 from aidrx.engine.contract import Memory, Plan, Program, Seen
 from aidrx.engine.link import Link, next_dl
 from aidrx.errors import InputError, Unavailable
-from aidrx.policies import cdrx_machine
-from aidrx.policies.brain import Aims, Brain, Model, look_ahead, note_grant, observe, retransmission_slot
 from aidrx.policies.cdrx import Cdrx, Duration, reaching_on_durations_ms
 from aidrx.policies.cdrx_machine import (
+    DRX_COMMAND,
+    NOTHING,
+    SKIP_1,
+    SKIP_3,
     STOPPED,
     Drx,
     next_on_duration,
     plan_active_time,
     send_command,
     take_grant,
+    timer_ends,
 )
-from aidrx.policies.outlook import Outlook
-from aidrx.policies.planner import plan_ahead
+from aidrx.policies.learned.aims import Aims
+from aidrx.policies.learned.context import (
+    Model,
+    UeContext,
+    look_ahead,
+    note_grant,
+    program_of,
+    retransmission_slot,
+)
+from aidrx.policies.learned.forecast_curves import ForecastCurves
+from aidrx.policies.learned.planner import plan_ahead
+from aidrx.policies.learned.schedule_cost import ScheduleCost, begin_schedule, listen
 from aidrx.policies.reference import Fixed
-from aidrx.policies.walk import Walk, begin_walk, listen
 from aidrx.radio.cell import Cell
 from aidrx.radio.legal import MAX_SKIP_DURATIONS, NR, legal, skip_durations_ms, spell
 from aidrx.radio.power import PowerState, energy
 from aidrx.radio.qos import Target
 
-# What was signalled: a plan's label. The first four are the DCI's codepoints.
-NOTHING, SKIP_1, SKIP_2, SKIP_3, DRX_COMMAND, LONG_DRX_COMMAND = range(6)
+# The names of the signals, by their numbers. A plan's label is the number of the one that was sent.
 SIGNALS = ("none", "skip-1", "skip-2", "skip-3", "drx-command", "long-drx-command")
 
 
-class State:
+class Rel17:
     skips: Annotated[NDArray[np.int64], MAX_SKIP_DURATIONS]
     """In slots; 0 if not configured."""
     block_energy: float
     """Of a block that carries only a MAC CE, beyond that of listening: its reception, feedback and retries."""
     drx: Drx
-    walk: Walk
-    brain: Brain
+    schedule: ScheduleCost
+    context: UeContext
 
 
 @inline
-def _cost(state: State, outlook: Outlook, link: Link, seen: Seen, signal: int, sent_in: int) -> float:
-    """Of the listening that a signal leads to, by the rules of the DRX timers.
+def _cost(rel17: Rel17, curves: ForecastCurves, link: Link, seen: Seen, signal: int, sent_in: int) -> float:
+    """The expected cost of the listening that a signal leads to.
 
-    It goes with the last slot's grant, or, if `sent_in` is a later slot, in a block of its own.
+    The signal goes with the last slot's grant, or, if `sent_in` is a later slot, in a block of its own.
     """
-    drx, brain, walk, start = state.drx, state.brain, state.walk, sent_in + 1
-    begin_walk(walk, outlook, brain.question, seen.heard)
+    drx, context, schedule, start = rel17.drx, rel17.context, rel17.schedule, sent_in + 1
+    begin_schedule(schedule, curves, context.terms, seen.heard)
     goes_on = True
     if sent_in >= seen.now:
-        goes_on = listen(walk, outlook, brain.costs, brain.question, link, sent_in, start)
-        walk.cost += walk.undisturbed * walk.silent * state.block_energy
-    if signal >= DRX_COMMAND:
-        active_until, short_until = start, start + drx.short_cycle_timer if signal == DRX_COMMAND else 0
-    elif drx.inactivity_until == STOPPED:
-        active_until, short_until = max(start, drx.on_until), drx.short_until
-    else:
-        active_until = max(drx.inactivity_until, drx.on_until)
-        short_until = drx.inactivity_until + drx.short_cycle_timer
-        start += state.skips[signal - SKIP_1] if signal != NOTHING else 0
-    goes_on = goes_on and listen(walk, outlook, brain.costs, brain.question, link, start, active_until)
-    if goes_on and retransmission_slot(brain, link) >= active_until:  # its timer, unless a skip covers that
-        timer = brain.covered_until + 1 + link.rtt_ul
+        goes_on = listen(schedule, curves, context.terms, sent_in, start)
+        schedule.cost += schedule.undisturbed * schedule.silent * rel17.block_energy
+    active_until, short_until = timer_ends(drx, signal, start)
+    if SKIP_1 <= signal <= SKIP_3 and drx.inactivity_until != STOPPED:
+        start += rel17.skips[signal - SKIP_1]
+    goes_on = goes_on and listen(schedule, curves, context.terms, start, active_until)
+    # The UE also listens while the uplink retransmission timer runs, unless a skip covers that.
+    if goes_on and retransmission_slot(context, link) >= active_until:
+        timer = context.covered_until + 1 + link.rtt_ul
         start = max(timer, active_until, start if timer <= active_until else 0)
-        goes_on = listen(walk, outlook, brain.costs, brain.question, link, start, timer + link.retx_ul)
+        goes_on = listen(schedule, curves, context.terms, start, timer + link.retx_ul)
     while goes_on:
-        start = next_on_duration(drx, link, max(active_until, walk.slot), short_until)
-        goes_on = listen(walk, outlook, brain.costs, brain.question, link, start, start + drx.on_duration)
-    return walk.cost
+        start = next_on_duration(drx, max(active_until, schedule.slot), short_until)
+        goes_on = listen(schedule, curves, context.terms, start, start + drx.on_duration)
+    return schedule.cost
 
 
 @inline
-def _choose(state: State, outlook: Outlook, link: Link, seen: Seen, plan: Plan) -> None:
-    """Set `plan.label` to the best signal that the last slot could carry, or `plan.send` if a later one is better."""
+def _choose(rel17: Rel17, curves: ForecastCurves, link: Link, seen: Seen, plan: Plan) -> None:
+    """Set `plan.label` to the best signal for the last slot, or `plan.send` if a later one is better."""
     least = np.inf
     for signal in range(len(SIGNALS) if seen.new_dl else DRX_COMMAND if seen.granted else SKIP_1):
-        if not SKIP_1 <= signal <= SKIP_3 or state.skips[signal - SKIP_1]:
-            cost = _cost(state, outlook, link, seen, signal, seen.now - 1)
+        if not SKIP_1 <= signal <= SKIP_3 or rel17.skips[signal - SKIP_1]:
+            cost = _cost(rel17, curves, link, seen, signal, seen.now - 1)
             if cost < least:
                 least, plan.label = cost, signal
     if not seen.new_dl:
         for signal in range(DRX_COMMAND, len(SIGNALS)):
-            if _cost(state, outlook, link, seen, signal, next_dl(link, plan.start)) < least:
+            if _cost(rel17, curves, link, seen, signal, next_dl(link, plan.start)) < least:
                 plan.label, plan.send = NOTHING, True
 
 
 @inline
-def decide(state: State, model: Model, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
-    drx, brain = state.drx, state.brain
-    note_grant(brain, link, seen)
-    take_grant(drx, link, seen)
+def decide(rel17: Rel17, model: Model, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
+    drx, context = rel17.drx, rel17.context
+    note_grant(context, link, seen)
+    take_grant(drx, seen)
     plan_active_time(drx, link, seen, plan)
     plan.label = NOTHING
     skipping = plan.skip_until > seen.now
-    if not seen.reachable or seen.waiting or skipping or drx.sent_command != cdrx_machine.NO_COMMAND:
+    if not seen.reachable or seen.waiting or skipping or drx.sent_command != NOTHING:
         return
-    outlook = look_ahead(brain, model, memory, link, seen)
-    plan_ahead(outlook, brain.costs, brain.question)
+    curves = look_ahead(context, model, memory, link, seen)
+    plan_ahead(curves, context.terms)
     plan.send = False
-    _choose(state, outlook, link, seen, plan)
+    _choose(rel17, curves, link, seen, plan)
     if plan.label >= DRX_COMMAND:
-        long = plan.label == LONG_DRX_COMMAND
-        send_command(drx, seen, cdrx_machine.LONG_DRX_COMMAND if long else cdrx_machine.DRX_COMMAND)
+        send_command(drx, seen, plan.label)
         plan_active_time(drx, link, seen, plan)
     elif plan.label != NOTHING:
-        plan.skip_until = seen.now + state.skips[plan.label - SKIP_1]
+        plan.skip_until = seen.now + rel17.skips[plan.label - SKIP_1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,25 +189,19 @@ class LearnedRel17:
     def program(self, cell: Cell) -> Program:
         _check_nr(cell)
         allowed, where = skip_durations_ms(cell.slots_per_ms), f"at {cell.scs_khz} kHz"
-        state = record(State, drx=self.drx.machine(cell), brain=self.aims.brain(cell))
+        program = program_of(self.aims, cell, decide, Rel17)
+        rel17 = program.state
+        rel17.drx = self.drx.machine(cell)
         slot = energy(cell.power.table, ..., cell.slot_ms, 0)
         reception = slot[PowerState.PDCCH_PDSCH] - slot[PowerState.PDCCH_ONLY]
         block = reception + slot[PowerState.PUCCH] + slot[PowerState.MICRO_SLEEP]
-        state.block_energy = block + cell.error_rate * (
+        rel17.block_energy = block + cell.error_rate * (
             block + cell.harq_turnaround_ms * cell.power.pdcch_only
         )
-        state.skips[: len(self.skips_ms)] = [
+        rel17.skips[: len(self.skips_ms)] = [
             cell.slots(legal("skips_ms", each, allowed, where)) for each in self.skips_ms
         ]
-        return Program(
-            decide=decide,
-            observe=observe,
-            state=state,
-            model=self.aims.model(),
-            memory=self.aims.forecaster.new_memory(),
-            timers=self.drx.timers(cell),
-            longest_sleep_ms=float(self.drx.long_cycle_ms),
-        )
+        return replace(program, timers=self.drx.timers(cell), longest_sleep_ms=float(self.drx.long_cycle_ms))
 
 
 def _check_nr(cell: Cell) -> None:

@@ -1,17 +1,18 @@
 """Examples for the forecaster: moments of a run as the gNB saw them, replies held, and what then came."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aidrx.engine.contract import Program
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.engine.timetable import request_slots
-from aidrx.policies.brain import Aims, Tape
-from aidrx.policies.learned import Learned
+from aidrx.policies.learned import Aims, Learned
+from aidrx.policies.learned.context import InputLog, Model
 from aidrx.predictors.forecast.network import EDGES_MS
 from aidrx.predictors.lstm import Array
 from aidrx.radio.cell import Cell
@@ -22,6 +23,17 @@ _MAX_MOMENTS = 12_000
 _MOMENTS_PER_PACKET, _MOMENTS_PER_S = 3, 50
 _REPLIES_AHEAD = 8
 _NEVER_NS = 2**61
+
+
+@dataclass(frozen=True, kw_only=True)
+class Logged(Learned):
+    """The learned scheduler, logging its forecaster's inputs."""
+
+    log: InputLog
+
+    def program(self, cell: Cell) -> Program:
+        program = super().program(cell)
+        return replace(program, model=Model(*program.model)._replace(log=self.log))
 
 
 class Moments(NamedTuple):
@@ -81,11 +93,13 @@ def collect(
 
 
 def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) -> Examples:
-    tape = Tape.of(len(trace), _MOMENTS_PER_PACKET * len(trace) + int(_MOMENTS_PER_S * trace.duration_s) + 1)
-    run = Run(Learned(aims=aims, tape=tape), trace, cell, seed=int(rng.integers(2**31)))
-    result, taken = run.finish(), run.state.brain.moments
+    log = InputLog.of(
+        len(trace), _MOMENTS_PER_PACKET * len(trace) + int(_MOMENTS_PER_S * trace.duration_s) + 1
+    )
+    run = Run(Logged(aims=aims, log=log), trace, cell, seed=int(rng.integers(2**31)))
+    result, taken = run.finish(), run.state.context.moments
     kept = np.sort(rng.choice(taken, min(taken, _MAX_MOMENTS), replace=False))
-    heard, covered, seen = tape.times[kept].T
+    heard, covered, seen = log.times[kept].T
     now_ns, dl_ns = heard * cell.slot_ns, trace.lanes.dl_time_ns
     ready_ns = _next_uplink_ns(result, now_ns + cell.slot_ns, covered * cell.slot_ns)
     woken_ns = (request_slots(cell, np.maximum(-(-ready_ns // cell.slot_ns), heard + 1)) + 1) * cell.slot_ns
@@ -93,8 +107,8 @@ def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) ->
     arrived = np.searchsorted(dl_ns, edges_ns, side="right").T
     ends_ns = np.append(dl_ns, _NEVER_NS)[arrived[:, 0]], woken_ns, trace.end_ns
     times_ms = (((end - now_ns) / 1e6).astype(np.float32) for end in ends_ns)
-    moments = Moments(tape.moments[kept], np.diff(arrived).astype(np.float32), *times_ms)
-    return Examples(tape.packets, seen, (now_ns - trace.start_ns) / (trace.duration_s * 1e9 + 1), moments)
+    moments = Moments(log.moments[kept], np.diff(arrived).astype(np.float32), *times_ms)
+    return Examples(log.packets, seen, (now_ns - trace.start_ns) / (trace.duration_s * 1e9 + 1), moments)
 
 
 def _next_uplink_ns(

@@ -7,7 +7,7 @@ import numpy as np
 
 from aidrx import progress
 from aidrx.generators import generate
-from aidrx.policies.brain import Aims
+from aidrx.policies.learned import Aims
 from aidrx.predictors.forecast import Forecaster
 from aidrx.radio.cell import PRESETS, Cell
 from aidrx.trace import Trace

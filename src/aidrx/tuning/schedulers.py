@@ -8,8 +8,7 @@ from statistics import fmean
 
 from aidrx import progress
 from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.brain import Aims
-from aidrx.policies.learned import Learned
+from aidrx.policies.learned import Aims, Learned
 from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choices
 from aidrx.scoring.evaluator import worker_count
 from aidrx.scoring.offsets import at_offsets

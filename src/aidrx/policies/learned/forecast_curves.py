@@ -23,9 +23,10 @@ _BEYOND_HORIZON = 1.7
 NEGLIGIBLE = 0.02
 
 
-class Question:
+class PlanTerms:
     """What a plan is wanted for. Times are in ms from the last slot in which the UE listened."""
 
+    costs: Costs
     price: float
     cap_ms: float
     busy_ms: float
@@ -35,7 +36,7 @@ class Question:
     """When an uplink block may need a grant again, and how likely that is. It waits at the price of a packet."""
 
 
-class Outlook:
+class ForecastCurves:
     last: int
     horizon: int
     """Plans are made up to the horizon, and may end at any point from there to the last."""
@@ -65,30 +66,26 @@ def _decay(x: float) -> float:
 
 
 @inline
-def sum_up(outlook: Outlook, rates: Array, costs: Costs, question: Question) -> None:
-    undisturbed = silent = outlook.undisturbed[0] = outlook.silent[0] = 1.0
+def sum_up(curves: ForecastCurves, rates: Array, terms: PlanTerms) -> None:
+    undisturbed = silent = curves.undisturbed[0] = curves.silent[0] = 1.0
     start = exposure = packets = waiting = 0.0
     # At the best steady period, n packets in t ms take sqrt(price n t / (2 x a wake-up's energy)) wake-ups.
-    enough = _WAKE_UPS_AHEAD**2 * 2 * costs.wake_up / question.price
-    horizon, stop_ms, retransmission_ms = 0, math.inf, question.retransmission_ms
+    enough = _WAKE_UPS_AHEAD**2 * 2 * terms.costs.wake_up / terms.price
+    horizon, stop_ms, retransmission_ms = 0, math.inf, terms.retransmission_ms
     for index in range(BINS):
         end, failed = EDGES_MS[index + 1], 0.0
         if retransmission_ms <= end:  # end the bin there, so that a plan can wake just then
-            end, failed, retransmission_ms = retransmission_ms, question.retransmission_chance, math.inf
+            end, failed, retransmission_ms = retransmission_ms, terms.retransmission_chance, math.inf
         after = undisturbed * _decay(rates[UPLINK + index] * (end - start))
         span, arriving = (undisturbed + after) / 2 * (end - start), rates[PACKETS + index] * (end - start)
         waiting += span * (packets + arriving / 2)
         silent *= _decay(rates[FIRST_PACKET + index] * (end - start))
         start, exposure, packets, undisturbed = end, exposure + span, packets + arriving + failed, after
-        point = outlook.last = index + 1
-        outlook.time_ms[point], outlook.undisturbed[point], outlook.silent[point] = end, undisturbed, silent
-        outlook.exposure_ms[point], outlook.packets[point], outlook.waiting[point] = (
-            exposure,
-            packets,
-            waiting,
-        )
-        if horizon == 0 and (packets * end > enough or end > question.cap_ms):
+        point = curves.last = index + 1
+        curves.time_ms[point], curves.undisturbed[point], curves.silent[point] = end, undisturbed, silent
+        curves.exposure_ms[point], curves.packets[point], curves.waiting[point] = exposure, packets, waiting
+        if horizon == 0 and (packets * end > enough or end > terms.cap_ms):
             horizon, stop_ms = point, _BEYOND_HORIZON * end
         if end > stop_ms or undisturbed < NEGLIGIBLE:
             break
-    outlook.horizon = horizon if horizon else outlook.last
+    curves.horizon = horizon if horizon else curves.last

@@ -1,0 +1,115 @@
+"""The price on delay, set by feedback so that the mean delay stays within the target.
+
+Each delivered packet earns the mean delay that is allowed, and spends its own delay. The balance is the credit.
+A sleep that spends more than it earns makes a loss. A steady price wastes least, so the price centres on the one
+that would have just met the target so far. The capture may end at any time, so the scheduler keeps a reserve of
+credit, sized to the losses. The price rises while the credit is below the reserve, and falls while it is above.
+"""
+
+import math
+from typing import NamedTuple
+
+from aidrx._jit import inline
+from aidrx.engine.contract import Seen
+
+# Prices are in energy per packet and ms, where a wake-up from deep sleep costs 500.
+WAKE_UP = 500
+LOWEST_PRICE, USUAL_PRICE, HIGHEST_PRICE = 0.01, 50.0, 3000.0
+
+
+class Feedback(NamedTuple):
+    """Fitted for the least power at few misses of the target. `python -m benchmarks.refit` refits them."""
+
+    elasticity: float = 0.58
+    """Delay falls as this power of the price."""
+    first_loss_ms: float = 220.0
+    first_credit_ms: float = 3000.0
+    earlier_weight: float = 0.4
+    news_weight: float = 4.0
+    """What is assumed before any traffic, and the weights of the traffic learnt from and of that seen since."""
+    reserve_losses: float = 2.75
+    reserve_share: float = 0.015
+    most_reserve_share: float = 0.45
+    """The reserve is a multiple of the losses, at most a share of all credit, plus a share of the allowed delay."""
+    scale_losses: float = 0.77
+    scale_share: float = 0.015
+    scale_expected: float = 0.05
+    """The shortfall that raises the price e-fold: parts of the losses, the allowed delay and the expected credit."""
+    most_rise: float = 3.0
+    fall: float = 0.35
+    """The most that a shortfall adds to the log of the price, and the gain with which a surplus lowers it."""
+    guard_price: float = 15.0
+    """The least price while the reserve is just full."""
+    reference_share: float = 0.97
+    """Of the estimate of the reference's delay, the share that may be spent."""
+    blind_losses: float = 3.0
+    """A debt of this many times the losses shows that the forecast is blind."""
+
+
+class DelayPrice:
+    """Delays are in ms."""
+
+    mean_delay_ms: float
+    """The mean delay that is allowed, whatever the baseline's is. With 0 the price is fixed."""
+    first_price: float
+    earlier_credit_ms: float
+    earlier_slots: int
+    """What the traffic that it learnt from earned, and in what time."""
+    began: int
+    packets: int
+    delay_ms: float
+    priced_delay: float
+    """The sum of what the delays would have been at a price of 1."""
+    squared_losses: float
+    price: float
+    blind: bool
+    fallback_ms: float
+    """While the price fails to hold the target, the longest sleep; else infinite."""
+
+
+@inline
+def _steady_price(pricing: DelayPrice, fit: Feedback, allowed: float) -> float:
+    weight = fit.first_credit_ms + fit.earlier_weight * pricing.earlier_credit_ms
+    priced = pricing.priced_delay + weight * math.pow(pricing.first_price, fit.elasticity)
+    return math.pow(priced / (allowed + weight), 1 / fit.elasticity)
+
+
+@inline
+def _expected_credit(pricing: DelayPrice, fit: Feedback, allowed: float, now: int) -> float:
+    """The credit expected over a time as long as the traffic learnt from. A debt far below it is not urgent."""
+    slots = pricing.earlier_slots + fit.news_weight * (now - pricing.began) + 1
+    return (pricing.earlier_credit_ms + fit.news_weight * allowed) * (pricing.earlier_slots / slots)
+
+
+@inline
+def update_price(pricing: DelayPrice, fit: Feedback, reference_ms: float, seen: Seen) -> None:
+    """`reference_ms` is the total delay that the reference would have given the packets so far."""
+    if pricing.price == 0:
+        pricing.price, pricing.fallback_ms, pricing.began = pricing.first_price, math.inf, seen.now
+    if pricing.mean_delay_ms == 0 or seen.dl_packets == pricing.packets:
+        return
+    allowed = max(pricing.mean_delay_ms * seen.dl_packets, fit.reference_share * reference_ms)
+    mean_ms, spent = allowed / seen.dl_packets, seen.dl_delay_ns / 1e6 - pricing.delay_ms
+    pricing.squared_losses += max(spent - mean_ms * (seen.dl_packets - pricing.packets), 0.0) ** 2
+    pricing.priced_delay += spent * math.pow(pricing.price, fit.elasticity)
+    pricing.packets, pricing.delay_ms = seen.dl_packets, pricing.delay_ms + spent
+
+    credit, expected = allowed - pricing.delay_ms, _expected_credit(pricing, fit, allowed, seen.now)
+    losses = math.sqrt(fit.first_loss_ms**2 + pricing.squared_losses)
+    unevenness = losses / (losses + fit.scale_expected * allowed)  # steady traffic can be steered closely
+    # The reserve is limited, so that one freak loss cannot put it out of reach.
+    most = fit.most_reserve_share * (allowed + expected)
+    reserve = 1 / (1 / (fit.reserve_losses * losses) + 1 / most) + fit.reserve_share * allowed
+    shortfall = (reserve - credit) / (
+        fit.scale_losses * losses + fit.scale_share * allowed + fit.scale_expected * expected * unevenness
+    )
+    rise = shortfall / math.hypot(1, shortfall / fit.most_rise) if shortfall > 0 else fit.fall * shortfall
+    # In a call the price hardly affects delay, so the steady price sinks. A floor guards against other traffic.
+    guard = fit.guard_price * math.exp(min(shortfall, rise))
+    price = _steady_price(pricing, fit, allowed) * math.exp(rise)
+    pricing.price = min(max(price, guard, LOWEST_PRICE), HIGHEST_PRICE)
+
+    # No price helps if the forecast is blind, which a debt of many losses shows. From then on sleeps are cut
+    # short whenever the credit is low: a packet waits half a sleep, so that pays back whatever the traffic.
+    pricing.blind |= credit < -fit.blind_losses * losses
+    pricing.fallback_ms = mean_ms if pricing.blind and credit < losses else math.inf

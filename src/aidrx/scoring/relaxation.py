@@ -46,7 +46,11 @@ class Problem(NamedTuple):
     listening: float
 
 
-class _Progress:
+class _Search:
+    """The price and the cost of `service`, and how far the slots have been worked through."""
+
+    price: float
+    service: float
     slot: int
     arrived: int
     arrival_sum: float
@@ -85,112 +89,97 @@ class _Past(NamedTuple):
 
 
 @inline
-def _cost_since(progress: _Progress, past: _Past, last: int, per_slot: float, price: float) -> float:
+def _cost_since(search: _Search, past: _Past, last: int, per_slot: float) -> float:
     """Of listening in slot `last` and sleeping since, with the delay of all that has come meanwhile."""
-    at, now = last & (len(past.cost) - 1), progress.slot
-    waiting = (progress.arrived - past.arrived[at]) * (now + 1) - (
-        progress.arrival_sum - past.arrival_sum[at]
-    )
-    return float(past.cost[at] + per_slot * (now - last - 1) + price * waiting)
+    at, now = last & (len(past.cost) - 1), search.slot
+    waiting = (search.arrived - past.arrived[at]) * (now + 1) - (search.arrival_sum - past.arrival_sum[at])
+    return float(past.cost[at] + per_slot * (now - last - 1) + search.price * waiting)
 
 
 @inline
-def _watch(queue: _Queue, progress: _Progress, past: _Past, first: int, other: int, price: float) -> None:
+def _watch(queue: _Queue, search: _Search, past: _Past, first: int, other: int) -> None:
     """Note when slot `other` will be as cheap a start as slot `first`."""
     mask = len(past.cost) - 1
-    gaining = price * (past.arrived[other & mask] - past.arrived[first & mask])
+    gaining = search.price * (past.arrived[other & mask] - past.arrived[first & mask])
     if gaining > 0:
-        lead = _cost_since(progress, past, other, queue.per_slot, price)
-        lead -= _cost_since(progress, past, first, queue.per_slot, price)
-        queue.overtaken_at = min(queue.overtaken_at, progress.slot + lead / gaining)
+        lead = _cost_since(search, past, other, queue.per_slot)
+        lead -= _cost_since(search, past, first, queue.per_slot)
+        queue.overtaken_at = min(queue.overtaken_at, search.slot + lead / gaining)
 
 
 @inline
-def _prune(queue: _Queue, slots: Ints, progress: _Progress, past: _Past, earliest: int, price: float) -> None:
+def _prune(queue: _Queue, slots: Ints, search: _Search, past: _Past, earliest: int) -> None:
     mask, kept, cheapest = len(slots) - 1, queue.tail, np.inf
     queue.fresh, queue.overtaken_at = queue.tail, np.inf
     for place in range(queue.tail - 1, queue.head - 1, -1):
         last = slots[place & mask]
-        cost = _cost_since(progress, past, last, queue.per_slot, price)
+        cost = _cost_since(search, past, last, queue.per_slot)
         if last >= earliest and cost < cheapest - _TIE:
             cheapest, kept = cost, kept - 1
             slots[kept & mask] = last
-            if past.arrived[last & mask] == progress.arrived:
+            if past.arrived[last & mask] == search.arrived:
                 queue.fresh = kept
     queue.head = kept
     for place in range(kept + 1, queue.tail):
-        _watch(queue, progress, past, slots[kept & mask], slots[place & mask], price)
+        _watch(queue, search, past, slots[kept & mask], slots[place & mask])
 
 
 @inline
-def _add(queue: _Queue, slots: Ints, progress: _Progress, past: _Past, last: int, price: float) -> None:
-    mask, cost = len(slots) - 1, _cost_since(progress, past, last, queue.per_slot, price)
+def _add(queue: _Queue, slots: Ints, search: _Search, past: _Past, last: int) -> None:
+    mask, cost = len(slots) - 1, _cost_since(search, past, last, queue.per_slot)
     while queue.head < queue.tail:
-        if _cost_since(progress, past, slots[(queue.tail - 1) & mask], queue.per_slot, price) < cost - _TIE:
+        if _cost_since(search, past, slots[(queue.tail - 1) & mask], queue.per_slot) < cost - _TIE:
             break
         queue.tail -= 1
     slots[queue.tail & mask] = last
-    fresh = past.arrived[last & mask] == progress.arrived
+    fresh = past.arrived[last & mask] == search.arrived
     queue.fresh = min(queue.fresh, queue.tail) if fresh else queue.tail + 1
     if queue.head == queue.tail:
         queue.overtaken_at = np.inf
-    _watch(queue, progress, past, slots[queue.head & mask], last, price)
+    _watch(queue, search, past, slots[queue.head & mask], last)
     queue.tail += 1
 
 
 @inline
-def _best_sleep(
-    queue: _Queue, slots: Ints, progress: _Progress, past: _Past, price: float, service: float
-) -> float:
+def _best_sleep(queue: _Queue, slots: Ints, search: _Search, past: _Past) -> float:
     """The least cost of reaching this slot through one kind of sleep."""
-    mask, now = len(slots) - 1, progress.slot
-    earliest = max(progress.earliest, now - 1 - queue.longest)
-    if (
-        queue.fresh == queue.head < queue.tail and slots[queue.head & mask] < earliest
-    ):  # in silence, order holds
+    mask, now = len(slots) - 1, search.slot
+    earliest = max(search.earliest, now - 1 - queue.longest)
+    # While no packet comes the queue stays in order, so an expired head is dropped without pruning the rest.
+    if queue.fresh == queue.head < queue.tail and slots[queue.head & mask] < earliest:
         queue.fresh = queue.head = queue.head + 1
     if queue.head < queue.tail and (now >= queue.overtaken_at or slots[queue.head & mask] < earliest):
-        _prune(queue, slots, progress, past, earliest, price)
+        _prune(queue, slots, search, past, earliest)
     if now - 1 - queue.shortest >= earliest:
-        _add(queue, slots, progress, past, now - 1 - queue.shortest, price)
+        _add(queue, slots, search, past, now - 1 - queue.shortest)
     if queue.head == queue.tail:
         return np.inf
-    best = (
-        _cost_since(progress, past, slots[queue.head & mask], queue.per_slot, price) + service * queue.serves
-    )
+    best = _cost_since(search, past, slots[queue.head & mask], queue.per_slot) + search.service * queue.serves
     if queue.fresh < queue.tail:
-        best = min(best, _cost_since(progress, past, slots[queue.fresh & mask], queue.per_slot, price))
+        best = min(best, _cost_since(search, past, slots[queue.fresh & mask], queue.per_slot))
     return best + queue.entry
 
 
 @kernel
-def _advance(
-    progress: _Progress,
-    queues: NDArray[Any],
-    past: _Past,
-    problem: Problem,
-    price: float,
-    service: float,
-    stop: int,
-) -> None:
+def _advance(search: _Search, queues: NDArray[Any], past: _Past, problem: Problem, stop: int) -> None:
     ends = problem.window_ends
-    while progress.slot < stop:
-        now = progress.slot
-        while progress.arrived < len(problem.arrivals) and problem.arrivals[progress.arrived] <= now:
-            progress.arrival_sum += problem.arrivals[progress.arrived]
-            progress.arrived += 1
+    while search.slot < stop:
+        now = search.slot
+        while search.arrived < len(problem.arrivals) and problem.arrivals[search.arrived] <= now:
+            search.arrival_sum += problem.arrivals[search.arrived]
+            search.arrived += 1
             for queue in queues:
                 queue.fresh = queue.tail
-        while progress.windows_passed < len(ends) and ends[progress.windows_passed] < now:
-            progress.earliest = max(progress.earliest, problem.window_starts[progress.windows_passed])
-            progress.windows_passed += 1
+        while search.windows_passed < len(ends) and ends[search.windows_passed] < now:
+            search.earliest = max(search.earliest, problem.window_starts[search.windows_passed])
+            search.windows_passed += 1
         best = np.inf
         for kind in range(len(queues)):
-            best = min(best, _best_sleep(queues[kind], past.candidates[kind], progress, past, price, service))
+            best = min(best, _best_sleep(queues[kind], past.candidates[kind], search, past))
         at = now & (len(past.cost) - 1)
         past.cost[at] = best + problem.listening
-        past.arrived[at], past.arrival_sum[at] = progress.arrived, progress.arrival_sum
-        progress.slot += 1
+        past.arrived[at], past.arrival_sum[at] = search.arrived, search.arrival_sum
+        search.slot += 1
 
 
 def least_cost(problem: Problem, sleeps: Sequence[Sleep], price: float, service: float) -> float:
@@ -200,23 +189,15 @@ def least_cost(problem: Problem, sleeps: Sequence[Sleep], price: float, service:
     past = _Past(
         np.zeros(size), np.zeros(size, np.int64), np.zeros(size), np.zeros((len(sleeps), size), np.int64)
     )
-    progress, queues = record(_Progress, earliest=-1), records(_Queue, len(sleeps))
+    search, queues = record(_Search, price=price, service=service, earliest=-1), records(_Queue, len(sleeps))
     for name, values in zip(Sleep._fields, zip(*sleeps, strict=True), strict=True):
         queues[name] = values
-    while progress.slot < problem.slots:
-        _advance(
-            progress,
-            queues,
-            past,
-            problem,
-            price,
-            service,
-            min(progress.slot + _SLOTS_PER_CALL, problem.slots),
-        )
-    last = np.arange(max(progress.earliest, problem.slots - 1 - longest), problem.slots)
+    while search.slot < problem.slots:
+        _advance(search, queues, past, problem, min(search.slot + _SLOTS_PER_CALL, problem.slots))
+    last = np.arange(max(search.earliest, problem.slots - 1 - longest), problem.slots)
     at = last & (size - 1)
-    waiting = (progress.arrived - past.arrived[at]) * problem.slots - (
-        progress.arrival_sum - past.arrival_sum[at]
+    waiting = (search.arrived - past.arrived[at]) * problem.slots - (
+        search.arrival_sum - past.arrival_sum[at]
     )
     return float(
         np.min(past.cost[at] + queues["per_slot"].min() * (problem.slots - 1 - last) + price * waiting)

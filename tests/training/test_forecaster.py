@@ -8,7 +8,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from aidrx import InputError, Models, Trace, generate, train
+from aidrx import InputError, Learned, Models, Trace, generate, train
 from aidrx.engine.run import Run
 from aidrx.policies.learned import Aims
 from aidrx.policies.learned.context import InputLog
@@ -16,7 +16,7 @@ from aidrx.predictors.forecast.network import BINS, EDGES_MS, GAINS, LOG_RATES, 
 from aidrx.predictors.models import PACKAGED, pretrained
 from aidrx.radio.cell import PRESETS
 from aidrx.training import forecast, lstm, scheduler
-from aidrx.training.examples import Logged, collect, windows_of
+from aidrx.training.examples import collect, windows_of
 from tests.drawing import PLAIN
 
 FR1 = PRESETS["fr1"]
@@ -24,7 +24,8 @@ AIMS = Aims(max_sleep_ms=276, mean_delay_ms=None)
 
 
 def last_forecast(forecaster, trace, log=None):
-    run = Run(Logged(aims=replace(AIMS, forecaster=forecaster), log=log or InputLog.of()), trace, FR1)
+    run = Run(Learned(aims=replace(AIMS, forecaster=forecaster)), trace, FR1)
+    run.program = replace(run.program, model=run.program.model._replace(log=log or InputLog.of()))
     run.finish()
     return run.program.model.network.rates, run.state.context.moments
 

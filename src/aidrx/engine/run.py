@@ -23,8 +23,6 @@ _LOG_ROWS = 2**16
 _FIRST_QUOTA, _TIMERS_QUOTA, _MAX_QUOTA = 2**13, 2**18, 2**20  # decisions and packets in one call
 _CALL_S = 0.025  # compiled code holds up Ctrl-C, so each call is sized to take about this long
 _PATIENCE_MS = 3_600_000
-_NO_TIMELINE = np.zeros(0, np.int64)
-_NO_DECISIONS = np.zeros((0, len(DECISION_FIELDS)), np.int64)
 _DEFAULT_BUDGET_MS = Target().radio_budget_ms
 
 
@@ -41,7 +39,7 @@ class Run:
         self.program = policy.program(cell)
         self.link = link_of(cell, self.program.timers, self.program.idle)
         self.start_slot = trace.start_ns // cell.slot_ns
-        lanes = trace.lanes
+        lanes, log_rows = trace.lanes, _LOG_ROWS if timeline else 0
         dl, ul = len(lanes.dl_index), len(lanes.ul_index)
         self.ue = new_ue(self.link, self.start_slot, seed)
         self.ue.end = max(-(-trace.end_ns // cell.slot_ns), self.start_slot + 1)
@@ -52,13 +50,13 @@ class Run:
             Replay(
                 lanes.ul_time_ns, lanes.ul_bytes, lanes.ul_answers, *lanes.replies, np.empty(ul, np.int32)
             ),
-            np.empty(_LOG_ROWS, np.int64) if timeline else _NO_TIMELINE,
+            np.empty(log_rows, np.int64),
         )
         self.state: Any = self.program.state.copy()
         self.memory = self.program.memory.copy()
         self.finished = False
         self._drive = loop_of(self.program)
-        self._decisions = np.empty((_LOG_ROWS, len(DECISION_FIELDS)), np.int64) if timeline else _NO_DECISIONS
+        self._decisions = np.empty((log_rows, len(DECISION_FIELDS)), np.int64)
         self._timeline_parts: list[NDArray[np.int64]] = []
         self._decision_parts: list[NDArray[np.int64]] = []
         self._quota = _TIMERS_QUOTA if self.program.compiled and not self.program.observe else _FIRST_QUOTA

@@ -1,13 +1,12 @@
 """Examples for the forecaster: moments of a run as the gNB saw them, replies held, and what then came."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx.engine.contract import Program
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.engine.timetable import request_slots
@@ -23,17 +22,6 @@ _MAX_MOMENTS = 12_000
 _MOMENTS_PER_PACKET, _MOMENTS_PER_S = 3, 50
 _REPLIES_AHEAD = 8
 _NEVER_NS = 2**61
-
-
-@dataclass(frozen=True, kw_only=True)
-class Logged(Learned):
-    """The learned scheduler, logging its forecaster's inputs."""
-
-    log: InputLog
-
-    def program(self, cell: Cell) -> Program:
-        program = super().program(cell)
-        return replace(program, model=Model(*program.model)._replace(log=self.log))
 
 
 class Moments(NamedTuple):
@@ -96,7 +84,8 @@ def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) ->
     log = InputLog.of(
         len(trace), _MOMENTS_PER_PACKET * len(trace) + int(_MOMENTS_PER_S * trace.duration_s) + 1
     )
-    run = Run(Logged(aims=aims, log=log), trace, cell, seed=int(rng.integers(2**31)))
+    run = Run(Learned(aims=aims), trace, cell, seed=int(rng.integers(2**31)))
+    run.program = replace(run.program, model=Model(*run.program.model)._replace(log=log))
     result, taken = run.finish(), run.state.context.moments
     kept = np.sort(rng.choice(taken, min(taken, _MAX_MOMENTS), replace=False))
     heard, covered, seen = log.times[kept].T

@@ -51,17 +51,13 @@ def _learnt_from(traces: Sequence[Trace]) -> list[list[Trace]]:
     return [windows_of(trace, int(_PACKETS * share) + 4, _DURATION_S * share) for trace in traces]
 
 
-def examples_of(aims: Aims, traces: Sequence[Trace], cell: Cell, rng: np.random.Generator) -> list[Examples]:
-    windows = [window for each in _learnt_from(traces) for window in each]
-    return [each for window in windows for each in collect(aims, window, cell, _PRICES, rng)]
-
-
 def fine_tune(aims: Aims, traces: Sequence[Trace], cell: Cell, *, seed: int = 0) -> Forecaster:
     """Adapt `aims.forecaster` to `traces`, for as long as that helps on blocks of them that are held out."""
     if sum(map(len, traces)) < _MIN_PACKETS:
         return aims.forecaster
     rng = np.random.default_rng([seed, 1])
-    sets = examples_of(aims, traces, cell, rng)
+    windows = [window for each in _learnt_from(traces) for window in each]
+    sets = [each for window in windows for each in collect(aims, window, cell, _PRICES, rng)]
     held = [(each.progress * _BLOCKS).astype(int) % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1 for each in sets]
     learnt = Pool([each.where(~out) for each, out in zip(sets, held, strict=True)])
     held_out = Pool([each.where(out) for each, out in zip(sets, held, strict=True)])

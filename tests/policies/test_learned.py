@@ -20,6 +20,7 @@ from aidrx.scoring.bound import lower_bound
 from benchmarks.traffic import best_period_power, switching
 from tests.drawing import packets, run
 from tests.engine.test_invariants import assert_blind_to_the_future
+from tests.radio.test_sleep_levels import CELL as WITH_ULTRA_DEEP
 from tests.strategies import cells, traces
 from tests.twin import Twin
 
@@ -51,6 +52,18 @@ def test_for_a_steady_rate_it_sleeps_the_economic_order_interval(rate, price):
     aims = Aims(max_sleep_ms=276, mean_delay_ms=None, price=price, forecaster=expecting(rate))
     result = run(Learned(aims=aims), packets(until=2000), IDEAL)
     assert result.longest_sleep_ms == pytest.approx(math.sqrt(2 * 500 / (price * rate)), rel=0.15)
+
+
+@pytest.mark.parametrize(("price", "wake_up"), [(1, 600), (100, 550)])
+def test_it_plans_with_a_further_sleep_level_where_that_pays(price, wake_up):
+    """The same interval. At the low price it is long enough for the further level, and at the high one not.
+
+    With slots of 1 ms a wake-up from deep sleep costs 550 and not 500, so prices count 1.1 times.
+    """
+    aims = Aims(max_sleep_ms=600, mean_delay_ms=None, price=price, forecaster=expecting(0.01))
+    result = run(Learned(aims=aims), packets(until=5000), WITH_ULTRA_DEEP)
+    assert result.longest_sleep_ms == pytest.approx(math.sqrt(2 * wake_up / (1.1 * price * 0.01)), rel=0.2)
+    assert (result.time_share["ultra_deep_sleep"] > 0.9) == (price == 1)
 
 
 def test_when_nothing_is_expected_it_sleeps_as_long_as_it_may():

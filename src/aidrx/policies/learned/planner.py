@@ -8,22 +8,32 @@ import math
 
 from aidrx._jit import inline, vectorised
 from aidrx.policies.learned.forecast_curves import ForecastCurves, PlanTerms
-from aidrx.radio.power import TRANSITION_MS, sleep_energy
+from aidrx.radio.power import TRANSITION_ENERGY, TRANSITION_MS, sleep_energy
 
 _OUT_OF_REACH, _TIE = 1e30, 1e-6
 
 
 @inline
+def _periodic_cost(terms: PlanTerms, load: float, sleep_ms: float) -> float:
+    costs, sleep_ms = terms.costs, min(sleep_ms, terms.cap_ms)
+    return (sleep_energy(costs, sleep_ms) + costs.listening) / (sleep_ms + costs.slot_ms) + load * sleep_ms
+
+
+@inline
 def steady_cost(terms: PlanTerms, rate: float) -> float:
-    """The least cost per ms of waking at a steady period, for packets that come at a steady rate."""
+    """The least cost per ms of waking at a steady period, for packets that come at a steady rate.
+
+    It tries the best period in micro sleep and in each level beyond light sleep. Light sleep's gains nothing.
+    """
     costs, load = terms.costs, terms.price * rate / 2 + 1e-12
-    deep = max(math.sqrt(costs.wake_up / load), costs.sleeps[costs.levels - 1, TRANSITION_MS] + costs.slot_ms)
-    deep = min(deep, terms.cap_ms)
-    micro = min(math.sqrt(costs.listening / load), costs.sleeps[1, TRANSITION_MS], terms.cap_ms)
-    return min(
-        (sleep_energy(costs, deep) + costs.listening) / (deep + costs.slot_ms) + load * deep,
-        (sleep_energy(costs, micro) + costs.listening) / (micro + costs.slot_ms) + load * micro,
+    least = _periodic_cost(
+        terms, load, min(math.sqrt(costs.listening / load), costs.sleeps[1, TRANSITION_MS])
     )
+    for level in range(2, costs.levels):
+        best_ms = math.sqrt((costs.sleeps[level, TRANSITION_ENERGY] + costs.listening) / load)
+        fitting_ms = max(best_ms, costs.sleeps[level, TRANSITION_MS] + costs.slot_ms)
+        least = min(least, _periodic_cost(terms, load, fitting_ms))
+    return least
 
 
 @vectorised

@@ -36,10 +36,8 @@ def next_misalignment(key: int, link: Link, slot: int) -> int:
     period = whole(slot, link.misalignment_period)
     while True:
         if draw(key, period, MISALIGNMENT) < link.misalignment_chance:
-            at = (
-                period * link.misalignment_period
-                + draw(key, period, MISALIGNMENT_SLOT) % link.misalignment_period
-            )
+            within = draw(key, period, MISALIGNMENT_SLOT) % link.misalignment_period
+            at = period * link.misalignment_period + within
             if at >= slot:
                 return at
         period += 1

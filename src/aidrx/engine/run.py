@@ -134,9 +134,5 @@ class Run:
             decision_log=np.concatenate(self._decision_parts) if logs else None,
         )
 
-    def _sent(self) -> tuple[int, ...]:
-        return tuple(
-            count
-            for lane in (self.ue.dl, self.ue.ul)
-            for count in (lane.head, lane.head_sent, lane.delivered)
-        )
+    def _sent(self) -> list[tuple[int, int, int]]:
+        return [(lane.head, lane.head_sent, lane.delivered) for lane in (self.ue.dl, self.ue.ul)]

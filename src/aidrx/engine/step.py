@@ -51,11 +51,8 @@ def _posture(ue: Ue, link: Link) -> tuple[int, bool, int]:
     if ue.seen.beam_phase != NO_TRAINING:
         if now < ue.beam_start:
             return ASLEEP, active, min(change, ue.beam_start)
-        return (
-            _BEAM_TRAINING if ue.seen.beam_phase == SWEEPING else _BEAM_FEEDBACK,
-            active,
-            min(change, ue.beam_end),
-        )
+        upkeep = _BEAM_TRAINING if ue.seen.beam_phase == SWEEPING else _BEAM_FEEDBACK
+        return upkeep, active, min(change, ue.beam_end)
     if planned and plan.activity == CONNECT:
         return _CONNECTING, False, change
     if active and now < plan.skip_until:

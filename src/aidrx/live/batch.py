@@ -83,12 +83,8 @@ def screen(cursor: Cursor, events: Integers, sorted_ids: Integers, sorted_rows: 
     cursor.event = cursor.row = cursor.refused = 0
     latest, ordered = 0, True
     for event in range(events.shape[1]):
-        ue_id, time_ns, size, kind = (
-            events[UE, event],
-            events[TIME, event],
-            events[SIZE, event],
-            events[KIND, event],
-        )
+        ue_id, time_ns = events[UE, event], events[TIME, event]
+        size, kind = events[SIZE, event], events[KIND, event]
         place, span = 0, len(sorted_ids)
         while span > 1:  # a binary search with no branch to mispredict
             half = span >> 1

@@ -76,10 +76,8 @@ class Roster:
         self.rows.due[row] = NEVER
         self._free_rows.append(row)
         self._free_rings[self.ring_length(row)].append(int(self.rows.ring_at[row]))
-        self.sorted_ids, self.sorted_rows = (
-            np.delete(self.sorted_ids, place),
-            np.delete(self.sorted_rows, place),
-        )
+        self.sorted_ids = np.delete(self.sorted_ids, place)
+        self.sorted_rows = np.delete(self.sorted_rows, place)
 
     def ring_length(self, row: int) -> int:
         return int(self.rows.ues[row].mask) + 1

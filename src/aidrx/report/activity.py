@@ -128,11 +128,8 @@ class Activity:
         return waits
 
     def _wait(self, packet: int) -> Wait:
-        start, delay, uplink = (
-            int(self.ready_ns[packet]),
-            int(self.delay_ns[packet]),
-            bool(self.uplink[packet]),
-        )
+        start, delay = int(self.ready_ns[packet]), int(self.delay_ns[packet])
+        uplink = bool(self.uplink[packet])
         spent = np.diff(self.edges_ns.clip(start, start + delay - self.result.cell.slot_ns))
         parts = dict.fromkeys(_CAUSES, 0.0)
         for lane, spent_ns in zip(self.lanes, np.bincount(self.lane_of_stretch, spent), strict=False):

@@ -128,12 +128,8 @@ def _dual(trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float) -
 
     def dual(price: float) -> float:
         # A schedule that wakes and leaves a packet waiting saves the reception, but pays for a pause.
-        return (
-            least_cost(problem, sleeps, price, float(min(receiving, price * pause)))
-            - price * allowed
-            + fixed
-            + skipped
-        )
+        service = float(min(receiving, price * pause))
+        return least_cost(problem, sleeps, price, service) - price * allowed + fixed + skipped
 
     return dual
 

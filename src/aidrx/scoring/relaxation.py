@@ -59,17 +59,12 @@ class _Search:
     """The earliest slot in which the UE may last have listened."""
 
 
-class _Queue:
+class _Queue(Sleep):
     """For one kind of sleep, the slots after which it may yet prove best to begin it: oldest and cheapest first.
 
     Once a later slot is as cheap as an earlier one it stays so, since fewer packets wait on it.
     """
 
-    shortest: int
-    longest: int
-    entry: float
-    per_slot: float
-    serves: bool
     head: int
     tail: int
     fresh: int

@@ -10,13 +10,15 @@ import pytest
 
 from aidrx import InputError, Learned, Models, Trace, generate, train
 from aidrx.engine.run import Run
+from aidrx.jobs.conditions import setup_for
+from aidrx.jobs.fitter import Fitter
 from aidrx.policies.learned import Aims
 from aidrx.policies.learned.context import InputLog
 from aidrx.predictors.forecast.network import BINS, EDGES_MS, GAINS, LOG_RATES, Forecaster
 from aidrx.predictors.models import PACKAGED, pretrained
 from aidrx.radio.cell import PRESETS
 from aidrx.training import forecast, lstm, scheduler
-from aidrx.training.examples import collect, windows_of
+from aidrx.training.examples import collect
 from tests.drawing import PLAIN
 
 FR1 = PRESETS["fr1"]
@@ -82,11 +84,12 @@ def test_pretraining_on_generated_traffic_alone_tells_busy_traffic_from_quiet(mo
         assert 1 / 3 < 1000 * np.median(rates[:8]) / rate_per_s < 3  # the next 15 ms, which it learns first
 
 
-def test_a_huge_capture_is_learnt_from_in_bounded_windows():
-    trace = generate("poisson", rate_per_s=1000, duration_s=400)
-    windows = windows_of(trace, 4000, 100)
-    assert sum(map(len, windows)) == 4000
-    assert [round(window.end_ns / 1e11) for window in windows] == [1, 2, 3, 4]
+def test_every_rival_learns_from_one_bounded_sample_of_all_of_a_huge_capture():
+    sizes = np.repeat([100, 200, 300, 400], 250_000)
+    trace = Trace.from_arrays(time_s=np.arange(len(sizes)) / 1000, size_bytes=sizes)
+    sample = Fitter(setup=setup_for(), past=trace).sample
+    assert len(sample) < 150_000
+    assert np.bincount(sample.size_bytes // 100)[1:] / len(sample) == pytest.approx([0.25] * 4, abs=0.04)
 
 
 def test_the_packaged_model_is_small():

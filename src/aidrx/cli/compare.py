@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Force, Json, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, Workers, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.settings import ModelFlag, PredictorFlag
@@ -21,7 +21,7 @@ def compare(
     predictor: PredictorFlag = "lstm",
     model: ModelFlag = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    workers: int | None = None,
+    workers: Workers = None,
     force: Force = False,
     json: Json = False,
     conditions: ConditionFlags = ConditionFlags(),
@@ -41,8 +41,6 @@ def compare(
         Only these, such as `tuned,ai-drx,mine.py:Policy`, and the baseline.
     output
         Write the table here, as .csv, .parquet or .json.
-    workers
-        The cores to use. By default all.
     """
     from aidrx._tables import write_table
     from aidrx.cli.terminal import summary_view

@@ -2,17 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
 from aidrx.cli.output import Force, Json, complain, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import check_outputs
+from aidrx.cli.run_tables import RunTables
 from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
 
-_OUTPUTS = Parameter(group="Outputs")
 _STANDARD_ERROR = 2
 
 
@@ -28,10 +25,8 @@ def emulate(
     learn_from: str | None = None,
     predictor: PredictorFlag = "lstm",
     model: ModelFlag = None,
-    pcap: Annotated[Path | None, _OUTPUTS] = None,
-    output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
-    packets: Annotated[Path | None, _OUTPUTS] = None,
-    timeline: Annotated[Path | None, _OUTPUTS] = None,
+    pcap: Path | None = None,
+    tables: RunTables = RunTables(),
     force: Force = False,
     json: Json = False,
     settings: SettingFlags = SettingFlags(),
@@ -63,19 +58,12 @@ def emulate(
         A capture for tuned, ai-drx or the learned policies to learn from, all of it.
     pcap
         Save the packets here, each at the time that it reached the cell.
-    output
-        Write the figures here (.csv, .parquet or .json).
-    packets
-        Write each packet's delay here.
-    timeline
-        Write the modem's states over time here.
     """
-    from aidrx._tables import flat_table, write_table
     from aidrx.cli.terminal import summary_view
     from aidrx.emulator.emulation import emulate as run
 
     inputs = [learn_from or "", predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
-    check_outputs({"capture": [pcap], "table": [output, packets, timeline]}, inputs, force)
+    check_outputs({"capture": [pcap], "table": [*vars(tables).values()]}, inputs, force)
     emulation = run(
         policy,
         ue=ue,
@@ -91,16 +79,11 @@ def emulate(
         learn_from=None if learn_from is None else reading.read(learn_from),
         predictor=predictor,
         model=model,
-        timeline=timeline is not None,
+        timeline=tables.timeline is not None,
         **conditions.keywords(),
     )
     result, lag = emulation.result, emulation.lag_ms
-    if output:
-        write_table(flat_table([emulation.to_dict()]), output, force=force)
-    if packets:
-        write_table(result.packets(), packets, force=force)
-    if timeline:
-        write_table(result.timeline(), timeline, force=force)
+    tables.write(emulation.to_dict(), result, force)
     if json:
         show_json(emulation.to_dict())
     else:

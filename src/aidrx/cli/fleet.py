@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Force, Json, complain, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, Workers, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import check_outputs
 from aidrx.errors import InputError
@@ -39,7 +39,7 @@ def fleet(
     profiles: int = 3,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     five_qi_of: Annotated[list[str] | None, Parameter(name="--5qi-of")] = None,
-    workers: int | None = None,
+    workers: Workers = None,
     scheduler: str | None = None,
     state: Path | None = None,
     fresh: bool = False,
@@ -65,8 +65,6 @@ def fleet(
         Write one row for each device here, as .csv, .parquet or .json.
     five_qi_of
         PATTERN=N: the 5QI of devices whose file, folder or address matches. It can be repeated.
-    workers
-        The local cores to use. By default all.
     scheduler
         Run the jobs on the Dask cluster at this address, such as tcp://10.0.0.5:8786.
     state

@@ -14,6 +14,7 @@ from aidrx._text import spelt_out
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+Workers = Annotated[int | None, Parameter(name="--workers", help="The local cores to use. By default all.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
 Force = Annotated[
     bool,

@@ -1,6 +1,5 @@
 """`aidrx simulate`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -9,9 +8,8 @@ from aidrx.cli.conditions import ConditionFlags
 from aidrx.cli.output import Force, Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
+from aidrx.cli.run_tables import RunTables
 from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
-
-_OUTPUTS = Parameter(group="Outputs (.csv, .parquet or .json)")
 
 
 def simulate(
@@ -22,9 +20,7 @@ def simulate(
     predictor: PredictorFlag = "lstm",
     model: ModelFlag = None,
     report: ReportFlag = None,
-    output: Annotated[Path | None, _OUTPUTS, Parameter(name=["--output", "-o"])] = None,
-    packets: Annotated[Path | None, _OUTPUTS] = None,
-    timeline: Annotated[Path | None, _OUTPUTS] = None,
+    tables: RunTables = RunTables(),
     force: Force = False,
     json: Json = False,
     settings: SettingFlags = SettingFlags(),
@@ -43,19 +39,12 @@ def simulate(
         always-on, baseline, cdrx, tuned, hindsight, lte-drx, ai-drx, learned, learned-rel17, or file.py:Class.
     trace
         A capture or a table; - is standard input.
-    output
-        Write the figures here.
-    packets
-        Write each packet's delay here.
-    timeline
-        Write the modem's states over time here.
     """
-    from aidrx._tables import flat_table, write_table
     from aidrx.cli.terminal import summary_view
     from aidrx.jobs.simulate import simulate as run
 
     inputs = [trace, predictor, model or "", policy.rpartition(":")[0], *conditions.inputs()]
-    check_outputs({"table": [output, packets, timeline], "report": [report]}, inputs, force)
+    check_outputs({"table": [*vars(tables).values()], "report": [report]}, inputs, force)
     with progress_bars():
         result = run(
             policy,
@@ -63,15 +52,10 @@ def simulate(
             settings=settings.given(),
             predictor=predictor,
             model=model,
-            timeline=timeline is not None,
+            timeline=tables.timeline is not None,
             **conditions.keywords(),
         )
-    if output:
-        write_table(flat_table([result.to_dict()]), output, force=force)
-    if packets:
-        write_table(result.packets(), packets, force=force)
-    if timeline:
-        write_table(result.timeline(), timeline, force=force)
+    tables.write(result.to_dict(), result, force)
     save_report(result, report, force)
     if json:
         show_json(result.to_dict())

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Force, Json, complain, progress_bars, show, show_json
+from aidrx.cli.output import Force, Json, Workers, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 
@@ -16,7 +16,7 @@ def tune(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     report: ReportFlag = None,
     front: Path | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     force: Force = False,
     json: Json = False,
     conditions: ConditionFlags = ConditionFlags(),
@@ -36,8 +36,6 @@ def tune(
         Write the setting here: .json for nr, .yml for srsran, .conf for oai-lte.
     front
         Write the power-delay front here, as .csv, .parquet or .json.
-    workers
-        The cores to use. By default all.
     """
     from aidrx._tables import write_table
     from aidrx.cli.terminal import summary_view

@@ -1,6 +1,5 @@
 """What the named policies learn from traffic. Each thing is worked out once, when a policy first asks for it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -70,17 +69,22 @@ class Fitter:
     def on_learnt(self) -> Evaluator:
         return Evaluator([self.learnt], self.setup, workers=self.workers)
 
+    @property
+    def sample(self) -> Trace:
+        """The traffic that every rival learns from: all of `learnt`, unless that is huge."""
+        return self.on_learnt.samples[0].trace
+
     @cached_property
     def on_scored(self) -> Evaluator:
         return Evaluator([self.scored], self.setup, workers=self.workers)
 
     def best(self, policies: Sequence[P], margin: Margin | None = None) -> P:
         """Of one policy's settings, those that serve the target best on the traffic to learn from."""
-        # A predictor in plain Python is one object, which two runs at once would share.
-        workers = self.workers if policies[0].program(self.setup.cell).compiled else 1
-        evaluator = Evaluator(
-            [self.learnt.latest(60_000, 1800)], self.setup, workers=workers, max_work=math.inf
-        )
+        evaluator = self.on_learnt
+        if (
+            not policies[0].program(self.setup.cell).compiled
+        ):  # runs at once would share a predictor in Python
+            evaluator = Evaluator([self.learnt], self.setup, workers=1)
         with progress.task(f"Choosing the settings of {policies[0].name}"):
             return Judge(evaluator, margin=margin).best(policies)
 
@@ -111,10 +115,10 @@ class Fitter:
         if self.predictor == "lstm":
             if self.models.predictor:
                 return self.models.predictor
-            learnt = self.learnt
+            sample = self.sample
             from aidrx.training.gaps import train_predictor  # JAX takes a second to import
 
-            return train_predictor(learnt, seed=self.setup.seed)
+            return train_predictor(sample, seed=self.setup.seed)
         gaps = gaps_ms(self.learnt if self.predictor == "mean" else [])
         naive = naive_predictors(float(gaps.mean()) if len(gaps) else 0)
         if found := naive.get(str(self.predictor)) or self._loaded(self.predictor).predictor:
@@ -144,8 +148,8 @@ class Fitter:
         if not forecaster:
             from aidrx.training.scheduler import fine_tune  # JAX takes a second to import
 
-            aims = replace(aims, forecaster=fine_tune(aims, [self.past], setup.cell, seed=setup.seed))
-        return calibrated(aims, self.past, setup)
+            aims = replace(aims, forecaster=fine_tune(aims, [self.sample], setup.cell, seed=setup.seed))
+        return calibrated(aims, self.sample, setup)
 
     @cached_property
     def rel17(self) -> LearnedRel17:

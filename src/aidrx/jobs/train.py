@@ -10,8 +10,7 @@ from aidrx.policies.learned import Aims
 from aidrx.predictors import PredictorScore, gaps_ms, score_predictor
 from aidrx.predictors.models import Models, fingerprint
 from aidrx.readers import Source, read_trace
-
-_SCORED_PACKETS, _SCORED_S = 1_000_000, 1e9
+from aidrx.scoring.sample import sample_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +57,7 @@ def train(
             predictor=predictor,
             forecaster=scheduler.fine_tune(aims, learnt, setup.cell, seed=setup.seed),
         )
-        unseen = [] if whole else [trace.halves()[1].latest(_SCORED_PACKETS, _SCORED_S) for trace in read]
+        unseen = [] if whole else [sample_of(trace.halves()[1], setup.cell).trace for trace in read]
         accuracy = [
             (trace.origin.name, score_predictor(predictor, trace, trained_on=predictor.mean_ms))
             for trace in unseen

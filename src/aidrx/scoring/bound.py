@@ -17,12 +17,12 @@ from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
 from aidrx.radio.power import POWER
 from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, least_cost
+from aidrx.scoring.sample import sample_of
 from aidrx.trace import NO_REPLY, Trace
 
 NO_SCHEDULE = "bound is a yardstick and no schedule, so it cannot be run. `compare` shows it"
 _PRICES = 0.01, 3000.0  # per packet and slot, in units of a listening slot's energy over 50
 _STEPS = 9
-_SAMPLE_PACKETS, _SAMPLE_S = 200_000, 1800
 _SILENCE_KEPT = 32  # how much of a long silence is solved slot by slot, in sleeps of the longest length
 
 
@@ -50,7 +50,7 @@ class Bound:
 
 def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms: float) -> Bound:
     """It assumes that the gNB grants a reported uplink backlog within one HARQ turnaround."""
-    sample = trace.latest(_SAMPLE_PACKETS, _SAMPLE_S)
+    sample = sample_of(trace, cell).trace  # any price gives a true bound, so a sample may choose it
     dual = _dual(sample, cell, mean_delay_ms, max_sleep_ms)
     unit = cell.power.pdcch_only * cell.slot_ms / 50
     with progress.task("Bounding the power", _STEPS + 2) as report:

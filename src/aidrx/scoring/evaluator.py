@@ -1,7 +1,6 @@
 """Running many policies on the same traffic, on several cores, and remembering what each did in each block."""
 
 import os
-from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -137,25 +136,19 @@ class Evaluator:
                 self._known[policy] = _Runs(policy, scored_offsets(policy, self.setup.cell))
         wanted = [self._known[policy] for policy in policies]
         distinct = {id(runs): runs for runs in wanted}.values()
-        queue = deque((runs, n) for runs in distinct for n in runs.first(offsets) if n not in runs)
-        helpers = min(self.workers, len(queue)) - 1
-        with ThreadPoolExecutor(max(helpers, 1)) as pool:
-            futures = [pool.submit(self._work, queue) for _ in range(helpers)]
-            self._work(queue)
-        for future in futures:
-            future.result()
+        due = [(runs, n) for runs in distinct for n in runs.first(offsets) if n not in runs]
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            list((pool.map if min(self.workers, len(due)) > 1 else map)(self._work, due))
+        finally:
+            pool.shutdown(cancel_futures=True)  # after Ctrl-C or an error, the rest is dropped
         return [np.array([runs[n] for n in runs.first(offsets)]) for runs in wanted]
 
-    def _work(self, queue: deque[tuple[_Runs, int]]) -> None:
-        try:
-            while job := _next(queue):
-                runs, n = job
-                policy = runs.policy
-                runs[n] = self._run(
-                    cast(OnGrid, policy).at_offset(runs.offsets[n]) if runs.offsets else policy
-                )
-        finally:
-            queue.clear()  # after Ctrl-C or an error, the other workers stop too
+    def _work(self, job: tuple[_Runs, int]) -> None:
+        runs, n = job
+        runs[n] = self._run(
+            cast(OnGrid, runs.policy).at_offset(runs.offsets[n]) if runs.offsets else runs.policy
+        )
 
     def _run(self, policy: Policy) -> NDArray[np.float64]:
         tally = np.concatenate([self._tally(policy, s.trace, s.edges_ns) for s in self.samples], axis=1)
@@ -168,13 +161,6 @@ class Evaluator:
     def _tally(self, policy: Policy, trace: Trace, edges_ns: NDArray[np.int64]) -> NDArray[np.float64]:
         run = Run(policy, trace, self.setup.cell, seed=self.setup.seed)
         return tally_of(run, edges_ns, self.setup.target.radio_budget_ms)
-
-
-def _next(queue: deque[tuple[_Runs, int]]) -> tuple[_Runs, int] | None:
-    try:
-        return queue.popleft()
-    except IndexError:
-        return None
 
 
 def _fair_shares(wanted: Sequence[float], total: float) -> list[float]:

@@ -1,4 +1,7 @@
-"""A capture cut into blocks of time, and if it is huge, cut down to a sample that stands for all of it."""
+"""A capture cut into blocks of time, and if it is huge, cut down to a sample that stands for all of it.
+
+Whatever learns from traffic or is tuned on it takes its sample from here, so that rivals see the same.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -51,12 +54,13 @@ def work_of(trace: Trace, cell: Cell) -> float:
 def stretch_of(trace: Trace, cell: Cell) -> Trace:
     """Its last unbroken stretch that needs no sampling: for settings that depend on the traffic's phase."""
     while len(trace) > 1 and (work := work_of(trace, cell)) > MAX_WORK:
-        share = 0.9 * MAX_WORK / work
-        trace = trace.latest(len(trace), trace.duration_s * share)
+        trace = trace.between(
+            trace.end_ns - round(trace.duration_s * (0.9 * MAX_WORK / work) * 1e9), trace.end_ns
+        )
     return trace
 
 
-def sample_of(trace: Trace, cell: Cell, *, settled_ms: float, max_work: float = MAX_WORK) -> Sample:
+def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: float = MAX_WORK) -> Sample:
     """All of `trace` if replaying it takes at most `max_work`.
 
     Otherwise each silence is cut back to `settled_ms`, by when every DRX timer has run out. If that is not

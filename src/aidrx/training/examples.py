@@ -63,16 +63,6 @@ def happens(at_ms: Any, until_ms: Any) -> Any:
     return (at > STARTS_MS) & (at <= STARTS_MS + WIDTHS_MS) & (at <= until_ms[..., None])
 
 
-def windows_of(trace: Trace, packets: int, duration_s: float) -> list[Trace]:
-    """All of a small trace. Of a large one, four evenly spread windows that together keep to the limits."""
-    if len(trace) <= packets and trace.duration_s <= duration_s:
-        return [trace]
-    ends = [
-        int(trace.time_ns[max(len(trace) * quarter // 4 - 1, 0)]) for quarter in (1, 2, 3, 4) if len(trace)
-    ]
-    return [trace.between(trace.start_ns, end + 1).latest(packets // 4, duration_s / 4) for end in ends]
-
-
 def collect(
     aims: Aims, trace: Trace, cell: Cell, prices: Sequence[float], rng: np.random.Generator
 ) -> list[Examples]:

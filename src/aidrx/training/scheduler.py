@@ -10,12 +10,12 @@ from aidrx.generators import generate
 from aidrx.policies.learned import Aims
 from aidrx.predictors.forecast import Forecaster
 from aidrx.radio.cell import PRESETS, Cell
+from aidrx.scoring.sample import MAX_WORK, sample_of
 from aidrx.trace import Trace
-from aidrx.training.examples import Examples, collect, windows_of
+from aidrx.training.examples import Examples, collect
 from aidrx.training.forecast import Pool, fit, untrained
 
-_PACKETS, _DURATION_S = 60_000, 1800  # of traffic learnt from, for each capture
-_MAX_CAPTURES = 16  # beyond that many, each gives a shorter stretch
+_MAX_CAPTURES = 16  # beyond that many, each gives a smaller sample
 _PRICES = (5.0, 30.0, 150.0)
 _BLOCKS, _HELD_OUT_EVERY = 16, 4
 _MIN_PACKETS = 200
@@ -46,9 +46,9 @@ _MIX: dict[str, tuple[float, float, dict[str, tuple[float, float]]]] = {
 }
 
 
-def _learnt_from(traces: Sequence[Trace]) -> list[list[Trace]]:
-    share = min(1, _MAX_CAPTURES / max(len(traces), 1))
-    return [windows_of(trace, int(_PACKETS * share) + 4, _DURATION_S * share) for trace in traces]
+def _sampled(traces: Sequence[Trace], cell: Cell) -> list[Trace]:
+    max_work = MAX_WORK * min(1, _MAX_CAPTURES / max(len(traces), 1))
+    return [sample_of(trace, cell, max_work=max_work).trace for trace in traces]
 
 
 def fine_tune(aims: Aims, traces: Sequence[Trace], cell: Cell, *, seed: int = 0) -> Forecaster:
@@ -56,8 +56,7 @@ def fine_tune(aims: Aims, traces: Sequence[Trace], cell: Cell, *, seed: int = 0)
     if sum(map(len, traces)) < _MIN_PACKETS:
         return aims.forecaster
     rng = np.random.default_rng([seed, 1])
-    windows = [window for each in _learnt_from(traces) for window in each]
-    sets = [each for window in windows for each in collect(aims, window, cell, _PRICES, rng)]
+    sets = [each for trace in _sampled(traces, cell) for each in collect(aims, trace, cell, _PRICES, rng)]
     held = [(each.progress * _BLOCKS).astype(int) % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1 for each in sets]
     learnt = Pool([each.where(~out) for each, out in zip(sets, held, strict=True)])
     held_out = Pool([each.where(out) for each, out in zip(sets, held, strict=True)])
@@ -99,9 +98,8 @@ def pretraining_examples(
 ) -> tuple[list[Examples], list[float]]:
     """Examples and their shares: of `traces` and of fresh generated traffic, in many cells and at many prices."""
     real = [
-        (_varied(window, rng), 1 / (_COPIES * len(each)))
-        for each in _learnt_from(traces)
-        for window in each
+        (_varied(trace, rng), 1 / _COPIES)
+        for trace in _sampled(traces, PRESETS["fr1"])
         for _ in range(_COPIES)
     ]
     sets, shares = [], []

@@ -30,7 +30,6 @@ _MAX_ROUNDS = 5
 
 def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
     """`aims`, starting a little above the fixed price that just meets the target on `trace`."""
-    trace = trace.latest(_MAX_PACKETS, _MAX_DURATION_S)
     if len(trace.lanes.dl_index) < _MIN_PACKETS:
         return aims
     goal, (low, high) = setup.limits(trace), _PRICES

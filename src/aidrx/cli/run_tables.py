@@ -1,0 +1,31 @@
+"""The flags that write one run's tables."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from aidrx.engine.result import Result
+
+
+@Parameter(name="*", group="Tables (.csv, .parquet or .json)")
+@dataclass(frozen=True, kw_only=True)
+class RunTables:
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None
+    """Write the figures here."""
+    packets: Path | None = None
+    """Write each packet's delay here."""
+    timeline: Path | None = None
+    """Write the modem's states over time here."""
+
+    def write(self, figures: dict[str, Any], result: "Result", force: bool) -> None:
+        from aidrx._tables import flat_table, write_table
+
+        if self.output:
+            write_table(flat_table([figures]), self.output, force=force)
+        if self.packets:
+            write_table(result.packets(), self.packets, force=force)
+        if self.timeline:
+            write_table(result.timeline(), self.timeline, force=force)

@@ -7,20 +7,18 @@ Lagrangian duality). The best price is searched for. Of the target it keeps the 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from aidrx import progress
 from aidrx.engine.timetable import dl_slots, request_slots
-from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
 from aidrx.radio.power import POWER
 from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, least_cost
 from aidrx.scoring.sample import sample_of
 from aidrx.trace import NO_REPLY, Trace
 
-NO_SCHEDULE = "bound is a yardstick and no schedule, so it cannot be run. `compare` shows it"
 _PRICES = 0.01, 3000.0  # per packet and slot, in units of a listening slot's energy over 50
 _STEPS = 9
 _SILENCE_KEPT = 32  # how much of a long silence is solved slot by slot, in sleeps of the longest length
@@ -32,20 +30,6 @@ class Bound:
     mean_power: float
     price: float
     """Energy per packet and millisecond of delay: what the last of the allowed delay is worth."""
-    name: str = "bound"
-
-    @property
-    def release(self) -> None:
-        return None
-
-    def settings(self) -> dict[str, Any]:
-        return {"price": self.price}
-
-    def describe(self) -> str:
-        return "no schedule that meets the target can use less, even knowing the future"
-
-    def program(self, cell: Cell) -> NoReturn:
-        raise InputError(NO_SCHEDULE)
 
 
 def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms: float) -> Bound:

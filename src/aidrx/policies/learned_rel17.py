@@ -18,7 +18,7 @@ from aidrx._jit import inline
 from aidrx.engine.contract import Memory, Plan, Program, Seen
 from aidrx.engine.link import Link, next_dl
 from aidrx.errors import InputError, Unavailable
-from aidrx.policies.cdrx import Cdrx, Duration, reaching_on_durations_ms
+from aidrx.policies.cdrx import Cdrx, Duration, longest_period_ms, reaching_on_durations_ms
 from aidrx.policies.cdrx_machine import (
     DRX_COMMAND,
     NOTHING,
@@ -201,7 +201,11 @@ class LearnedRel17:
         rel17.skips[: len(self.skips_ms)] = [
             cell.slots(legal("skips_ms", each, allowed, where)) for each in self.skips_ms
         ]
-        return replace(program, timers=self.drx.timers(cell), longest_sleep_ms=float(self.drx.long_cycle_ms))
+        return replace(
+            program,
+            timers=self.drx.timers(cell),
+            longest_sleep_ms=longest_period_ms(self.drx.long_cycle_ms, self.drx.start_offset_ms),
+        )
 
 
 def _check_nr(cell: Cell) -> None:
@@ -217,7 +221,10 @@ def cycle_pairs(cell: Cell, max_sleep_ms: float, mean_delay_ms: float) -> list[t
         (long, short)
         for long in NR.long_cycle_ms
         for short in shorts
-        if short < long <= max_sleep_ms and long % short == 0 and short <= max(2.7 * mean_delay_ms, 5)
+        if short < long
+        and longest_period_ms(long) <= max_sleep_ms
+        and long % short == 0
+        and short <= max(2.7 * mean_delay_ms, 5)
     ]
     if not pairs:
         raise Unavailable(f"no DRX cycle keeps each sleep within {max_sleep_ms:g} ms")

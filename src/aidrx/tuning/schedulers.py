@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from statistics import fmean
 
 from aidrx import progress
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.learned import Aims, Learned
 from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choices
-from aidrx.scoring.evaluator import worker_count
-from aidrx.scoring.offsets import at_offsets
+from aidrx.scoring.evaluator import Evaluator
+from aidrx.scoring.sample import MAX_WORK
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import Limits
 from aidrx.trace import Trace
+from aidrx.tuning.judge import Judge
 
-_MAX_PACKETS, _MAX_DURATION_S = 40_000, 900
+_MAX_WORK = MAX_WORK / 3  # a run of the scheduler takes many times as long as one of fixed settings
 _MIN_PACKETS = 50  # of the downlink
 _PRICES, _HALVINGS = (1.0, 1000.0), 6
 _MARGIN, _LEAST_PRICE = 1.2, 8.0  # the next traffic will differ, and a low price saves little
@@ -32,51 +30,34 @@ def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
     """`aims`, starting a little above the fixed price that just meets the target on `trace`."""
     if len(trace.lanes.dl_index) < _MIN_PACKETS:
         return aims
-    goal, (low, high) = setup.limits(trace), _PRICES
+    allowed_ms, (low, high) = setup.limits(trace).mean_delay_ms, _PRICES
     for _ in range(_HALVINGS):
         price = math.sqrt(low * high)
         result = setup.run(Learned(aims=replace(aims, price=price, mean_delay_ms=None)), trace)
-        low, high = (price, high) if result.dl_delay_ms.mean > goal.mean_delay_ms else (low, price)
-    credit_ms = goal.mean_delay_ms * len(trace.lanes.dl_index)
+        low, high = (price, high) if result.dl_delay_ms.mean > allowed_ms else (low, price)
+    credit_ms = allowed_ms * len(trace.lanes.dl_index)
     price = _MARGIN * math.sqrt(low * high) + _LEAST_PRICE
     return replace(aims, price=price, earlier_credit_ms=credit_ms, earlier_s=trace.duration_s)
 
 
 def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = None) -> LearnedRel17:
     """The configuration under which the scheduler does best on `trace`, by local search."""
-    trace = trace.latest(_MAX_PACKETS // 2, _MAX_DURATION_S)
     if len(trace.lanes.dl_index) < _MIN_PACKETS:  # too few to show what a long cycle would cost
         return LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=setup.target.mean_delay_cap_ms(0))
-    goal = setup.limits(trace)
-    best = LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=goal.mean_delay_ms)
-    strict = replace(aims, mean_delay_ms=_STRICTER * goal.mean_delay_ms, baseline=AlwaysOn())
-    ranks: dict[LearnedRel17, tuple[bool, float]] = {}
-    with ThreadPoolExecutor(worker_count(workers)) as pool, progress.task("Configuring learned-rel17"):
+    evaluator = Evaluator([trace], setup, workers=workers, max_work=_MAX_WORK)
+    judge, allowed_ms = Judge(evaluator, delay_scale=(1 + _STRICTER) / 2), evaluator.limits[0].mean_delay_ms
+    strict = replace(aims, mean_delay_ms=_STRICTER * allowed_ms, baseline=AlwaysOn())
+    best = LearnedRel17.for_aims(strict, setup.cell, mean_delay_ms=allowed_ms)
+    with progress.task("Configuring learned-rel17"):
         for _ in range(_MAX_ROUNDS):
-            fresh = [
-                each for each in dict.fromkeys([best, *_neighbours(best, setup, goal)]) if each not in ranks
-            ]
-            scored = pool.map(lambda each: _rank(replace(each, aims=strict), trace, setup, goal), fresh)
-            ranks.update(zip(fresh, scored, strict=True))
-            before, best = best, min(ranks, key=ranks.__getitem__)
+            before, best = best, judge.best([best, *_neighbours(best, setup, allowed_ms)], _OFFSETS)
             if best == before:
                 break
-    return best
+    return replace(best, aims=aims)
 
 
-def _rank(policy: LearnedRel17, trace: Trace, setup: Setup, goal: Limits) -> tuple[bool, float]:
-    results = [setup.run(each, trace) for each in at_offsets(policy, setup.cell)[:_OFFSETS]]
-    delay_ms = fmean(each.dl_delay_ms.mean for each in results)
-    late = any(
-        each.dl_within_budget < goal.shares[0] or each.ul_within_budget < goal.shares[1] for each in results
-    )
-    if late or delay_ms > (1 + _STRICTER) / 2 * goal.mean_delay_ms:
-        return True, delay_ms
-    return False, fmean(each.mean_power for each in results)
-
-
-def _neighbours(policy: LearnedRel17, setup: Setup, goal: Limits) -> Iterator[LearnedRel17]:
-    drx, pairs = policy.drx, cycle_pairs(setup.cell, policy.aims.max_sleep_ms, goal.mean_delay_ms)
+def _neighbours(policy: LearnedRel17, setup: Setup, allowed_ms: float) -> Iterator[LearnedRel17]:
+    drx, pairs = policy.drx, cycle_pairs(setup.cell, policy.aims.max_sleep_ms, allowed_ms)
     long, short, timer = float(drx.long_cycle_ms), float(drx.short_cycle_ms or 0), drx.short_cycle_timer or 0
     by_distance = sorted(
         pairs, key=lambda pair: abs(math.log(pair[0] / long)) + 1.5 * abs(math.log(pair[1] / short))

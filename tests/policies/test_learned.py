@@ -176,13 +176,17 @@ REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
 
 @pytest.mark.parametrize("rate_per_s", [2, 20])
 @pytest.mark.parametrize(
-    "change", [{}, {"inactivity_ms": 10}, {"inactivity_ms": 10, "short_cycle_ms": 40, "short_cycle_timer": 4}]
+    "change",
+    [
+        {},
+        {"inactivity_ms": 10},
+        {"inactivity_ms": 10, "short_cycle_ms": 40, "short_cycle_timer": 4},
+        {"command": "drx"},
+    ],
 )
 def test_the_estimate_of_the_references_delay_agrees_with_the_engine(rate_per_s, change):
-    reference, trace = (
-        replace(REFERENCE, **change),
-        generate("poisson", duration_s=600, rate_per_s=rate_per_s),
-    )
+    reference = replace(REFERENCE, **change)
+    trace = generate("poisson", duration_s=600, rate_per_s=rate_per_s)
     runs = [Run(reference.at_offset(offset), trace, FR1).finish() for offset in range(0, 160, 10)]
     simulation = Run(Learned.for_target(Target(), FR1, reference), trace, FR1)
     simulation.finish()

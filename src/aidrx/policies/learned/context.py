@@ -80,9 +80,9 @@ def _observe(state: Any, model: Model, memory: Memory, time_ns: int, size_bytes:
     read_packet(context.history, time_ns, size_bytes, uplink, memory)
     lstm_step(model.network.cell, memory, model.network.scratch)
     if uplink:
-        note_uplink(context.reference, time_ns / 1e6, like_a_reply(context.history, size_bytes))
+        note_uplink(context.reference, time_ns, like_a_reply(context.history, size_bytes))
     else:
-        note_downlink(context.reference, time_ns / 1e6)
+        note_downlink(context.reference, time_ns)
     if context.packets < len(model.log.packets):
         for feature in range(PACKET_FEATURES):
             model.log.packets[context.packets, feature] = memory[feature]

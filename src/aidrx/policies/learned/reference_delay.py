@@ -1,7 +1,8 @@
-"""An estimate, from the packets seen so far, of the delay that the baseline would have given them.
+"""An estimate, from the packets seen so far, of the delay that the reference DRX would have given them.
 
-The target allows the baseline's mean delay on the same traffic, which a live scheduler cannot know in advance.
-So it follows a sketch of the baseline's timers at a few offsets. No reported figure comes from here.
+The target allows that mean delay, which a live scheduler cannot know in advance. So it follows the reference's
+timers at a few start offsets. It leaves out the wake-up signal and PDCCH skipping, and so errs low for those.
+No reported figure comes from here.
 """
 
 import math
@@ -13,30 +14,32 @@ from numpy.typing import NDArray
 from aidrx._jit import inline
 from aidrx._records import record
 from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.cdrx_machine import NOTHING, Drx, next_on_duration, timer_ends
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell
 
 _OFFSETS = 8
-_GOLDEN = (math.sqrt(5) - 1) / 2
-ByOffset = Annotated[NDArray[np.float64], _OFFSETS]
+_GOLDEN = (
+    math.sqrt(5) - 1
+) / 2  # its multiples spread evenly over a cycle, and over any period of the traffic
+ByOffset = Annotated[NDArray[np.int64], _OFFSETS]
 
 
 class ReferenceDelay:
-    """Times are in ms. A cycle of 0 is no DRX."""
+    """Times are slots. For each offset they are moved by its `shift`, so that one grid serves them all."""
 
-    long_cycle: float
-    short_cycle: float
-    short_timer: float
-    on_duration: float
-    inactivity: float
-    service: float
+    drx: Drx
+    slot_ns: int
+    service_ms: float
     """The mean delay of a packet that finds the UE awake."""
-    request_lead: float
+    request_lead: int
     """How long the UE is awake before its uplink is received."""
     delay_ms: float
     """Summed over the downlink packets so far."""
-    last_arrival: float
-    awake_until: ByOffset
+    last_arrival: int
+    shift: ByOffset
+    active_until: ByOffset
+    short_until: ByOffset
     wake_at: ByOffset
     waiting: ByOffset
 
@@ -44,58 +47,59 @@ class ReferenceDelay:
 def reference_of(baseline: Fixed, cell: Cell) -> ReferenceDelay:
     reference = record(
         ReferenceDelay,
-        service=cell.slot_ms * (1.5 + np.mean(cell.to_dl)) + cell.error_rate * cell.harq_turnaround_ms,
-        request_lead=cell.grant_delay_ms + cell.slot_ms * (1 + max(cell.to_ul)),
+        slot_ns=cell.slot_ns,
+        service_ms=cell.slot_ms * (1.5 + np.mean(cell.to_dl)) + cell.error_rate * cell.harq_turnaround_ms,
+        request_lead=cell.slots(cell.grant_delay_ms) + 1 + max(cell.to_ul),
     )
     if isinstance(baseline, Cdrx):
-        reference.long_cycle, reference.on_duration = (
-            float(baseline.long_cycle_ms),
-            float(baseline.on_duration_ms),
-        )
-        reference.short_cycle, reference.inactivity = (
-            float(baseline.short_cycle_ms or 0),
-            baseline.inactivity_ms,
-        )
-        reference.short_timer = reference.short_cycle * (baseline.short_cycle_timer or 0)
+        reference.drx = baseline.machine(cell)
+        reference.shift[:] = np.arange(_OFFSETS) * _GOLDEN * cell.slots(baseline.long_cycle_ms)
     return reference
 
 
 @inline
-def _catch_up(reference: ReferenceDelay, offset: int, time: float) -> None:
-    if reference.waiting[offset] and time >= reference.wake_at[offset]:
-        reference.waiting[offset], reference.awake_until[offset] = (
-            0,
-            reference.wake_at[offset] + reference.inactivity,
-        )
+def _grant(reference: ReferenceDelay, offset: int, slot: int, command: int) -> None:
+    """A grant for new data in `slot`, which leaves nothing waiting."""
+    drx, reference.waiting[offset] = reference.drx, 0
+    drx.inactivity_until = slot + 1 + drx.inactivity
+    reference.active_until[offset], reference.short_until[offset] = timer_ends(drx, command, slot + 1)
 
 
 @inline
-def note_downlink(reference: ReferenceDelay, time: float) -> None:
-    waits = 0.0
-    for offset in range(_OFFSETS if reference.long_cycle else 0):
-        _catch_up(reference, offset, time)
-        if time >= reference.awake_until[offset]:
-            short = time < reference.awake_until[offset] + reference.short_timer
-            cycle = reference.short_cycle if short else reference.long_cycle
-            cycles = (time + offset * _GOLDEN * reference.long_cycle) / cycle
-            into = (cycles - math.floor(cycles)) * cycle
-            if into >= reference.on_duration:
-                reference.wake_at[offset] = time + cycle - into
-                reference.waiting[offset] += 1
-                waits += cycle - into
-                continue
-        reference.awake_until[offset] = time + reference.inactivity
-    reference.delay_ms += reference.service + waits / _OFFSETS
-    reference.last_arrival = time
+def _catch_up(reference: ReferenceDelay, offset: int, slot: int) -> None:
+    if reference.waiting[offset] and slot >= reference.wake_at[offset]:
+        _grant(reference, offset, reference.wake_at[offset], reference.drx.command)
 
 
 @inline
-def note_uplink(reference: ReferenceDelay, time: float, like_a_reply: bool) -> None:
+def note_downlink(reference: ReferenceDelay, time_ns: int) -> None:
+    drx, waits, reference.last_arrival = reference.drx, 0, -(-time_ns // reference.slot_ns)
+    for offset in range(_OFFSETS if drx.long_cycle.numerator else 0):
+        wake = slot = reference.last_arrival + reference.shift[offset]
+        _catch_up(reference, offset, slot)
+        if reference.waiting[offset]:
+            wake = reference.wake_at[offset]
+        elif slot >= reference.active_until[offset]:
+            # An on-duration that began earlier may still run, unless a DRX command has ended it.
+            began = max(slot - drx.on_duration + 1, reference.active_until[offset] if drx.command else 0)
+            short_until = reference.short_until[offset] if drx.short_cycle_timer else 0
+            wake = reference.wake_at[offset] = next_on_duration(drx, began, short_until)
+        if wake > slot:
+            reference.waiting[offset] += 1
+            waits += wake - slot
+        else:
+            _grant(reference, offset, slot, drx.command)
+    reference.delay_ms += reference.service_ms + waits * reference.slot_ns / (1e6 * _OFFSETS)
+
+
+@inline
+def note_uplink(reference: ReferenceDelay, time_ns: int, like_a_reply: bool) -> None:
     """A request wakes the UE, and ends the wait of what is buffered. A reply to that data would not exist."""
-    woken = max(time - reference.request_lead, reference.last_arrival)
-    for offset in range(_OFFSETS if reference.long_cycle else 0):
+    received, saved = time_ns // reference.slot_ns, 0
+    for offset in range(_OFFSETS if reference.drx.long_cycle.numerator else 0):
+        woken = max(received - reference.request_lead, reference.last_arrival) + reference.shift[offset]
         _catch_up(reference, offset, woken)
-        if reference.waiting[offset] and like_a_reply:
-            continue
-        reference.delay_ms -= reference.waiting[offset] * (reference.wake_at[offset] - woken) / _OFFSETS
-        reference.waiting[offset], reference.awake_until[offset] = 0, time + reference.inactivity
+        if not (reference.waiting[offset] and like_a_reply):
+            saved += reference.waiting[offset] * (reference.wake_at[offset] - woken)
+            _grant(reference, offset, received - 1 + reference.shift[offset], NOTHING)
+    reference.delay_ms -= saved * reference.slot_ns / (1e6 * _OFFSETS)

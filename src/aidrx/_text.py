@@ -14,11 +14,11 @@ def spelt_out(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def percent(share: float) -> str:
-    """A share of packets. Near all of them it has more digits, so that it is never rounded up to all.
+def percent(share: float, below: float = 1) -> str:
+    """A share, with as many digits as it takes not to round it up to `below`.
 
-    >>> percent(0.98), percent(0.5432), percent(0.99999), percent(1)
-    ('98%', '54.3%', '99.999%', '100%')
+    >>> percent(0.98), percent(0.5432), percent(0.99999), percent(1), percent(0.97996, below=0.98)
+    ('98%', '54.3%', '99.999%', '100%', '97.996%')
     """
-    digits = next((n for n in range(1, 9) if round(100 * share, n) < 100), 0)
+    digits = next((n for n in range(1, 9) if round(100 * share, n) < round(100 * below, 9)), 1)
     return f"{round(100 * share, digits):.10g}%"

@@ -187,12 +187,9 @@ class Trace:
         middle = (self.start_ns + self.end_ns) // 2
         return self.between(self.start_ns, middle), self.between(middle, self.end_ns)
 
-    def latest(self, max_packets: int, max_duration_s: float) -> Self:
-        """Its last stretch, within both limits: what keeps learning bounded on a huge capture."""
-        start_ns = self.end_ns - round(max_duration_s * 1e9)
-        if len(self) > max_packets:
-            start_ns = max(start_ns, int(self.time_ns[-max_packets]))
-        return self.between(start_ns, self.end_ns) if start_ns > self.start_ns else self
+    def latest(self, max_packets: int) -> Self:
+        """Its last stretch, with at most about that many packets."""
+        return self.between(int(self.time_ns[-max_packets]), self.end_ns) if len(self) > max_packets else self
 
     @cached_property
     def lanes(self) -> Lanes:

@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -31,8 +33,11 @@ def test_simulate_gives_the_figures_of_its_python_call(capsys):
     figures = as_json(
         capsys, "simulate", "cdrx", "web.pcap", *DRX, "--seed", "3", "--cell", "fr2", "--5qi", "2"
     )
-    policy = aidrx.Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
-    assert figures == aidrx.simulate(policy, "web.pcap", seed=3, cell="fr2", five_qi=2).to_dict()
+    settings = {"long_cycle_ms": 160, "inactivity_ms": 100, "on_duration_ms": 8}
+    assert (
+        figures
+        == aidrx.simulate("cdrx", "web.pcap", settings=settings, seed=3, cell="fr2", five_qi=2).to_dict()
+    )
     assert sum(figures["time_share"].values()) == pytest.approx(1)
     assert figures["dl_delay_ms"].keys() >= {"mean", "p50", "p98", "max"}
     assert figures != as_json(capsys, "simulate", "cdrx", "web.pcap", *DRX, "--cell", "fr2", "--5qi", "2")
@@ -99,22 +104,22 @@ def test_compare_without_a_capture_says_that_its_traffic_is_generated(capsys):
 def test_what_is_learnt_does_not_depend_on_the_scored_half():
     trace = aidrx.generate("web", duration_s=60, page_gap_s=5)
     changed = trace.halves()[0].between(0, trace.end_ns)
-    settings = [
-        [
-            each.score.policy.settings()
-            for each in aidrx.compare(each, policies=["tuned", "lte-drx", "learned-rel17"]).entries
-        ]
-        for each in (trace, changed)
+    names = ["tuned", "lte-drx", "ai-drx", "learned-rel17", "learned"]
+    one, other = (aidrx.compare(each, policies=names) for each in (trace, changed))
+    assert [one[name].policy.settings() for name in names] == [
+        other[name].policy.settings() for name in names
     ]
-    assert settings[0] == settings[1]
+    assert one["learned"].mean_power != other["learned"].mean_power
+    for name, network in (("ai-drx", attrgetter("predictor")), ("learned", attrgetter("aims.forecaster"))):
+        np.testing.assert_equal(network(one[name].policy).stored(), network(other[name].policy).stored())
 
 
 def test_compare_leaves_out_what_cannot_run_and_says_why():
     few = aidrx.generate("poisson", rate_per_s=1, duration_s=20)
     comparison = aidrx.compare(few, policies=["ai-drx", "learned-rel17"], cell="lte")
     assert [entry.name for entry in comparison.entries] == ["baseline"]
-    assert "too few packets to train" in comparison.notes[0]
-    assert "LTE has no PDCCH skipping" in comparison.notes[1]
+    assert "too few packets to train" in comparison.remarks[0]
+    assert "LTE has no PDCCH skipping" in comparison.remarks[1]
     assert "<table" in comparison._repr_html_()
 
 

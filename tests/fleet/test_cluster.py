@@ -54,7 +54,9 @@ def test_a_worker_killed_at_work_changes_no_result(captures, plan, tmp_path, mon
             team[0].kill()
             assert process.poll() is None
             out, err = process.communicate()
-        assert (process.returncode, err) == (0, "")
+        assert process.returncode == 0 and all(
+            "feed.pcap: There is no uplink" in line for line in err.splitlines()
+        )
         assert json.loads(out) == plan.to_dict()
         assert len(client.nthreads()) == 1
 

@@ -27,16 +27,17 @@ def test_figures_are_those_of_the_engine_on_the_second_half(plan):
     assert len(plan.profiles) == 2
     for each in plan.devices:
         later = read_trace(each.device.file).halves()[1]
-        policy = plan.profiles[each.assigned - 1].policy if each.assigned else plan.setup.baseline
-        planned, baseline = (plan.setup.score(one, later) for one in (policy, plan.setup.baseline))
-        goal = plan.setup.limits(later)
+        setup = setup_for(five_qi=each.five_qi)
+        policy = plan.profiles[each.assigned - 1].policy if each.assigned else setup.baseline
+        planned, baseline = (setup.score(one, later) for one in (policy, setup.baseline))
+        goal = setup.limits(later)
         assert each.planned.mean_power == pytest.approx(planned.mean_power, rel=1e-3)
         assert each.baseline.mean_power == pytest.approx(baseline.mean_power, rel=1e-3)
         assert each.planned.mean_delay_ms == pytest.approx(planned.mean_delay_ms)
         assert each.target["mean_delay_ms"] == pytest.approx(goal.mean_delay_ms)
         assert each.planned.meets_target == (not goal.misses_of(planned))
     assert len({each.target["mean_delay_ms"] for each in plan.devices}) > 1
-    assert plan.totals.power == pytest.approx(sum(each.planned.mean_power for each in plan.devices))
+    assert plan.totals.power == pytest.approx(sum(each.advised.mean_power for each in plan.devices))
     assert plan.totals.saving > 0.2
 
 
@@ -44,8 +45,9 @@ def test_a_profile_keeps_the_margin_and_saves_power_on_the_first_half(plan):
     assigned = [each for each in plan.devices if each.assigned]
     assert len(assigned) > len(plan.profiles)
     for each in assigned:
-        evaluator = Evaluator([read_trace(each.device.file).halves()[0]], plan.setup, workers=1)
-        new, old = Judge(evaluator).rate([each.planned.policy, plan.setup.baseline])
+        setup = setup_for(five_qi=each.five_qi)
+        evaluator = Evaluator([read_trace(each.device.file).halves()[0]], setup, workers=1)
+        new, old = Judge(evaluator).rate([each.planned.policy, setup.baseline])
         assert new.power < old.power
         assert any(Judge(evaluator, margin=margin).rate([each.planned.policy])[0].meets for margin in MARGINS)
     assert each.own.policy == advise(evaluator).policy
@@ -61,8 +63,11 @@ def test_the_second_half_changes_no_choice_and_a_miss_is_counted_and_withdrawn(t
     assert (same.devices[0].status, same.devices[0].profile, same.totals.meets_target) == ("served", 1, 1)
     (device,) = sparse.devices
     assert (device.assigned, device.profile, device.status) == (1, None, "withdrawn")
-    assert (sparse.totals.meets_target, sparse.totals.baseline_meets_target) == (0, 1)
-    assert sparse.verdict.startswith("Keep your settings") and "0 of 1 met the target" in sparse.verdict
+    assert (sparse.totals.planned_meets_target, sparse.totals.meets_target) == (0, 1)
+    assert (
+        sparse.totals.saving == device.saving == 0 < sparse.totals.planned_saving
+    )  # the advice is the baseline
+    assert sparse.verdict.startswith("Keep your settings") and "for 1 device did not hold" in sparse.verdict
 
 
 def test_a_device_that_misses_its_target_gets_the_profile_before_one_that_would_save(captures, tmp_path):
@@ -81,7 +86,7 @@ def test_devices_with_no_advice_keep_the_baseline_and_are_named(tmp_path):
     assert [(each.status, each.profile, each.planned) for each in plan.devices] == [
         ("too-short", None, None)
     ] * 5
-    assert "where 30 are needed" in plan.devices[-1].reason
+    assert "of the 30 packets" in plan.devices[-1].reason
     assert "too short" in plan.verdict and len(plan.table()) == 5
     json.dumps(plan.to_dict(), allow_nan=False)
 

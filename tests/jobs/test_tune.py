@@ -68,7 +68,7 @@ def test_a_short_capture_gets_no_advice():
 def test_an_impossible_target_shows_the_nearest():
     tuning = tune(CALL, target=Target(five_qi=1, mean_delay_ms=0.1))
     assert (tuning.outcome, tuning.recommended, tuning.text) == ("unmet", None, None)
-    assert "the nearest is no DRX" in tuning.verdict
+    assert "The nearest is no DRX" in tuning.verdict
 
 
 def test_a_baseline_that_misses_the_target_is_replaced_even_at_a_cost():
@@ -132,7 +132,7 @@ def test_compare_ranks_tuned_and_tells_what_later_releases_and_idling_add():
     assert all(each.mean_power < comparison[each.name].mean_power for each in comparison.with_rrc_release)
     assert len(comparison.with_rrc_release) == 2
     assert not compare(CALL, policies=["baseline"]).with_rrc_release
-    assert simulate("tuned", trace).policy == comparison["tuned"].score.policy
+    assert simulate("tuned", trace).policy.at_offset(0) == comparison["tuned"].score.policy
 
 
 def test_compare_recommends_only_what_the_gnb_can_run(tuning):

@@ -64,8 +64,8 @@ def assert_decides_as(result, plans):
 
 
 def check_same_as_simulation(policy, trace, cell, batches, seed):
-    result = simulate(policy, trace, cell=cell, seed=seed, timeline=True)
     controller = Controller(policy, cell=cell, seed=seed, start_ns=trace.start_ns)
+    result = simulate(controller.policy, trace, cell=cell, seed=seed, timeline=True)
     controller.add(0)
     assert_decides_as(result, fed(controller, events_of(result), end_of(result), batches, seed)[0])
 

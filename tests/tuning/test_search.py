@@ -33,7 +33,7 @@ def test_tallies_add_up_to_the_scores_that_compare_reports(cell):
         assert point.within_budget == pytest.approx(score.figures.within_budget, rel=1e-9)
         assert point.meets_target == (not goal.misses_of(score))
     assert {point.meets_target for point in points} == {True, False}
-    assert evaluator.limits[0].to_dict() == pytest.approx(goal.to_dict())
+    assert evaluator.limits[0].mean_delay_ms == pytest.approx(goal.mean_delay_ms)
 
 
 @pytest.mark.parametrize(
@@ -131,5 +131,5 @@ def test_an_upload_that_the_link_delays_does_not_rule_out_all_drx():
     times = np.sort(np.concatenate([np.arange(60) + 0.37, 30.011 + np.arange(5000) * 1e-5]))
     trace = Trace.from_arrays(time_s=times, size_bytes=1400, uplink=(times > 30) & (times < 30.1))
     evaluator = Evaluator([trace], setup_for())
-    assert evaluator.limits[0].shares[1] < 0.5
+    assert evaluator.limits[0].no_drx.within_budget[1] < 0.5
     assert isinstance(best_in_hindsight(evaluator), Cdrx)

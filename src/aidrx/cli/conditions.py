@@ -33,7 +33,10 @@ SHARE = Parameter(converter=_share)
 @dataclass(frozen=True, kw_only=True)
 class ConditionFlags:
     five_qi: Annotated[int | None, Parameter(name="--5qi")] = None
-    """The service's 5QI or QCI, which sets the delay target: 1 voice, 2 video calls, 3 games, 9 (default) apps."""
+    """The service's 5QI or QCI, which sets the delay target: 1 voice, 2 video calls, 3 games, 9 apps.
+
+    By default 1 or 2 if the traffic is plainly such a call, and otherwise 9.
+    """
     cell: str | None = None
     """fr1 (default), fr2, lte, ideal, a .toml cell file, or an srsRAN gNB's .yml."""
     baseline: str | None = None
@@ -46,12 +49,12 @@ class ConditionFlags:
     """The UE's speed, in a cell with beams."""
     budget_ms: float | None = None
     """The delay allowed on the radio, in place of the 5QI's."""
-    within_budget: Annotated[float, SHARE] = 0.98
-    """The share of packets that must be within that budget, from 0 to 1."""
+    within_budget: Annotated[float | None, SHARE] = None
+    """The share of packets that must be within that budget. By default 0.98; more for 5QIs 82 to 90."""
     max_sleep_ms: float | None = None
     """The longest sleep allowed. By default the budget less one retransmission."""
     mean_delay_ms: float | None = None
-    """The mean downlink delay allowed. By default the baseline's, and at least 5% of the 5QI's budget."""
+    """The mean downlink delay allowed. By default that of 3GPP's reference DRX, and at least 5% of the 5QI's budget."""
     interactive: Annotated[bool | None, Parameter(negative="--not-interactive", show_default=False)] = None
     """Keep chains of requests, such as page loads, quick: 1% of the budget, not 5%. By default, if TCP shows them."""
     seed: int = 0

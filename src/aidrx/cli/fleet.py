@@ -131,15 +131,15 @@ def _device_row(each: "DeviceResult") -> list[str]:
 
     use = str(each.profile) if each.profile else "baseline"
     row = [each.name, str(each.five_qi), f"{each.device.packets:,}", use, each.status]
-    if not (each.planned and each.baseline and each.target):
+    if not (each.advised and each.baseline and each.target):
         return [*row, *[""] * 5]
     return [
         *row,
-        f"{each.planned.mean_power:,.2f}",
-        change(each.saving or 0) if each.assigned else "",
-        f"{each.planned.mean_delay_ms:,.1f}",
+        f"{each.advised.mean_power:,.2f}",
+        change(each.saving or 0) if each.profile else "",
+        f"{each.advised.mean_delay_ms:,.1f}",
         f"{each.target['mean_delay_ms']:,.1f}",
-        "met" if each.planned.meets_target else "MISSED",
+        "met" if each.advised.meets_target else "MISSED",
     ]
 
 
@@ -156,7 +156,7 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
     rows, texts = [], []
     for profile in plan.profiles:
         own = plan.totals_of(profile)
-        figures = f"{own.devices:,}", f"{own.meets_target:,}", change(own.saving)
+        figures = f"{own.devices:,}", f"{own.planned_meets_target:,}", change(own.planned_saving)
         rows.append([str(profile.number), profile.policy.describe(), *figures])
         if plan.users_of(profile):
             texts += [f"Profile {profile.number} ({plan.format}):", "", profile.text]

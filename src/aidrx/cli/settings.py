@@ -32,7 +32,7 @@ class SettingFlags:
     on_duration_ms: Annotated[Fraction | None, _DRX] = None
     """How long it listens in each cycle."""
     start_offset_ms: Annotated[int | None, _DRX] = None
-    """Where in the cycle it listens. By default 0, where the first packet is."""
+    """Where in the cycle it listens. By default a typical offset, which the result names."""
     slot_offset_ms: Annotated[Fraction | None, _DRX] = None
     """A further offset, in steps of 1/32 ms."""
     short_cycle_ms: Annotated[Fraction | None, _DRX] = None

@@ -19,7 +19,7 @@ from aidrx.jobs.catalogue import live_policy
 from aidrx.jobs.conditions import Conditions, files_of, setup_for
 from aidrx.jobs.fitter import ModelLike, PredictorLike
 from aidrx.jobs.simulation import Simulation
-from aidrx.readers import PcapWriter, Source
+from aidrx.readers import PcapWriter, Source, read_trace
 from aidrx.trace import Trace
 
 # Assumption: a run keeps to real time if 98% of its packets are handed on within this long of their time.
@@ -116,7 +116,8 @@ def emulate(
     inputs = [each for each in named if isinstance(each, str | os.PathLike)]
     if pcap is not None:
         check_output(pcap, "capture", inputs, force=force)
-    setup = setup_for(**conditions)
+    past = [] if learn_from is None else [learn_from := read_trace(learn_from)]
+    setup = setup_for(*past, **conditions)
     with ExitStack() as stack:
         hosts = stack.enter_context(
             two_hosts(ue, network, stdout)

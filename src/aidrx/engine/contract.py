@@ -145,6 +145,11 @@ def needs(policy: Policy) -> str:
     return "signalling that no release has" if policy.release is None else f"Rel-{policy.release}"
 
 
+def needs_scheduler(policy: Policy) -> bool:
+    """Whether the gNB must run code for it. Only a policy that is `configurable` is a matter of settings alone."""
+    return not getattr(policy, "configurable", False)
+
+
 @runtime_checkable
 class OnGrid(Protocol):
     """A policy that follows the DRX grid, and so depends on the start offset that the gNB gives the UE."""

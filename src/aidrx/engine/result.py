@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx.engine.contract import Policy, needs
+from aidrx.engine.contract import Policy, needs, needs_scheduler
 from aidrx.engine.figures import SILENCE_MS, Delays, Figures
 from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
@@ -135,6 +135,7 @@ class Result:
             "policy": self.policy.name,
             "settings": self.policy.settings(),
             "needs": needs(self.policy),
+            "needs_scheduler": needs_scheduler(self.policy),
             "trace": self.trace.origin.name,
             "cell": self.cell.name,
             "seed": self.seed,

@@ -17,6 +17,7 @@ from aidrx.errors import InputError
 from aidrx.fleet.inputs import Inputs, Omission, as_text
 from aidrx.fleet.workers import Failed, Workers
 from aidrx.readers import Source, read_devices
+from aidrx.scoring.calls import call_5qi
 from aidrx.trace import Origin, Trace
 
 _IN_MEMORY_BYTES = 2**25
@@ -31,6 +32,9 @@ class Device:
     packets: int
     duration_s: float
     notes: tuple[str, ...]
+    call_5qi: int | None
+    """If its traffic is plainly a call."""
+    missing_direction: str | None
     digest: str
     """Of all that replay takes from the trace."""
     halves: tuple[range, ...] = field(default=(), repr=False, compare=False)
@@ -91,7 +95,9 @@ def read_fleet(inputs: Inputs, options: Mapping[str, Any], workers: Workers, spo
                 report(1)
     devices: dict[object, Device] = {}
     for device in chain.from_iterable(_named(each.name, read[each.name], inputs) for each in inputs.found):
-        if (first := devices.setdefault((device.digest, device.addresses), device)) is not device:
+        if device.missing_direction:
+            inputs.failures.append(Omission(device.name, device.missing_direction))
+        elif (first := devices.setdefault((device.digest, device.addresses), device)) is not device:
             inputs.skipped.append(Omission(device.name, f"the same packets as {first.name}"))
     return list(devices.values())
 
@@ -121,6 +127,8 @@ def _packed(trace: Trace) -> _Packed:
         packets=len(trace),
         duration_s=trace.duration_s,
         notes=tuple(map(as_text, trace.origin.notes)),
+        call_5qi=call_5qi(trace),
+        missing_direction=trace.origin.missing_direction,
         digest=digest.hexdigest(),
     )
     bare = replace(trace, flow=None, flow_names=(), origin=Origin())  # no name or address leaves this machine

@@ -32,16 +32,16 @@ def _advised(evaluator: Evaluator) -> dict[str, Any]:
         return {"outcome": "too-short", "shortfall": lack}
     advice = advise(evaluator)
     advice = advice.unaligned or advice  # a setting that is aligned to one device cannot be shared
-    if advice.outcome != "change":
-        return {"outcome": advice.outcome}
-    (baseline,) = Judge(evaluator).rate([evaluator.setup.baseline])
+    if advice.outcome != "change" or not advice.attainable:
+        return {"outcome": advice.outcome if advice.attainable else "unmet"}
+    judge, baseline = Judge(evaluator), evaluator.setup.baseline
     kept = [n for n, margin in enumerate(MARGINS) if _keeps(evaluator, advice.choice, margin)]
     return {
         "outcome": "change",
         "code": code_of_policy(advice.choice, evaluator.setup),
         "margin": max(kept, default=None),
-        "baseline_power": baseline.power,
-        "baseline_meets": baseline.meets,
+        "baseline_power": judge.rate([baseline])[0].power,
+        "baseline_meets": judge.accepts(baseline),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, Unpack
 
@@ -20,8 +21,10 @@ from aidrx.fleet.local import LocalWorkers
 from aidrx.fleet.result import DeviceResult, Fleet, Profile
 from aidrx.fleet.saved import SavedWork
 from aidrx.fleet.selection import Gains, select
-from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.jobs.conditions import Conditions, call_note, leaves_5qi_open, setup_for
+from aidrx.radio.qos import DEFAULT_5QI
 from aidrx.readers import ReadOptions, Source
+from aidrx.scoring.calls import VIDEO_5QI, VOICE_5QI
 from aidrx.scoring.evaluator import worker_count
 from aidrx.scoring.score import Point
 from aidrx.scoring.setup import Setup
@@ -64,7 +67,7 @@ def plan_fleet(
         if scheduler:
             local.close()
         dispatcher = Dispatcher(team, spool, store, fresh=fresh)
-        for device, own in zip(devices, _setups(devices, classes, setup), strict=True):
+        for device, own in zip(devices, _setups(devices, classes, conditions), strict=True):
             dispatcher.enrol(device, own)
         store.prune()
         dispatcher.ask("Tuning each device", jobs.tune, {member: [jobs.OWN] for member in dispatcher.members})
@@ -100,12 +103,20 @@ def _check_any(devices: Sequence[object], failures: Sequence[Omission]) -> None:
         raise InputError(f"no input can be used: {named}{more}")
 
 
-def _setups(devices: Sequence[Device], classes: Mapping[str, Setup], default: Setup) -> list[Setup]:
-    """The first pattern that matches a device decides."""
+def _setups(devices: Sequence[Device], classes: Mapping[str, Setup], conditions: Conditions) -> list[Setup]:
+    """The first pattern that matches a device decides. With no 5QI at all, a call gets that of a call."""
     matches = [[pattern for pattern in classes if _matches(device, pattern)] for device in devices]
     if unused := classes.keys() - {pattern for patterns in matches for pattern in patterns}:
         raise InputError(f"--5qi-of: {min(unused)!r} matches no device's file, folder or address")
-    return [classes[patterns[0]] if patterns else default for patterns in matches]
+    by_call = dict.fromkeys((None, VOICE_5QI, VIDEO_5QI), setup_for(**conditions))
+    for five_qi in (VOICE_5QI, VIDEO_5QI) if leaves_5qi_open(conditions) else ():
+        by_call[five_qi] = replace(
+            setup_for(**conditions | {"five_qi": five_qi}), notes=(call_note(five_qi),)
+        )
+    return [
+        classes[each[0]] if each else by_call[device.call_5qi]
+        for device, each in zip(devices, matches, strict=True)
+    ]
 
 
 def _matches(device: Device, pattern: str) -> bool:
@@ -169,7 +180,8 @@ def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
     baseline = point(BASELINE)
     return DeviceResult(
         device=member.device,
-        five_qi=member.setup.target.five_qi,
+        five_qi=member.setup.target.five_qi or DEFAULT_5QI,
+        assumed=member.setup.notes,
         tuning=tuned["outcome"],
         shortfall=tuned.get("shortfall"),
         cautions=tuple(tuned["cautions"]),

@@ -13,6 +13,8 @@ from aidrx.policies.reference import Fixed
 from aidrx.readers.packets import counted
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
+from aidrx.summary.verdicts import sentences
+from aidrx.summary.wording import less_power
 from aidrx.tuning.advice import Outcome
 
 if TYPE_CHECKING:
@@ -46,6 +48,8 @@ class DeviceResult:
 
     device: Device
     five_qi: int
+    assumed: tuple[str, ...]
+    """Why it has that 5QI, if nobody gave it."""
     tuning: Outcome
     """What the tuner says of the first half."""
     shortfall: str | None
@@ -65,11 +69,18 @@ class DeviceResult:
         return self.device.name
 
     @property
+    def advised(self) -> Point | None:
+        """Under what it is advised to use: its profile if that held, and otherwise the baseline."""
+        return self.planned if self.status == "served" else self.baseline
+
+    @property
     def saving(self) -> float | None:
-        """The share of the baseline's power that `planned` saves."""
-        if not self.planned or not self.baseline:
-            return None
-        return saving(self.planned.mean_power, self.baseline.mean_power)
+        """The share of the baseline's power that `advised` saves."""
+        return (
+            saving(self.advised.mean_power, self.baseline.mean_power)
+            if self.advised and self.baseline
+            else None
+        )
 
     @property
     def status(self) -> Status:
@@ -104,16 +115,17 @@ class DeviceResult:
             "assigned": self.assigned,
             "saving": self.saving,
             "target": self.target,
+            "advised": self.advised and self.advised.to_dict(),
             "planned": self.planned and self.planned.to_dict(),
             "baseline": self.baseline and self.baseline.to_dict(),
             "own": self.own and self.own.to_dict(),
-            "notes": [*device.notes, *self.cautions],
+            "notes": [*device.notes, *self.assumed, *self.cautions],
         }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Totals:
-    """On held-out traffic, with each device as it was assigned: a profile that is then withdrawn still counts."""
+    """On the second halves, with each device on what it is advised to use."""
 
     devices: int
     scored: int
@@ -125,20 +137,25 @@ class Totals:
     """The sum of the devices' mean powers."""
     baseline_power: float
     own_power: float
+    planned_power: float
+    planned_meets_target: int
+    """These two are the held-out check of the plan: a profile that was then withdrawn still counts."""
 
     @classmethod
     def of(cls, devices: Sequence[DeviceResult]) -> "Totals":
-        planned, baseline, own = (
+        advised, planned, baseline, own = (
             [point for each in devices if (point := getattr(each, name))]
-            for name in ("planned", "baseline", "own")
+            for name in ("advised", "planned", "baseline", "own")
         )
         return cls(
             devices=len(devices),
             scored=len(planned),
-            meets_target=sum(point.meets_target for point in planned),
+            meets_target=sum(point.meets_target for point in advised),
+            planned_meets_target=sum(point.meets_target for point in planned),
             baseline_meets_target=sum(point.meets_target for point in baseline),
             own_meets_target=sum(point.meets_target for point in own),
-            power=sum(point.mean_power for point in planned),
+            power=sum(point.mean_power for point in advised),
+            planned_power=sum(point.mean_power for point in planned),
             baseline_power=sum(point.mean_power for point in baseline),
             own_power=sum(point.mean_power for point in own),
         )
@@ -148,6 +165,10 @@ class Totals:
         return saving(self.power, self.baseline_power)
 
     @property
+    def planned_saving(self) -> float:
+        return saving(self.planned_power, self.baseline_power)
+
+    @property
     def own_saving(self) -> float:
         """If each device had a setting of its own."""
         return saving(self.own_power, self.baseline_power)
@@ -155,7 +176,7 @@ class Totals:
     def to_dict(self) -> dict[str, Any]:
         return {
             name: getattr(self, name)
-            for name in (*(each.name for each in fields(self)), "saving", "own_saving")
+            for name in (*(each.name for each in fields(self)), "saving", "planned_saving", "own_saving")
         }
 
 
@@ -194,7 +215,8 @@ class Fleet:
 
     @property
     def notes(self) -> list[str]:
-        cautions = Counter(caution for each in self.devices if each.profile for caution in each.cautions)
+        said = (each.assumed + each.cautions * bool(each.profile) for each in self.devices)
+        cautions = Counter(caution for each in said for caution in each)
         notes = [f"For {counted(count, 'device')}: {caution}" for caution, count in cautions.items()]
         if not self.setup.gnb.per_ue and len({each.profile for each in self.devices}) > 1:
             notes.append(
@@ -205,28 +227,30 @@ class Fleet:
 
     @property
     def verdict(self) -> str:
-        """One sentence: what to use, and how it did on held-out traffic."""
+        """What to use, and what following that advice saves. Any profile that was withdrawn has a sentence."""
         totals, used = self.totals, [each.profile for each in self.devices if each.profile]
-        left = f"; {counted(len(self.failures), 'input')} could not be used" if self.failures else ""
+        left = self.failures and f"{counted(len(self.failures), 'input')} could not be used."
         if not totals.scored:
-            return f"Keep your settings: every capture is too short to advise a change{left}."
-        advice = "Keep your settings"
-        if used:
-            profiles, devices = counted(len(set(used)), "profile"), counted(totals.devices, "device")
-            advice = f"Use {profiles} for {len(used):,} of {devices}"
-        if not self.profiles:
-            return (
-                f"{advice}: no profile safely serves any device, and on held-out traffic "
-                f"{totals.meets_target:,} of {totals.scored:,} met the target{left}."
+            return sentences(
+                "Keep your settings: every capture is too short to advise a change.", left or None
             )
-        effect = (
-            f"saved {totals.saving:.0%} of the fleet's"
-            if totals.saving >= 0
-            else f"cost {-totals.saving:.0%} more"
-        )
-        return (
-            f"{advice}: on held-out traffic the plan {effect} power, and {totals.meets_target:,} of "
-            f"{totals.scored:,} met the target, against {totals.baseline_meets_target:,} under the baseline{left}."
+        limited = sum(bool(each.target and each.target["missed_with_no_drx"]) for each in self.devices)
+        within = f"{totals.meets_target:,} of {totals.scored:,} are within the target"
+        advice = f"Keep your settings: no profile safely serves any device, and {within}."
+        if used:
+            advice = (
+                f"Use {counted(len(set(used)), 'profile')} for {len(used):,} of {counted(totals.devices, 'device')}: "
+                f"the fleet then uses {less_power(totals.saving)}, and {within}, against "
+                f"{totals.baseline_meets_target:,} under the baseline."
+            )
+        withdrawn = sum(each.status == "withdrawn" for each in self.devices)
+        return sentences(
+            f"Even with no DRX, the link cannot meet the target of {counted(limited, 'device')}."
+            * bool(limited),
+            advice,
+            f"The profile that was chosen for {counted(withdrawn, 'device')} did not hold on held-out traffic, so the "
+            "baseline stays there." * bool(withdrawn),
+            left or None,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -261,7 +285,7 @@ class Fleet:
         """One row for each device, and then one with the status "failed" for each failure."""
         rows = [each.to_dict() for each in self.devices]
         for row in rows:
-            for name in ("target", "planned", "baseline", "own"):
+            for name in ("target", "advised", "planned", "baseline", "own"):
                 row[name] = {key: value for key, value in (row[name] or {}).items() if key != "settings"}
         rows += [{"name": each.name, "status": "failed", "reason": each.reason} for each in self.failures]
         return flat_table(row | _MARK for row in rows)

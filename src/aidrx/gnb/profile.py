@@ -6,9 +6,8 @@ from fractions import Fraction
 from typing import ClassVar
 
 from aidrx._checks import check_choice
-from aidrx.engine.contract import Policy
+from aidrx.engine.contract import Policy, needs_scheduler
 from aidrx.errors import InputError
-from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell
@@ -85,22 +84,27 @@ class Gnb(ABC):
         }
 
     def refusal(self, policy: Policy) -> str | None:
-        """Why it cannot run `policy`, if it cannot."""
-        if isinstance(policy, Cdrx):
-            lacked = [feature for feature, used in self.lacks(policy).items() if used]
-            return f"{self.kind} has no {lacked[0]}" if lacked else None
-        runs = isinstance(policy, AlwaysOn) or (self.per_ue and (policy.release or 99) <= self.release)
-        return None if runs else f"{self.kind} has no scheduler for {policy.name}"
+        """Why it cannot run `policy`, if that is a setting of standard DRX with a feature that it lacks."""
+        lacked = (
+            [feature for feature, used in self.lacks(policy).items() if used]
+            if isinstance(policy, Cdrx)
+            else []
+        )
+        return f"{self.kind} has no {lacked[0]}" if lacked else None
 
-    def objection(self, policy: Fixed, cell: Cell) -> str | None:
-        """Why `policy` must not be written for it, if it must not."""
+    def objection(self, policy: Policy, cell: Cell) -> str | None:
+        """Why `policy` must not be written for it, if it must not. Only what can be written is ever advised."""
         if isinstance(policy, Cdrx):
             policy.check(cell)
             if policy.strands_ues(cell):
                 return f"in the pattern {cell.pattern}, at some offsets its on-duration has no downlink slot"
-        return self.refusal(policy)
+            if policy.release_after_s:
+                return "the release to RRC idle is no setting of DRX"
+        return self.refusal(policy) or (
+            "it needs a scheduler of its own" if needs_scheduler(policy) else None
+        )
 
-    def text(self, policy: Fixed, cell: Cell) -> str:
+    def text(self, policy: Policy, cell: Cell) -> str:
         """The text to paste, with HARQ timers that fit the cell."""
         cell = self.running(cell)
         if reason := self.objection(policy, cell):

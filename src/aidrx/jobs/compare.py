@@ -16,7 +16,7 @@ from aidrx.errors import InputError, Unavailable
 from aidrx.generators import generate
 from aidrx.jobs.catalogue import BOUND, compared_names, listing_named
 from aidrx.jobs.comparison import RELEASE_AFTER_S, BoundEntry, Comparison
-from aidrx.jobs.conditions import Conditions, setup_for, unseen_chains
+from aidrx.jobs.conditions import Conditions, check_both_directions, setup_for, unseen_chains
 from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.custom import names_a_file
@@ -54,8 +54,9 @@ def compare(
     Whatever learns or is tuned sees only the first half. By default it takes every policy of the catalogue. With
     no trace it uses generated video traffic.
     """
-    setup = setup_for(**conditions)
-    whole = generate(DEMO_TRAFFIC, seed=setup.seed) if trace is None else read_trace(trace)
+    whole = generate(DEMO_TRAFFIC, seed=setup_for(**conditions).seed) if trace is None else read_trace(trace)
+    setup = setup_for(whole, **conditions)
+    check_both_directions(whole)
     if len(whole) < MIN_PACKETS:
         raise InputError(
             f"{whole.origin.name} has too few packets to learn from one half and score on the other: "
@@ -70,8 +71,11 @@ def compare(
     scorer = _Scorer(fitter)
     entries, notes = _entries(scorer, fitter, names, extra)
     setup, tunes = fitter.setup, "tuned" in names
+    untuned = _why_untuned(fitter) if tunes else "tuned was not among the policies"
     if tunes and fitter.advice.outcome != "change":
-        notes.append(f"tuned is the baseline: {_why_unchanged(fitter)}.")
+        notes.append(
+            f"tuned is the baseline: {untuned or 'on the first half, no change saved power safely'}."
+        )
     accuracy = None
     if any(entry.name == "ai-drx" for entry in entries) and "ai-drx" in names:
         with suppress(InputError):  # the scored half has no gap to predict
@@ -93,7 +97,8 @@ def compare(
             for entry in (entries if silent_share(whole) > _SILENT_SHARE else ())
             if entry.name in ("baseline", "tuned") and isinstance(entry.policy, Cdrx)
         ),
-        notes=(*notes, *unseen_chains(setup, [whole])),
+        untuned=untuned,
+        remarks=(*notes, *unseen_chains(setup, [whole])),
     )
 
 
@@ -103,7 +108,7 @@ class _Scorer:
     def __init__(self, fitter: Fitter) -> None:
         self._run = partial(fitter.setup.score, trace=fitter.scored, workers=worker_count(fitter.workers))
         self._settings: dict[Fixed, Score] = {}
-        self.limits = fitter.setup.limits(fitter.scored, self._score(fitter.setup.baseline))
+        self.limits = fitter.setup.limits(fitter.scored, self._score(fitter.setup.reference))
 
     def _score(self, policy: Policy) -> Score:
         if not isinstance(policy, Fixed):
@@ -150,7 +155,7 @@ def _entries(
 def _bound(trace: Trace, limits: Limits) -> BoundEntry:
     cap_ms = limits.target.sleep_cap_ms(0)  # an aligned setting may sleep that long
     bound = lower_bound(trace, limits.cell, mean_delay_ms=limits.mean_delay_ms, max_sleep_ms=cap_ms)
-    return BoundEntry(mean_power=bound.mean_power, price=bound.price)
+    return BoundEntry(mean_power=bound.mean_power, price=bound.price, meets_target=not limits.link_misses)
 
 
 def silent_share(trace: Trace) -> float:
@@ -166,10 +171,16 @@ def _later_releases(setup: Setup) -> list[int]:
     return [release for release in RELEASES if release > gnb.release or not gnb.short_cycle]
 
 
-def _why_unchanged(fitter: Fitter) -> str:
-    match fitter.advice.outcome:
-        case "too-short":
-            return f"the first half is too short to tune on, with {shortfall(fitter.on_learnt)}"
-        case "unmet":
-            return "no setting meets the target on the first half"
-    return "on the first half, no change saved power safely"
+def _why_untuned(fitter: Fitter) -> str | None:
+    """Why the search could give no sound setting, if it could not."""
+    if lack := shortfall(fitter.on_learnt):
+        return f"the first half is too short to tune on, with {lack}"
+    if fitter.advice.outcome == "unmet":
+        return "no setting meets the target on the first half"
+    for direction, learnt, scored in (
+        ("downlink", fitter.learnt.dl_packets, fitter.scored.dl_packets),
+        ("uplink", fitter.learnt.ul_packets, fitter.scored.ul_packets),
+    ):
+        if scored and not learnt:
+            return f"the first half has no {direction} packet to tune on, while the second has {scored:,}"
+    return None

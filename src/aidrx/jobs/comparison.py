@@ -5,19 +5,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from aidrx._tables import flat_table
-from aidrx.engine.contract import needs
 from aidrx.jobs.displayed import Displayed
-from aidrx.policies.reference import Fixed
 from aidrx.predictors import PredictorScore
 from aidrx.radio.legal import RELEASES
-from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Entry, Point, saving
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.target import Limits
+from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
 from aidrx.summary.tables import BOUND_MEANS
-from aidrx.summary.wording import change, less_power
+from aidrx.summary.wording import change, less_power, needs_in_words, reading_notes
 from aidrx.trace import Trace
 from aidrx.tuning.advice import WORTHWHILE_SAVING
 
@@ -35,8 +33,10 @@ class BoundEntry:
 
     mean_power: float
     price: float
+    meets_target: bool = True
+    """It does not if even no DRX misses the target."""
     name = "bound"
-    meets_target = yardstick = True
+    yardstick = True
 
     def to_dict(self, like: Entry) -> dict[str, Any]:
         """With the keys of a policy's entry, and None for each figure that only a run has."""
@@ -52,7 +52,7 @@ class BoundEntry:
             "mean_power": self.mean_power,
             "offsets": 1,
             "description": BOUND_MEANS,
-            "meets_target": True,
+            "meets_target": self.meets_target,
             "misses": [],
             "yardstick": True,
         }
@@ -75,7 +75,14 @@ class Comparison(Displayed):
     """What `tuned` would be with each release that the gNB lacks. They are named `tuned-rel16` and so on."""
     with_rrc_release: tuple[Entry, ...] = ()
     """`baseline` and `tuned`, released to idle after 10 s of silence, if much of the capture lies beyond that."""
-    notes: tuple[str, ...] = ()
+    untuned: str | None = None
+    """Why there is no sound tuned setting, if there is none."""
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, and what was left out."""
+        return [*reading_notes([self.trace]), *self.setup.notes, *self.remarks]
 
     @property
     def entries(self) -> tuple[Entry | BoundEntry, ...]:
@@ -87,25 +94,23 @@ class Comparison(Displayed):
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.entries)} policies. {self.verdict}>"
 
-    def _deployable(self, entry: Entry) -> bool:
-        return entry.name == "baseline" or not self.setup.gnb.refusal(entry.policy)
-
-    def _best(self, deployable: bool) -> Entry | None:
-        fit = [
-            e for e in self.scored if e.meets_target and not e.yardstick and self._deployable(e) == deployable
-        ]
+    def _best(self, writable: bool) -> Entry | None:
+        gnb, cell = self.setup.gnb, self.setup.cell
+        fit = [entry for entry in self.scored if entry.meets_target and not entry.yardstick]
+        fit = [entry for entry in fit if (gnb.objection(entry.policy, cell) is None) == writable]
         return min(fit, key=lambda entry: entry.mean_power, default=None)
 
     @property
     def recommended(self) -> Entry | None:
-        """The least power that meets the target and that the gNB can run. `baseline` is "keep your settings"."""
-        best, baseline = self._best(deployable=True), self["baseline"]
-        return baseline if best and baseline.meets_target and self.saving(best) < WORTHWHILE_SAVING else best
+        """The least power that meets the target and that can be written for the gNB. `baseline` is "keep it"."""
+        best, baseline = self._best(writable=True), self["baseline"]
+        keepable = not verdicts.baseline_fault(baseline, self.setup)
+        return baseline if best and keepable and self.saving(best) < WORTHWHILE_SAVING else best
 
     @property
     def best_research(self) -> Entry | None:
-        """The same among the policies that the gNB cannot run."""
-        return self._best(deployable=False)
+        """The same among the policies that need more than the gNB's settings."""
+        return self._best(writable=False)
 
     @property
     def format(self) -> str:
@@ -114,11 +119,8 @@ class Comparison(Displayed):
 
     @property
     def text(self) -> str | None:
-        """`recommended` as the gNB takes it, if it is a fixed setting."""
-        cell, gnb, policy = self.setup.cell, self.setup.gnb, self.recommended and self.recommended.policy
-        return (
-            gnb.text(policy, cell) if isinstance(policy, Fixed) and not gnb.objection(policy, cell) else None
-        )
+        """`recommended` as the gNB takes it."""
+        return self.setup.gnb.text(best.policy, self.setup.cell) if (best := self.recommended) else None
 
     @property
     def release_lines(self) -> list[str]:
@@ -148,39 +150,48 @@ class Comparison(Displayed):
 
     @property
     def verdict(self) -> str:
-        """One sentence: what to use, and what it saves."""
+        """What to use, and what it saves."""
         best, baseline = self.recommended, self["baseline"]
+        if link := verdicts.link_misses([self.limits]):
+            return link
         if best is None:
-            return f"Nothing that the gNB can run meets the target; the baseline has {baseline.misses[0]}."
-        delay = f"at a mean downlink delay of {best.mean_delay_ms:.1f} ms"
-        if best is baseline:
-            saves = ""
-            if any(
-                entry.name == "always-on" and entry.mean_power > best.mean_power for entry in self.entries
-            ):
-                saves = f"it saves {self.saving(best, 'always-on'):.0%} of the power of no DRX {delay}, and "
-            return (
-                f"Keep the baseline ({best.policy.describe()}): {saves}"
-                "nothing else that the gNB can run does better within the target."
+            fault = verdicts.baseline_fault(baseline, self.setup)
+            return verdicts.sentences("No setting in this comparison meets the target.", fault, self._search)
+        if best is not baseline:
+            advice = verdicts.use(f"{best.name} ({best.policy.describe()})", best, baseline, self.setup)
+            return verdicts.sentences(advice, self._search if best.name == "always-on" else None)
+        effect = f"it meets the target{verdicts.delay_of(best)}"
+        if any(entry.name == "always-on" and entry.mean_power > best.mean_power for entry in self.scored):
+            effect = f"it {verdicts.effect(best, self['always-on'], 'no DRX')}"
+        return f"Keep the baseline ({best.policy.describe()}): {effect}. {self._search}"
+
+    @property
+    def _search(self) -> str:
+        """Why no tuned setting is advised."""
+        if self.untuned:
+            silence = verdicts.long_silence([self.trace])
+            return verdicts.sentences(
+                f"No better setting could be searched for, since {self.untuned}.", silence
             )
-        saving = self.saving(best)
-        change = f"saves {saving:.0%} of" if saving >= 0 else f"meets the target, for {-saving:.0%} more than"
-        delay += "; it needs a gNB that aligns to the traffic" * is_aligned(best.policy)
-        return f"Use {best.name} ({best.policy.describe()}): it {change} the baseline's power, {delay}."
+        tuned = self["tuned"]
+        if tuned.policy.settings() == self.setup.baseline.settings():
+            return "A search on the first half found nothing that safely does better."
+        fault = f"missed the target, with {'; '.join(tuned.misses)}" if tuned.misses else "saved too little"
+        return f"On the second half, the setting that a search found on the first {fault}."
 
     @property
     def research_verdict(self) -> str | None:
         if (best := self.best_research) is None:
             return None
-        power = less_power(self.saving(best))
-        return f"The best of the rest is {best.name}, with {power} than the baseline; it needs {needs(best.policy)}."
+        power, needs = less_power(self.saving(best)), needs_in_words(best.policy)
+        return f"The best of the rest is {best.name}, with {power} than the baseline; it needs {needs}."
 
     @property
     def summary(self) -> Summary:
         best, scored, accuracy = self.recommended, self.trace.halves()[1], self.accuracy
         remarks = (
             accuracy and f"The predictor of ai-drx: {accuracy}",
-            *self.notes,
+            *self.remarks,
             *self.release_lines,
             self.rrc_release_line,
             self.research_verdict,
@@ -233,7 +244,7 @@ class Comparison(Displayed):
             "with_rrc_release": [entry.to_dict() for entry in self.with_rrc_release],
             "front": [point.to_dict() for point in self.front],
             "predictor": self.accuracy and self.accuracy.to_dict(),
-            "notes": list(self.notes),
+            "notes": self.notes,
         }
 
     def table(self) -> "pl.DataFrame":

@@ -7,14 +7,16 @@ from typing import TypedDict, Unpack
 
 from aidrx._checks import check_range
 from aidrx._files import PathLike
+from aidrx.errors import InputError
 from aidrx.gnb.cell_file import CellLike, cell_files, load_cell
 from aidrx.gnb.config_files import text_of
 from aidrx.gnb.known import GNBS, owner_of, profile_named, read_settings
 from aidrx.gnb.profile import Gnb
 from aidrx.policies.cdrx import Cdrx
-from aidrx.policies.reference import Fixed, reference_baseline
+from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
-from aidrx.radio.qos import Target
+from aidrx.radio.qos import DEFAULT_5QI, Target
+from aidrx.scoring.calls import VOICE_5QI, call_5qi
 from aidrx.scoring.setup import Setup
 from aidrx.trace import Trace
 
@@ -24,7 +26,7 @@ class Conditions(TypedDict, total=False):
     """A preset's name, a file or a `Cell`. By default the gNB's, which for `nr` is `fr1`."""
     speed_kmh: float | None
     five_qi: int | None
-    """By default 9."""
+    """By default 1 for plain voice traffic, 2 for a video call, and otherwise 9."""
     target: Target | None
     """For setting parts of the target directly."""
     baseline: Fixed | PathLike | None
@@ -36,25 +38,45 @@ class Conditions(TypedDict, total=False):
     seed: int
 
 
-def setup_for(**conditions: Unpack[Conditions]) -> Setup:
+def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
+    """With no 5QI given, it follows from `traces`."""
     if unknown := conditions.keys() - Conditions.__annotations__.keys():
         raise TypeError(f"unexpected keyword {min(unknown)!r}")
     target = conditions.get("target") or Target()
     if (five_qi := conditions.get("five_qi")) is not None:
         target = replace(target, five_qi=five_qi)
+    calls = {call_5qi(trace) for trace in traces if leaves_5qi_open(conditions)}
+    call = min(filter(None, calls), default=None)  # voice has the tighter budget
+    target = replace(target, five_qi=target.five_qi or call or DEFAULT_5QI)
     seed = conditions.get("seed", 0)
     check_range("seed", seed, 0, 2**53, whole=True)
     gnb, cell = _gnb_and_cell(conditions)
     baseline = conditions.get("baseline")
     if baseline is None:
-        baseline = reference_baseline(target.radio_budget_ms)
+        baseline = reference_drx(target.radio_budget_ms)
     elif not isinstance(baseline, Fixed):
         baseline = read_settings(baseline, cell)
     if isinstance(baseline, Cdrx):
         baseline.check(cell)
-    return Setup(
-        cell=cell, target=target, baseline=replace(baseline, name="baseline"), gnb=gnb, seed=int(seed)
-    )
+    baseline, notes = replace(baseline, name="baseline"), (call_note(call),) if call else ()
+    return Setup(cell=cell, target=target, baseline=baseline, gnb=gnb, seed=int(seed), notes=notes)
+
+
+def leaves_5qi_open(conditions: Conditions) -> bool:
+    """A budget that is given takes the place of the 5QI's, so it settles the matter too."""
+    target = conditions.get("target") or Target()
+    return conditions.get("five_qi") is target.five_qi is target.budget_ms is None
+
+
+def call_note(five_qi: int) -> str:
+    kind = "voice" if five_qi == VOICE_5QI else "video"
+    return f"The traffic is plainly a {kind} call, so it is given 5QI {five_qi}. --5qi sets another."
+
+
+def check_both_directions(trace: Trace) -> None:
+    """Advice for half of the traffic would be wrong for the whole."""
+    if missing := trace.origin.missing_direction:
+        raise InputError(f"{trace.origin.name}: {missing}")
 
 
 def files_of(conditions: Conditions) -> list[PathLike]:

@@ -139,7 +139,7 @@ class Fitter:
     def aims(self) -> Aims:
         """Of both learned schedulers: the forecaster and the price of delay that suit the traffic."""
         setup, forecaster = self.setup, self.models.forecaster
-        aims = Aims.of(setup.target, setup.cell, setup.baseline)
+        aims = Aims.of(setup.target, setup.cell, setup.reference)
         aims = replace(aims, forecaster=forecaster or self.start or aims.forecaster)
         if self.past is None:
             if self.model and not forecaster:

@@ -9,7 +9,9 @@ from aidrx.jobs.catalogue import listing_named
 from aidrx.jobs.conditions import Conditions, setup_for
 from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
 from aidrx.jobs.simulation import Simulation
+from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
+from aidrx.scoring.typical_offset import offset_range
 
 
 def simulate(
@@ -25,7 +27,8 @@ def simulate(
     """Run a policy, at one offset, on the whole trace.
 
     A policy may be given by name, with its `settings`. One that must then learn does so on the first half of
-    the trace, and runs on the second. With `timeline`, the result keeps every change of state and decision.
+    the trace, and runs on the second. A named setting of standard DRX runs at a typical offset, unless it is given
+    one. With `timeline`, the result keeps every change of state and decision.
 
     >>> from aidrx import Cdrx, Trace
     >>> silence = Trace.from_arrays(time_s=[], duration_s=16)
@@ -33,13 +36,26 @@ def simulate(
     >>> simulate(policy, silence, cell="ideal").mean_power
     8.7625
     """
-    setup, scored = setup_for(**conditions), read_trace(trace)
+    scored, offsets = read_trace(trace), None
+    setup = setup_for(scored, **conditions)
     if isinstance(policy, str):
         listing, fitter = listing_named(policy), Fitter(setup=setup)
         if listing.learns:
             fitter = Fitter.on_first_half(scored, setup, predictor=predictor, model=model)
             scored = fitter.scored
         policy = listing.made(fitter, settings or {})
+        if (
+            isinstance(policy, Cdrx)
+            and not policy.start_offset_ms
+            and "start_offset_ms" not in (settings or {})
+        ):
+            offsets = offset_range(policy, scored, setup)
+            policy = policy.at_offset(offsets.start_offset_ms) if offsets else policy
     elif settings:
         raise InputError("settings go with a policy's name; a policy object holds its own")
-    return Simulation.of(setup.run(policy, scored, timeline=timeline), setup)
+    if (conditions.get("gnb") or conditions.get("release")) and (refusal := setup.gnb.refusal(policy)):
+        raise InputError(
+            f"cannot run {policy.describe()}: {refusal}. Change the setting, --for or --release, or leave out "
+            "both flags"
+        )
+    return Simulation.of(setup.run(policy, scored, timeline=timeline), setup, offsets=offsets)

@@ -5,23 +5,52 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from aidrx._text import percent
-from aidrx.engine.contract import Policy, needs
+from aidrx.engine.contract import Policy
 from aidrx.engine.result import Result
 from aidrx.jobs.displayed import Displayed
 from aidrx.scoring.score import Entry, Score
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.typical_offset import OffsetRange
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
-from aidrx.summary.wording import power_unit
+from aidrx.summary.wording import needs_in_words, power_unit, reading_notes
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Simulation(Result, Displayed):
     setup: Setup
+    offsets: OffsetRange | None = None
+    """If the job chose the offset, which one, and how the figures vary over the others."""
 
     @classmethod
     def of(cls, run: Result, setup: Setup, **more: Any) -> Self:
         return cls(**{each.name: getattr(run, each.name) for each in fields(Result)}, setup=setup, **more)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed."""
+        return [*reading_notes([self.trace]), *self.setup.notes, *self._offset_note]
+
+    @property
+    def _offset_note(self) -> list[str]:
+        if not (offsets := self.offsets):
+            return []
+        power, delay = offsets.mean_power, offsets.mean_delay_ms
+        delays = f", and the mean downlink delay from {delay.least:,.1f} to {delay.most:,.1f} ms" * bool(
+            delay.most
+        )
+        return [
+            f"The gNB picks each UE's offset. This run has a typical one, {offsets.start_offset_ms} ms. Over "
+            f"{offsets.offsets} offsets{', on a part of the trace' * offsets.sampled}, mean power runs from "
+            f"{power.least:,.2f} to {power.most:,.2f}{delays}."
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
+            "five_qi": self.setup.target.five_qi,
+            "offset_range": self.offsets and self.offsets.to_dict(),
+            "notes": self.notes,
+        }
 
     @property
     def verdict(self) -> str:
@@ -48,7 +77,7 @@ class Simulation(Result, Displayed):
             scope=f"the capture from {start_s:,.1f} s on" if start_s else "the whole trace",
             setup=self.setup,
             verdict=self.verdict,
-            remarks=[f"It needs {needs(self.policy)}."],
+            remarks=[*self._offset_note, f"It needs {needs_in_words(self.policy)}."],
             points=(Entry.of(name, Score.of(self.policy, [self])),),
             focus=name,
             against=name,

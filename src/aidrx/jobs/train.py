@@ -40,10 +40,10 @@ def train(
     """
     from aidrx.training import gaps, scheduler  # JAX takes a second to import
 
-    setup = setup_for(**conditions)
     if not traces and not pretrain:
         raise InputError("give at least one capture to train on")
     read = [read_trace(each) for each in traces]
+    setup = setup_for(*read, **conditions)
     learnt = read if whole else [trace.halves()[0] for trace in read]
     models = Models(seen=tuple(map(fingerprint, read)) if whole else ())
     accuracy: Sequence[tuple[str, PredictorScore]] = ()
@@ -51,7 +51,7 @@ def train(
         models = replace(models, forecaster=scheduler.pretrain(learnt, seed=setup.seed))
     else:
         predictor = gaps.train_predictor(learnt, seed=setup.seed)
-        aims = Aims.of(setup.target, setup.cell, setup.baseline)
+        aims = Aims.of(setup.target, setup.cell, setup.reference)
         models = replace(
             models,
             predictor=predictor,

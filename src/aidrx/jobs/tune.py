@@ -6,7 +6,7 @@ from typing import Unpack, cast
 
 from aidrx import progress
 from aidrx.errors import InputError
-from aidrx.jobs.conditions import Conditions, files_of, setup_for, unseen_chains
+from aidrx.jobs.conditions import Conditions, check_both_directions, files_of, setup_for, unseen_chains
 from aidrx.jobs.tuning import Tuning
 from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
@@ -27,12 +27,13 @@ def tune(
     >>> tune(generate("voip", duration_s=60), five_qi=1, gnb="srsran", baseline="none").outcome
     'change'
     """
-    setup = setup_for(**conditions)
     sources = traces if isinstance(traces, list | tuple) else [cast(Source, traces)]
     if not sources:
         raise InputError("tune needs at least one capture")
     read = tuple(read_trace(source) for source in sources)
-    setup = setup.suited_to(*read)
+    for trace in read:
+        check_both_directions(trace)
+    setup = setup_for(*read, **conditions).suited_to(*read)
     evaluator = Evaluator(read, setup, workers=workers)
     advice = advise(evaluator)
     best, baseline = advice.evaluator.points([advice.choice, setup.baseline])
@@ -43,16 +44,16 @@ def tune(
         traces=read,
         setup=setup,
         limits=advice.evaluator.limits,
-        outcome=advice.outcome,
+        outcome=advice.outcome if advice.attainable else "unmet",
         baseline=baseline,
         best=replace(best, policy=replace(advice.choice, name="tuned"))
         if advice.outcome == "change"
         else best,
-        held_out=advice.held_out,
+        held_out=advice.held_out if advice.attainable else None,
         front=front,
         unaligned=other.evaluator.points([other.policy])[0] if other else None,
         shortfall=shortfall(evaluator),
-        notes=(*_notes(advice), *unseen_chains(setup, read)),
+        remarks=(*_notes(advice), *unseen_chains(setup, read)),
         inputs=(*files_of(conditions), *(trace.origin.path for trace in read if trace.origin.path)),
     )
 
@@ -62,8 +63,6 @@ def _notes(advice: Advice) -> Iterator[str]:
     current = setup.baseline
     if not evaluator.whole:
         yield "The traffic is long, so the figures are from a sample spread over all of it."
-    if reason := setup.gnb.objection(current, setup.cell):
-        yield f"The baseline cannot be written for this gNB: {reason}."
     if isinstance(current, Cdrx):
         has, needs = current.timers(setup.cell), setup.cell.harq_timers
         if has.retx_dl_slots < needs.retx_dl_slots and has.rtt_dl_symbols <= needs.rtt_dl_symbols:
@@ -71,8 +70,6 @@ def _notes(advice: Advice) -> Iterator[str]:
                 f"The baseline's downlink retransmission timer is {has.retx_dl_slots} slots, where the cell needs "
                 f"{needs.retx_dl_slots}: a failed block can wait a whole cycle."
             )
-    if advice.outcome == "change" and advice.held_out and not advice.held_out.meets_target:
-        yield "Settings tuned without a part of the traffic missed the target on that part: capture more."
     if advice.outcome == "change" and is_aligned(advice.choice):
         yield (
             "The offset counts from the capture's first packet. The gNB must set it from the traffic's own "

@@ -8,15 +8,16 @@ from aidrx._tables import flat_table
 from aidrx.errors import InputError
 from aidrx.gnb.known import check_settings_name
 from aidrx.jobs.displayed import Displayed
-from aidrx.policies.reference import Fixed
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.target import Limits
+from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
+from aidrx.summary.wording import reading_notes
 from aidrx.trace import Trace
-from aidrx.tuning.advice import CONFIDENCE, HeldOut, Outcome
+from aidrx.tuning.advice import WORTHWHILE_SAVING, HeldOut, Outcome
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,7 +43,7 @@ class Tuning(Displayed):
     """If the advice is aligned to the traffic, that for a gNB that cannot align."""
     shortfall: str | None = None
     """What the traffic lacks, if it is too short."""
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     inputs: tuple[PathLike, ...] = ()
     """The files that were read, which `save` never replaces."""
 
@@ -50,15 +51,20 @@ class Tuning(Displayed):
         return f"<Tuning. {self.verdict}>"
 
     @property
+    def notes(self) -> list[str]:
+        """What was assumed, and what to mind."""
+        return [*reading_notes(self.traces), *self.setup.notes, *self.remarks]
+
+    @property
     def tightest(self) -> Limits:
-        return min(self.limits, key=lambda each: each.mean_delay_ms)
+        return min(self.limits, key=_tightness)
 
     @property
     def recommended(self) -> Point | None:
-        """`best` or `baseline`; None if there is no sound advice and the baseline misses the target."""
+        """`best` or `baseline`; None if there is no sound advice and the baseline cannot be kept."""
         if self.outcome == "change":
             return self.best
-        return self.baseline if self.baseline.meets_target else None
+        return None if verdicts.baseline_fault(self.baseline, self.setup) else self.baseline
 
     @property
     def saving(self) -> float:
@@ -73,10 +79,7 @@ class Tuning(Displayed):
     @property
     def text(self) -> str | None:
         """`recommended` as the gNB takes it."""
-        cell, gnb, policy = self.setup.cell, self.setup.gnb, self.recommended and self.recommended.policy
-        return (
-            gnb.text(policy, cell) if isinstance(policy, Fixed) and not gnb.objection(policy, cell) else None
-        )
+        return self.setup.gnb.text(best.policy, self.setup.cell) if (best := self.recommended) else None
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write `text`. It replaces a file that aidrx did not write only with `force`."""
@@ -88,43 +91,34 @@ class Tuning(Displayed):
 
     @property
     def verdict(self) -> str:
-        """One sentence: what to use, and what it saves."""
-        best, held, current = self.best, self.held_out, self.baseline.policy.describe()
-        figures = f"a mean downlink delay of {best.mean_delay_ms:.1f} ms"
+        """What to use, and what it saves. The check on held-out traffic is a sentence of its own."""
+        best, baseline, held = self.best, self.baseline, self.held_out
         if self.outcome == "unmet":
+            opening = verdicts.link_misses(self.limits) or "A search found no setting that meets the target."
             return (
-                f"Nothing that the gNB can run meets the target; the nearest is {best.policy.describe()}, with "
-                f"{figures} and {best.within_budget:.1%} of packets within {self.setup.target.radio_budget_ms:g} ms."
+                f"{opening} The nearest is {best.policy.describe()}, which {verdicts.effect(best, baseline)}."
             )
-        if self.outcome == "too-short" or held is None:
-            return f"The capture is too short to advise a change: it has {self.shortfall}."
-        interval = f"{CONFIDENCE:.0%} interval {held.saving_low:.0%} to {held.saving_high:.0%}"
-        if self.outcome == "keep":
-            if best.policy == self.baseline.policy:
-                return (
-                    f"Keep your settings ({current}): nothing saves power and stays safely within the target."
-                )
-            fault = f"saved {held.saving:.0%} ({interval})" if held.meets_target else "missed the target"
-            return (
-                f"Keep your settings ({current}): on traffic that they were not tuned on, tuned ones {fault}."
+        if held is None:
+            return verdicts.sentences(
+                f"The capture is too short to advise a change: it has {self.shortfall}.",
+                verdicts.long_silence(self.traces),
+                verdicts.baseline_fault(baseline, self.setup),
             )
-        effect = f"tuning saved {held.saving:.0%} of the baseline's power ({interval})"
-        if held.saving < 0:
-            effect = f"that cost {-held.saving:.0%} more power"
-        why = "" if self.baseline.meets_target else " the baseline misses the target and this meets it;"
-        needs = "; it needs a gNB that aligns to the traffic" if is_aligned(best.policy) else ""
-        return (
-            f"Use {best.policy.describe()}:{why} on traffic that it was not tuned on, {effect}, "
-            f"at a mean downlink delay of {held.mean_delay_ms:.1f} ms{needs}."
-        )
+        if self.outcome == "change":
+            return f"{verdicts.use(best.policy.describe(), best, baseline, self.setup)} {verdicts.held_out_check(held)}"
+        keep = f"Keep your settings ({baseline.policy.describe()}): they meet the target{verdicts.delay_of(baseline)}."
+        if saving(best.mean_power, baseline.mean_power) <= WORTHWHILE_SAVING:
+            return f"{keep} A search found nothing that safely does better."
+        found = f"A search found {best.policy.describe()}, but its saving is not proven."
+        return f"{keep} {found} {verdicts.held_out_check(held)}"
 
     @property
     def summary(self) -> Summary:
         changes = self.outcome == "change"
         name = "tuned" if changes else "nearest" if self.outcome == "unmet" else "unproven"
         points = {"baseline": self.baseline, "unaligned": self.unaligned}
-        points[name] = None if self.best.policy == self.baseline.policy else self.best
-        by_limit = sorted(zip(self.limits, self.traces, strict=True), key=lambda each: each[0].mean_delay_ms)
+        points[name] = None if self.best.policy.settings() == self.setup.baseline.settings() else self.best
+        by_limit = sorted(zip(self.limits, self.traces, strict=True), key=lambda each: _tightness(each[0]))
         front = (
             "The front has the least power for each delay on this very traffic. Advice keeps a margin from it, so "
             "that it holds on other traffic."
@@ -137,7 +131,7 @@ class Tuning(Displayed):
             setup=self.setup,
             limits=self.tightest,
             verdict=self.verdict,
-            remarks=[front, *self.notes],
+            remarks=[front, *self.remarks],
             points=tuple(replace(point, name=name) for name, point in points.items() if point),
             focus=name if changes else "baseline",
             against="baseline",
@@ -172,9 +166,13 @@ class Tuning(Displayed):
             "held_out": self.held_out and self.held_out.to_dict(),
             "text": self.text,
             "front": [point.to_dict() for point in self.front],
-            "notes": list(self.notes),
+            "notes": self.notes,
         }
 
     def table(self) -> "pl.DataFrame":
         """One row for each setting of the front."""
         return flat_table(point.to_dict() for point in self.front)
+
+
+def _tightness(limits: Limits) -> tuple[bool, float]:
+    return not limits.link_misses, limits.mean_delay_ms

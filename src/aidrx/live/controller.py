@@ -19,7 +19,7 @@ from aidrx.jobs.conditions import Conditions, setup_for
 from aidrx.jobs.fitter import ModelLike, PredictorLike
 from aidrx.live.batch import DONE, NEEDS_ROOM, REFUSAL, TIME, UE, Cursor, Event, Refusal, screen, server_of
 from aidrx.live.roster import FIRST_RING, Roster
-from aidrx.readers import Source
+from aidrx.readers import Source, read_trace
 
 LAST_NS = 2**58  # nine years; in the shortest slots that is still before the engine's NEVER
 _LOG_ROWS = 2**12  # decisions between returns to Python, where Ctrl-C is seen
@@ -98,7 +98,8 @@ class Controller:
         check_choice("max_queued_packets", max_queued_packets, [FIRST_RING << n for n in range(18)])
         check_range("expected_ues", expected_ues, 1, 2**20, whole=True)
         check_range("start_ns", start_ns, 0, LAST_NS, whole=True)
-        self.setup = setup_for(**conditions)
+        past = [] if learn_from is None else [learn_from := read_trace(learn_from)]
+        self.setup = setup_for(*past, **conditions)
         self.cell = self.setup.cell
         self.policy = live_policy(
             policy, self.setup, settings=settings, learn_from=learn_from, predictor=predictor, model=model

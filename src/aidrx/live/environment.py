@@ -107,14 +107,14 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         check_choice("part", part, ("first-half", "second-half", "whole"))
         check_range("listen_ms", listen_ms, 0)
         check_range("delay_price", delay_price, 0)
-        self.setup = setup_for(**conditions)
+        whole = generate("web", seed=setup_for(**conditions).seed) if trace is None else read_trace(trace)
+        self.setup = setup_for(whole, **conditions)
         if sleeps_ms is None:
             cap_ms = self.setup.max_sleep_ms
             sleeps_ms = [*(sleep_ms for sleep_ms in SLEEPS_MS if sleep_ms < cap_ms), cap_ms]
         check_range("the number of sleeps_ms", len(sleeps_ms), 1)
         for sleep_ms in sleeps_ms:
             check_range("each of sleeps_ms", sleep_ms, 0, MAX_MS)
-        whole = generate("web", seed=self.setup.seed) if trace is None else read_trace(trace)
         self.trace = whole if part == "whole" else whole.halves()[part == "second-half"]
         self.sleeps_ms, self.listen_ms, self.delay_price = tuple(sleeps_ms), listen_ms, delay_price
         self.action_space = gymnasium.spaces.Discrete(len(sleeps_ms))

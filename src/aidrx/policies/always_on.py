@@ -13,6 +13,7 @@ class AlwaysOn:
     """The UE listens in every slot."""
 
     name: str = "always-on"
+    configurable = True
 
     @property
     def release(self) -> int:

@@ -111,6 +111,11 @@ class Cdrx:
         return 17 if self.skip_ms else 16 if self.wake_up_signal else 15
 
     @property
+    def configurable(self) -> bool:
+        """No field of TS 38.331 asks for DRX commands: sending one is up to the scheduler."""
+        return self.command == "none"
+
+    @property
     def offsets(self) -> int:
         return math.floor(self.long_cycle_ms)
 

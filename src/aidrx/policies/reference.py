@@ -1,4 +1,4 @@
-"""What a network would run if nobody had tuned it."""
+"""3GPP's reference DRX, which the target follows. It is also the baseline of a user who names none."""
 
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
@@ -10,13 +10,13 @@ Fixed = Cdrx | AlwaysOn
 _REFERENCES = ((180, 160, 100, 8), (50, 40, 10, 4), (25, 20, 10, 4))
 
 
-def reference_baseline(radio_budget_ms: float) -> Fixed:
+def reference_drx(radio_budget_ms: float) -> Fixed:
     """3GPP's reference setting for a delay budget.
 
-    >>> reference_baseline(80).describe()
+    >>> reference_drx(80).describe()
     'cycle 40, inactivity 10, on 4 ms'
     """
     for least_ms, cycle, inactivity, on in _REFERENCES:
         if radio_budget_ms >= least_ms:
-            return Cdrx(long_cycle_ms=cycle, inactivity_ms=inactivity, on_duration_ms=on, name="baseline")
-    return AlwaysOn(name="baseline")
+            return Cdrx(long_cycle_ms=cycle, inactivity_ms=inactivity, on_duration_ms=on)
+    return AlwaysOn()

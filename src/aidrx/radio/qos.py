@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aidrx._checks import check_choice, check_range
 
 DEFAULT_5QI = 9
-# Assumption: a mean delay of this share of the PDB is never felt, however quick the baseline is.
+# Assumption: a mean delay of this share of the PDB is never felt, however quick the reference is.
 MEAN_DELAY_SHARE_OF_PDB = 0.05
 # Along a chain of requests the waits add up. With real TCP, 5% makes pages load 15% slower or worse.
 INTERACTIVE_SHARE_OF_PDB = 0.01
@@ -62,6 +62,8 @@ QOS_CLASSES = {
     90: QosClass(20, 1, 1e-4, "XR rendering"),
 }
 QCIS = tuple(range(1, 10))
+DELAY_CRITICAL = range(82, 91)
+_USUAL_SHARE = 0.98
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,32 +74,45 @@ class Target:
     80
     """
 
-    five_qi: int = DEFAULT_5QI
+    five_qi: int | None = None
+    """A job takes 1 for plain voice traffic, 2 for a video call, and 9 for anything else."""
     budget_ms: float | None = None
     """The delay allowed on the radio. By default the PDB less the core's share."""
-    share: float = 0.98
-    """The share of packets, in each direction, that must be within the budget (TS 23.501 5.7.3.4)."""
+    share: float | None = None
+    """The share of packets, in each direction, that must be within the budget. By default 0.98."""
     max_sleep_ms: float | None = None
     """By default the budget less one retransmission."""
     mean_delay_ms: float | None = None
-    """The mean downlink delay. By default the baseline's on the same traffic, and at least 5% of the PDB."""
+    """The mean downlink delay. By default the reference's on the same traffic, and at least 5% of the PDB."""
     interactive: bool | None = None
     """For chains of requests, such as page loads, that 5% is 1%. By default, if the traffic shows such chains."""
 
     def __post_init__(self) -> None:
-        check_choice("5QI", self.five_qi, tuple(QOS_CLASSES))
-        check_range("share", self.share, 0, 1)
+        if self.five_qi is not None:
+            check_choice("5QI", self.five_qi, tuple(QOS_CLASSES))
+        if self.share is not None:
+            check_range("share", self.share, 0, 1)
         for name, low in (("budget_ms", 0.1), ("max_sleep_ms", 0), ("mean_delay_ms", 0.01)):
             if getattr(self, name) is not None:
                 check_range(name, getattr(self, name), low, 3_600_000)
 
     @property
+    def _qos(self) -> QosClass:
+        return QOS_CLASSES[self.five_qi or DEFAULT_5QI]
+
+    @property
+    def required_share(self) -> float:
+        """A delay-critical 5QI counts a late packet as lost, against its error rate (TS 23.501 5.7.3.4)."""
+        default = 1 - self._qos.error_rate if self.five_qi in DELAY_CRITICAL else _USUAL_SHARE
+        return default if self.share is None else self.share
+
+    @property
     def radio_budget_ms(self) -> float:
-        return QOS_CLASSES[self.five_qi].radio_budget_ms if self.budget_ms is None else self.budget_ms
+        return self._qos.radio_budget_ms if self.budget_ms is None else self.budget_ms
 
     @property
     def pdb_ms(self) -> float:
-        return self.radio_budget_ms + QOS_CLASSES[self.five_qi].core_ms
+        return self.radio_budget_ms + self._qos.core_ms
 
     def sleep_cap_ms(self, retransmission_ms: float) -> float:
         return (

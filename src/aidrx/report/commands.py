@@ -4,9 +4,7 @@ import shlex
 
 from aidrx.gnb.cell_file import load_cell
 from aidrx.policies.cdrx import Cdrx
-from aidrx.policies.reference import reference_baseline
 from aidrx.radio.cell import PRESETS
-from aidrx.radio.qos import Target
 from aidrx.scoring.setup import Setup
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
@@ -37,7 +35,7 @@ def equivalent_command(summary: Summary) -> Code:
                 flag = f"--{_RENAMED.get(name, name).replace('_', '-')}"
                 words += [flag] if value is True else [flag, str(value)]
     for name, flag in _TARGET_FLAGS.items():
-        if (value := getattr(setup.target, name)) != getattr(Target(), name) and flag not in words:
+        if (value := getattr(setup.target, name)) is not None and flag not in words:
             words += [flag, f"{value:.12g}"]
     words += ["--interactive"] * bool(setup.target.interactive)
     words += _cell_flags(setup) + ([] if summary.job == "simulate" else _gnb_flags(setup))
@@ -56,7 +54,7 @@ def _cell_flags(setup: Setup) -> list[str]:
 
 def _gnb_flags(setup: Setup) -> list[str]:
     flags, baseline = ["--for", setup.gnb.kind, "--release", str(setup.gnb.release)], setup.baseline
-    if baseline == reference_baseline(setup.target.radio_budget_ms):
+    if baseline.settings() == setup.reference.settings():
         return flags
     values = baseline.settings()
     typed = "/".join(str(values.pop(name)) for name in _TYPED if name in values) or "none"

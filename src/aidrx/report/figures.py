@@ -198,7 +198,7 @@ def delays(summary: Summary) -> Figure | None:
     runs = summary.entries
     others = cycle((BLUE, ORANGE, PINK, SKY, RED, INK, GREY, "#7a4fb5", "#8c6d31"))
     legend = {name: next(others) if n else GREEN for n, name in enumerate(_names(runs))}
-    budget_ms, allowed = summary.setup.target.radio_budget_ms, 1 - summary.setup.target.share
+    budget_ms, allowed = summary.setup.target.radio_budget_ms, 1 - summary.setup.target.required_share
     panels = []
     for title, direction in (("Downlink", "dl"), ("Uplink", "ul")):
         parts = []
@@ -242,9 +242,7 @@ def delays(summary: Summary) -> Figure | None:
             limit.mark_text(text=f"Budget {budget_ms:g} ms", y=-8, align="right", color=RED).encode(x),
         ]
         panels.append(alt.layer(*marks, curves).properties(title=title, width=_HALF_WIDTH, height=240))
-    caption = (
-        f"A curve that enters the shaded corner has more than {allowed:.0%} of its packets over the budget."
-    )
+    caption = f"A curve that enters the shaded corner has over {allowed * 100:.4g}% of its packets beyond the budget."
     if any(entry.score.offsets > 1 for entry in runs):
         caption += " A fixed setting is shown at its worst offset."
     if not panels:

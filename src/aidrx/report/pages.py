@@ -11,7 +11,7 @@ from aidrx.report.page import Block, Page, Points, Section
 from aidrx.summary.blocks import Code, Table, TableCell
 from aidrx.summary.summary import Summary
 from aidrx.summary.tables import key_figures, policy_table
-from aidrx.summary.wording import printable, short_unit, target_sentence
+from aidrx.summary.wording import printable, reading_notes, short_unit, target_sentence
 
 _TITLES = {"simulate": "One DRX policy", "compare": "DRX policies compared", "tune": "DRX settings tuned"}
 
@@ -74,8 +74,7 @@ def _assumptions(summary: Summary) -> Points:
     for trace in summary.traces:
         origin = trace.origin
         left_out = [f"{count:,} {reason}" for reason, count in origin.left_out.items() if count]
-        notes = [*origin.notes, *([f"Left out: {'; '.join(left_out)}."] if left_out else [])]
-        items += [printable(f"{origin.name}: {note}", 600) for note in notes]
+        items += [printable(f"{origin.name}: Left out: {'; '.join(left_out)}.", 600)] * bool(left_out)
     return Points(
         [
             *items,
@@ -85,10 +84,11 @@ def _assumptions(summary: Summary) -> Points:
 
 
 def _page(summary: Summary, lead: Sequence[Block | None], sections: Sequence[Section] = ()) -> Page:
-    focus, warnings = summary[summary.focus], summary.warnings
+    focus, warnings = summary[summary.focus], [*summary.warnings, *reading_notes(summary.traces)]
+    warnings = [printable(each, 600) for each in warnings]
     if focus.misses:
         warnings.append(f"The figures below are of {focus.name}, which has {'; '.join(focus.misses)}.")
-    elif not summary.limits and focus.within_budget < summary.setup.target.share:
+    elif not summary.limits and focus.within_budget < summary.setup.target.required_share:
         warnings.append(
             f"Only {percent(focus.within_budget)} of one direction's packets are within the delay budget."
         )

@@ -79,7 +79,7 @@ class Evaluator:
 
     @cached_property
     def reference(self) -> Tallies:
-        return self.measure([self.setup.baseline])[0]
+        return self.measure([self.setup.reference])[0]
 
     @cached_property
     def no_drx(self) -> Tallies:

@@ -9,7 +9,7 @@ from aidrx.engine.run import Run
 from aidrx.gnb.nr import Nr
 from aidrx.gnb.profile import Gnb
 from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.reference import Fixed
+from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
 from aidrx.scoring.chains import round_trip_ms
@@ -26,6 +26,8 @@ class Setup:
     baseline: Fixed
     gnb: Gnb = field(default_factory=Nr)
     seed: int = 0
+    notes: tuple[str, ...] = ()
+    """What was assumed in making it."""
     round_trip_ms: float = 0
     """Of the traffic's chains of requests, if it shows any."""
 
@@ -36,6 +38,10 @@ class Setup:
         found = [each for each in map(round_trip_ms, traces) if each is not None]
         target = replace(self.target, interactive=self.target.interactive or bool(found))
         return replace(self, target=target, round_trip_ms=max(found, default=0))
+
+    @property
+    def reference(self) -> Fixed:
+        return reference_drx(self.target.radio_budget_ms)
 
     @property
     def max_sleep_ms(self) -> float:
@@ -58,7 +64,7 @@ class Setup:
             return Score.of(policy, (pool.map if min(workers, len(variants)) > 1 else map)(run, variants))
 
     def limits(self, trace: Trace, reference: Score | None = None) -> Limits:
-        """`reference` is the baseline's score on this trace, if that is already known."""
-        reference_ms = (reference or self.score(self.baseline, trace)).mean_delay_ms
+        """`reference` is the reference's score on this trace, if that is already known."""
+        reference_ms = (reference or self.score(self.reference, trace)).mean_delay_ms
         no_drx = Waits.of(self.run(AlwaysOn(), trace).figures)
         return Limits(target=self.target, cell=self.cell, no_drx=no_drx, reference_ms=reference_ms)

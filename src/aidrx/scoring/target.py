@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aidrx._text import percent
 from aidrx.engine.contract import Policy
 from aidrx.engine.figures import Figures
+from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
@@ -28,8 +30,12 @@ _ROUNDING, _TINY = 1e-9, 1e-100
 
 
 def least_share(target: Target, no_drx_share: Numbers) -> Numbers:
-    """The share of one direction's packets that must be within the budget."""
-    return np.clip(1 - (1 - no_drx_share) * LINK_TOLERANCE, 0, target.share)
+    """The share of one direction's packets that a search holds to the budget.
+
+    Where even no DRX misses the target's share, the search looks for the nearest: about as many as no DRX manages.
+    """
+    nearest = np.maximum(1 - (1 - no_drx_share) * LINK_TOLERANCE, 0)
+    return np.where(no_drx_share >= target.required_share - _ROUNDING, target.required_share, nearest)
 
 
 def most_delay_ms(target: Target, reference_ms: Numbers, no_drx_ms: Numbers) -> Numbers:
@@ -103,19 +109,24 @@ class Limits:
     """The mean downlink delay under the reference."""
 
     @property
-    def shares(self) -> list[float]:
-        return [float(least_share(self.target, share)) for share in self.no_drx.within_budget]
-
-    @property
     def mean_delay_ms(self) -> float:
         return float(most_delay_ms(self.target, self.reference_ms, self.no_drx.mean_delay_ms))
 
+    @property
+    def link_misses(self) -> list[str]:
+        """The parts of the target that even no DRX misses."""
+        return self._misses(AlwaysOn(), self.no_drx)
+
     def misses(self, policy: Policy, waits: Waits) -> list[str]:
-        """Each part of the target that the policy misses, in words."""
+        """Each part of the target that the policy misses, in words. If no DRX misses it, every policy does."""
+        return self._misses(policy, waits) or [f"{miss}, even with no DRX" for miss in self.link_misses]
+
+    def _misses(self, policy: Policy, waits: Waits) -> list[str]:
+        share, budget_ms = self.target.required_share, self.target.radio_budget_ms
         missed = [
-            f"{within:.1%} of the {name} within {self.target.radio_budget_ms:g} ms, not {share:.1%}"
-            for name, packets, within, share in zip(
-                ("downlink", "uplink"), *waits[:2], self.shares, strict=True
+            f"{percent(within, below=share)} of the {name} within {budget_ms:g} ms, not {percent(share)}"
+            for name, packets, within in zip(
+                ("downlink", "uplink"), waits.packets, waits.within_budget, strict=True
             )
             if late_use((1 - within) * packets, (1 - share) * packets)
         ]
@@ -132,14 +143,15 @@ class Limits:
         return self.misses(score.policy, Waits.of(score.figures))
 
     def to_dict(self) -> dict[str, Any]:
-        target, (dl_share, ul_share) = self.target, self.shares
+        target = self.target
         return {
             "five_qi": target.five_qi,
             "interactive": bool(target.interactive),
             "budget_ms": target.radio_budget_ms,
-            "dl_share": dl_share,
-            "ul_share": ul_share,
+            "dl_share": target.required_share,
+            "ul_share": target.required_share,
             "max_sleep_ms": target.sleep_cap_ms(self.cell.harq_turnaround_ms),
             "aligned_max_sleep_ms": target.sleep_cap_ms(0),
             "mean_delay_ms": self.mean_delay_ms,
+            "missed_with_no_drx": self.link_misses,
         }

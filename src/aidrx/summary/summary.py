@@ -6,7 +6,6 @@ from typing import Protocol, Self
 
 from aidrx.engine.contract import Policy
 from aidrx.policies.always_on import AlwaysOn
-from aidrx.policies.reference import reference_baseline
 from aidrx.scoring.score import Entry, Point
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.target import Limits
@@ -72,7 +71,7 @@ class Summary:
     @property
     def warnings(self) -> list[str]:
         generated = any(trace.origin.generated for trace in self.traces)
-        return ["This is generated traffic, not a real capture."] * generated
+        return ["This is generated traffic, not a real capture."] * generated + [*self.setup.notes]
 
     def with_runs(self) -> Self:
         """With all that charts need, which takes time: a run behind each point, and rivals for a lone policy."""
@@ -86,8 +85,7 @@ class Summary:
 
         if self.limits:
             return replace(self, points=tuple(map(with_run, self.points)))
-        reference = reference_baseline(setup.target.radio_budget_ms)
-        rivals: dict[str, Policy] = {"3GPP reference": reference} if reference.settings() else {}
+        rivals: dict[str, Policy] = {"3GPP reference": setup.reference} if setup.reference.settings() else {}
         rivals["no DRX"] = AlwaysOn()
         others = (
             Entry.of(name, setup.score(policy, trace))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from aidrx._text import percent
-from aidrx.engine.contract import needs
+from aidrx.engine.contract import Policy, needs, needs_scheduler
 from aidrx.engine.figures import SILENCE_MS, Figures
 from aidrx.scoring.score import Entry, Point, saving
 from aidrx.summary.blocks import Table, TableCell
@@ -56,6 +56,12 @@ def _figures(summary: Summary, point: Point) -> Row:
     return row
 
 
+def _needs(policy: Policy) -> TableCell:
+    if policy.release is None:
+        return TableCell("research")
+    return TableCell(needs(policy), "It needs its own scheduler in the gNB" * needs_scheduler(policy))
+
+
 def policy_table(summary: Summary) -> Table:
     rows: list[Row] = []
     for point in summary.points:
@@ -67,13 +73,7 @@ def policy_table(summary: Summary) -> Table:
                     printable(point.name), "" if description == point.name else printable(description)
                 )
             }
-            | {
-                "Needs": "yardstick"
-                if yardstick
-                else needs(point.policy)
-                if point.policy.release
-                else "research"
-            }
+            | {"Needs": "yardstick" if yardstick else _needs(point.policy)}
             | ({"Change": ""} if point.name == summary.against else {})
         )
     if summary.bound_power is not None:
@@ -93,9 +93,10 @@ def policy_table(summary: Summary) -> Table:
 
 
 def front_table(summary: Summary) -> Table:
-    return _table(
-        [_figures(summary, point) | {"Setting": point.policy.describe()} for point in summary.front]
-    )
+    rows = [_figures(summary, point) | {"Setting": point.policy.describe()} for point in summary.front]
+    for row, point in zip(rows, summary.front, strict=True):
+        row["Target"] = "met" if point.meets_target else "MISSED"  # without the reasons, which would repeat
+    return _table(rows)
 
 
 def run_tables(figures: Figures) -> list[Table]:
@@ -140,7 +141,7 @@ def key_figures(summary: Summary) -> list[tuple[str, TableCell]]:
                 )
             )
     note = (
-        f"{percent(min(summary.limits.shares))} needed each way"
+        f"{percent(summary.setup.target.required_share)} needed each way"
         if summary.limits
         else "in the worse direction"
     )

@@ -1,8 +1,12 @@
 """Figures in words, the same wherever they are shown."""
 
+from collections.abc import Iterable
+
 from aidrx._text import percent, spelt_out
+from aidrx.engine.contract import Policy, needs, needs_scheduler
 from aidrx.radio.cell import Cell
 from aidrx.scoring.target import Limits
+from aidrx.trace import Trace
 
 
 def printable(text: str, limit: int = 200) -> str:
@@ -28,6 +32,17 @@ def less_power(saving: float) -> str:
     return f"{abs(saving):.0%} {'less' if saving >= 0 else 'more'} power"
 
 
+def needs_in_words(policy: Policy) -> str:
+    return needs(policy) + ", and its own scheduler in the gNB" * (
+        needs_scheduler(policy) and bool(policy.release)
+    )
+
+
+def reading_notes(traces: Iterable[Trace]) -> list[str]:
+    """What was assumed in reading each, after its name."""
+    return [f"{trace.origin.name}: {note}" for trace in traces for note in trace.origin.notes]
+
+
 def short_unit(cell: Cell) -> str:
     return "mW" if cell.power.unit == "mW" else "relative units"
 
@@ -42,8 +57,9 @@ def power_unit(cell: Cell) -> str:
 
 def target_sentence(limits: Limits) -> str:
     target = limits.target
+    cap_ms = target.sleep_cap_ms(limits.cell.harq_turnaround_ms)
     return (
-        f"Target (5QI {target.five_qi}{', interactive' * bool(target.interactive)}): {percent(min(limits.shares))} of "
-        f"packets within {target.radio_budget_ms:g} ms each way, a mean downlink delay of at most "
-        f"{limits.mean_delay_ms:.1f} ms, and no sleep over {target.sleep_cap_ms(limits.cell.harq_turnaround_ms):g} ms."
+        f"Target (5QI {target.five_qi}{', interactive' * bool(target.interactive)}): "
+        f"{percent(target.required_share)} of packets within {target.radio_budget_ms:g} ms each way, a mean "
+        f"downlink delay of at most {limits.mean_delay_ms:.1f} ms, and no sleep over {cap_ms:g} ms."
     )

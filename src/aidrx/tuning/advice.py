@@ -1,7 +1,8 @@
 """Advice that holds on traffic that it was not tuned on.
 
 A setting is chosen with a margin. The same choice is then made three times more, each without one third of the
-time, and scored on that third. Only if those choices save power and meet the target is the first one advised.
+time, and scored on that third. Only if those choices meet the target and save power is the first one trusted.
+The search starts from 3GPP's reference. The user's baseline only decides whether the result is worth a change.
 """
 
 from collections.abc import Callable, Sequence
@@ -51,6 +52,12 @@ class HeldOut:
     """A 95% interval, by a circular bootstrap of pairs of blocks."""
     mean_delay_ms: float
     meets_target: bool
+    tuned: bool = True
+    """If not, these are the figures of the reference, which needs no holding out."""
+
+    @property
+    def holds(self) -> bool:
+        return self.meets_target and self.saving_low > 0
 
     @property
     def gain(self) -> float:
@@ -75,6 +82,11 @@ class Advice:
     def policy(self) -> Fixed:
         """What to run: the baseline, unless the advice is to change it."""
         return self.choice if self.outcome == "change" else self.evaluator.setup.baseline
+
+    @property
+    def attainable(self) -> bool:
+        """Whether no DRX meets the target. If not, `outcome` is about the nearest that the link allows."""
+        return not any(limits.link_misses for limits in self.evaluator.limits)
 
     @property
     def saving(self) -> float:
@@ -108,10 +120,10 @@ def choose(
     effort: Effort = QUICK,
     rivals: Sequence[Fixed] = (),
 ) -> Fixed:
-    """Of the space, the baseline, `rivals` and no DRX: the least power that the judge accepts, or else the nearest."""
+    """Of the space, the reference, `rivals` and no DRX: the least power that the judge accepts, or else the nearest."""
     found = Search(judge, space, starts, effort).best()
     searched = [space.policy(found)] if found else []
-    return judge.best([judge.evaluator.setup.baseline, *searched, *rivals, AlwaysOn()])
+    return judge.best([judge.evaluator.setup.reference, *searched, *rivals, AlwaysOn()])
 
 
 def shortfall(evaluator: Evaluator) -> str | None:
@@ -122,46 +134,52 @@ def shortfall(evaluator: Evaluator) -> str | None:
     if duration_s < least_s:
         return f"{duration_s:.1f} s, where {least_s:.0f} s are needed"
     if packets.sum() < _LEAST_PACKETS:
-        return f"{packets.sum()} packets, where {_LEAST_PACKETS} are needed"
+        return f"only {packets.sum()} of the {_LEAST_PACKETS} packets that are needed"
     if (busy := np.count_nonzero(packets)) < _LEAST_BUSY_BLOCKS:
         return f"traffic in {busy} of {len(packets)} blocks of time, where {_LEAST_BUSY_BLOCKS} are needed"
     return None
 
 
 def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
-    baseline, plain = evaluator.setup.baseline, Judge(evaluator)
+    setup, plain = evaluator.setup, Judge(evaluator)
 
     def chosen(margin: Margin, blocks: NDArray[np.bool_] | None = None) -> Fixed:
         judge, lenient = Judge(evaluator, blocks=blocks, margin=margin), Judge(evaluator, blocks=blocks)
-        allowed = replace(
-            space, max_sleep_ms=min(space.max_sleep_ms, margin.longest_cycle_ms(evaluator.setup))
-        )
+        allowed = replace(space, max_sleep_ms=min(space.max_sleep_ms, margin.longest_cycle_ms(setup)))
         choice = choose(judge, allowed, [setting for setting in starts(judge) if setting in allowed])
-        (strict,), (new, old) = judge.rate([choice]), lenient.rate([choice, baseline])
+        keeps_margin = judge.rate([choice])[0].meets
         report(1)
-        if old.meets:
-            return choice if strict.meets and new.power < old.power * (1 - WORTHWHILE_SAVING) else baseline
-        return choice if strict.meets else choose(lenient, space, starts(lenient))
+        if fallback := lenient.fallback():
+            return choice if keeps_margin and _worthwhile(lenient, choice, fallback) else fallback
+        return choice if keeps_margin else choose(lenient, space, starts(lenient))
 
-    held_out, margin, too_short = None, MARGINS[0], shortfall(evaluator) is not None
     with progress.task("Tuning DRX", FOLDS + 1) as report:
-        if not too_short:
-            fold_of = np.arange(len(evaluator.duration_ms)) % BLOCKS * FOLDS // BLOCKS
-            for margin in MARGINS:
-                held_out = _held_out(
-                    plain, [chosen(margin, fold_of != fold) for fold in range(FOLDS)], fold_of
-                )
-                if held_out.meets_target:
-                    break
+        if shortfall(evaluator):
+            choice = chosen(MARGINS[0])
+            outcome: Outcome = "too-short" if plain.rate([choice])[0].meets else "unmet"
+            return Advice(outcome=outcome, choice=choice, held_out=None, evaluator=evaluator)
+        fold_of = np.arange(len(evaluator.duration_ms)) % BLOCKS * FOLDS // BLOCKS
+        for margin in MARGINS:
+            checks = [chosen(margin, fold_of != fold) for fold in range(FOLDS)]
+            if (held_out := _held_out(plain, checks, fold_of, setup.baseline)).meets_target:
+                break
         choice = chosen(margin)
-    new, old = plain.rate([choice, baseline])
-    holds = held_out is None or (held_out.meets_target and held_out.saving_low > 0)
-    outcome: Outcome = "change" if choice != baseline and (holds or not old.meets) else "keep"
-    outcome = "unmet" if not new.meets else "too-short" if too_short else outcome
+
+    fallback, keepable = plain.fallback(), plain.accepts(setup.baseline)
+    trusted = not fallback or (choice != fallback and _held_out(plain, checks, fold_of, fallback).holds)
+    if fallback and not trusted and (not keepable or _worthwhile(plain, fallback, setup.baseline)):
+        choice, trusted = fallback, True
+        held_out = replace(_held_out(plain, [fallback] * FOLDS, fold_of, setup.baseline), tuned=False)
+    better = not keepable or (_worthwhile(plain, choice, setup.baseline) and held_out.holds)
+    outcome = "unmet" if not plain.rate([choice])[0].meets else "change" if trusted and better else "keep"
     return Advice(outcome=outcome, choice=choice, held_out=held_out, evaluator=evaluator)
 
 
-def _held_out(judge: Judge, choices: Sequence[Fixed], fold_of: NDArray[np.int64]) -> HeldOut:
+def _worthwhile(judge: Judge, new: Fixed, old: Fixed) -> bool:
+    return saving(*(rating.power for rating in judge.rate([new, old]))) > WORTHWHILE_SAVING
+
+
+def _held_out(judge: Judge, choices: Sequence[Fixed], fold_of: NDArray[np.int64], against: Fixed) -> HeldOut:
     """Score each block under the choice that was made without it."""
     evaluator, blocks = judge.evaluator, np.arange(len(fold_of))
     tallies = evaluator.measure(choices)
@@ -170,7 +188,7 @@ def _held_out(judge: Judge, choices: Sequence[Fixed], fold_of: NDArray[np.int64]
     late = np.array([each[np.arange(offsets) % len(each), LATE] for each in tallies])
     use = judge.use(mean[DL_DELAY], late[fold_of, ..., blocks].transpose(1, 2, 0))
 
-    energy, baseline = mean[ENERGY], evaluator.reference[:, ENERGY].mean(axis=0) + 1e-12
+    energy, baseline = mean[ENERGY], evaluator.measure([against])[0][:, ENERGY].mean(axis=0) + 1e-12
     firsts = np.random.default_rng(evaluator.setup.seed).integers(
         len(blocks), size=(_RESAMPLES, len(blocks) // 2)
     )

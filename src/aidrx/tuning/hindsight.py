@@ -16,9 +16,11 @@ _SAMPLE_DELAY_SCALES = (1, 0.9, 0.7)
 def best_in_hindsight(evaluator: Evaluator, rivals: Sequence[Fixed] = ()) -> Fixed:
     """The least power that meets the target on the evaluator's one trace, or else the nearest.
 
-    It is no worse than the baseline or any of `rivals` that meets the target.
+    It is no worse than the reference, the baseline or any of `rivals` that meets the target.
     """
     setup, trace, space = evaluator.setup, evaluator.traces[0], space_of(evaluator.setup)
+
+    rivals = [*rivals, *([] if setup.gnb.objection(setup.baseline, setup.cell) else [setup.baseline])]
 
     def best(delay_scale: float) -> Fixed:
         return choose(Judge(evaluator, delay_scale=delay_scale), space, starts_of(space), THOROUGH, rivals)
@@ -29,4 +31,4 @@ def best_in_hindsight(evaluator: Evaluator, rivals: Sequence[Fixed] = ()) -> Fix
     for scale in _SAMPLE_DELAY_SCALES:
         if whole.rate([found := best(scale)])[0].meets:
             break
-    return whole.best([found, setup.baseline, *rivals])
+    return whole.best([found, setup.reference, *rivals])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx.engine.contract import Policy
+from aidrx.policies.reference import Fixed
 from aidrx.scoring.evaluator import LATE, Evaluator
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.sample import BLOCKS
@@ -25,7 +26,7 @@ from aidrx.scoring.target import (
 
 P = TypeVar("P", bound=Policy)
 
-# In no block may advice use more than this times the power of a baseline that meets the target.
+# In no block may advice use more than this times the power of its fallback.
 _MOST_EXTRA_POWER = 1.05
 # The blocks outside a part together weigh about this share of it, so that a lull does not decide alone.
 _OUTSIDE_WEIGHT = 0.03
@@ -37,10 +38,10 @@ class Margin(NamedTuple):
     part: float
     """The share of the time in a part. One starts at each block, and wraps round the end."""
     sleeps_longer: bool = True
-    """Whether it may sleep for longer at a time than the baseline."""
+    """Whether it may sleep for longer at a time than the reference."""
 
     def longest_cycle_ms(self, setup: Setup) -> float:
-        return math.inf if self.sleeps_longer else float(getattr(setup.baseline, "long_cycle_ms", math.inf))
+        return math.inf if self.sleeps_longer else float(getattr(setup.reference, "long_cycle_ms", math.inf))
 
 
 class Rating(NamedTuple):
@@ -85,13 +86,25 @@ class Judge:
         )
         # Within a part, what the link makes late does not count, and the mean delay need not beat the link's.
         by_link = no_drx[..., 1:] * LINK_TOLERANCE
-        self._late[..., 1:] = (1 - target.share) * packets[..., 1:] + by_link[LATE]
+        self._late[..., 1:] = (1 - target.required_share) * packets[..., 1:] + by_link[LATE]
         self._delay_ms[:, 1:] = np.maximum(self._delay_ms[:, 1:], by_link[DL_DELAY])
         self._delay_ms *= delay_scale
 
         self._energy: NDArray[np.float64] | None = None
-        if margin and Judge(evaluator, blocks=self.blocks).rate([evaluator.setup.baseline])[0].meets:
-            self._energy = evaluator.reference[:, ENERGY].mean(axis=0)[self.blocks] * _MOST_EXTRA_POWER
+        if margin and (fallback := Judge(evaluator, blocks=self.blocks).fallback()):
+            self._energy = (
+                evaluator.measure([fallback])[0][:, ENERGY].mean(axis=0)[self.blocks] * _MOST_EXTRA_POWER
+            )
+
+    def accepts(self, policy: Policy) -> bool:
+        """Whether it meets the target and can be written for the gNB."""
+        setup = self.evaluator.setup
+        return self.rate([policy])[0].meets and not setup.gnb.objection(policy, setup.cell)
+
+    def fallback(self) -> Fixed | None:
+        """What is safe without tuning: the reference, or if that misses the target, the baseline."""
+        setup = self.evaluator.setup
+        return next((each for each in (setup.reference, setup.baseline) if self.accepts(each)), None)
 
     def rate(self, policies: Sequence[Policy], offsets: int = MAX_OFFSETS) -> list[Rating]:
         ratings, setup = [], self.evaluator.setup

@@ -33,7 +33,7 @@ def rights():
         with two_hosts("true", "true"):
             pass
     except CannotEmulate as error:
-        pytest.skip(str(error))
+        pytest.skip(f"no right to make network namespaces: {error}")
 
 
 live = pytest.mark.usefixtures("rights")
@@ -57,8 +57,10 @@ def is_gone(folder):
 
 
 def without(capabilities):
-    if os.geteuid() or not shutil.which("setpriv"):
-        pytest.skip("dropping capabilities takes root and setpriv")
+    if os.geteuid():
+        pytest.skip("no right to drop capabilities")
+    if not shutil.which("setpriv"):
+        pytest.skip("no setpriv on PATH")
     return ["setpriv", f"--bounding-set={capabilities}", f"--inh-caps={capabilities}"]
 
 

@@ -28,7 +28,7 @@ FORMS = {
 def package(tmp_path):
     top = tmp_path / "aidrx" / "top"
     (top / "inner").mkdir(parents=True)
-    for path in Path(aidrx.__file__).parent.glob("*.py"):
+    for path in Path(aidrx.__file__).parent.glob("*.py*"):
         shutil.copy(path, top.parent)
     (top / "__init__.py").touch()
     (top / "inner" / "__init__.py").write_text("from ..indirect_callee import value\n")

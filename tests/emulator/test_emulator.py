@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_a_run_fed_packet_by_packet_is_the_simulation(monkeypatch):
         run.advance(time_ns // run.cell.slot_ns)
         run.offer(uplink, [time_ns], [size])
     result = run.close(expected.trace.end_ns, 280)
-    assert result.to_dict() == expected.to_dict() | {"trace": "live traffic", "held_share": 0}
+    assert result.figures == replace(expected.figures, held_share=0)
     assert len(result.packets()) == len(packets)
 
 

@@ -192,7 +192,7 @@ class Twin:
     def downlink(self, slot):
         """Returns None, "again", or the new block."""
         cell = self.cell
-        feedback = next(s for s in count(slot + cell.feedback_slots) if self.is_ul(s))
+        feedback = next(s for s in count(slot + cell.k1_slots) if self.is_ul(s))
         if self.failed_dl and self.failed_dl[0].due <= slot:
             block, sent = self.failed_dl.pop(0), "again"
             self.decode(block.packets, slot)

@@ -84,6 +84,8 @@ class Trace:
     flow: NDArray[np.int32] | None = None
     """Index into `flow_names`: the app or connection of each packet, where that is known."""
     flow_names: tuple[str, ...] = ()
+    priority: NDArray[np.uint8] | None = None
+    """With several services, each packet's rank. A lower rank is sent first, as its bearer would be."""
     start_ns: int = 0
     end_ns: int = 0
     """The stretch of time that the trace stands for. It is never shorter than its packets span."""
@@ -178,6 +180,7 @@ class Trace:
             answers=np.maximum(self.answers[part] - first, NO_REPLY),
             local=self.local[part],
             flow=None if self.flow is None else self.flow[part],
+            priority=None if self.priority is None else self.priority[part],
             start_ns=start_ns,
             end_ns=end_ns,
         )

@@ -82,7 +82,7 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
         request_period=max(cell.slots(cell.request_period_ms), 1),
         grant_delay=max(cell.slots(cell.grant_delay_ms), 1),
         turnaround=cell.slots(cell.harq_turnaround_ms),
-        feedback_delay=cell.feedback_slots,
+        feedback_delay=cell.k1_slots,
         rtt_dl=-(-timers.rtt_dl_symbols // SYMBOLS_PER_SLOT),
         rtt_ul=-(-timers.rtt_ul_symbols // SYMBOLS_PER_SLOT),
         retx_dl=timers.retx_dl_slots,

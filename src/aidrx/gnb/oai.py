@@ -8,7 +8,7 @@ from aidrx.gnb.profile import Gnb
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
-from aidrx.radio.cell import PRESETS, Cell
+from aidrx.radio.cell import PRESETS, Cell, Quirks
 
 # enb_paramdef.h. A file that leaves out the short cycle gets one, so it is always written.
 _DEFAULTS = {
@@ -25,6 +25,7 @@ _DEFAULTS = {
 
 class OaiLte(Gnb):
     kind = "oai-lte"
+    quirks = Quirks(uplink_poll_ms=20)
     default_cell = PRESETS["lte"]
     title, suffixes = "keys for the component carrier of an OAI eNB", (".conf",)
 

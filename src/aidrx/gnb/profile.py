@@ -10,7 +10,7 @@ from aidrx.engine.contract import Policy, needs_scheduler
 from aidrx.errors import InputError
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
-from aidrx.radio.cell import Cell
+from aidrx.radio.cell import Cell, Quirks
 from aidrx.radio.legal import RELEASES
 
 
@@ -31,6 +31,8 @@ class Gnb(ABC):
     """Whether each UE can have a setting and an offset of its own. If not, one setting serves the whole cell."""
     harq_rtt_symbols: ClassVar[int | None] = None
     """The value of both HARQ RTT timers, if it fixes them."""
+
+    quirks: ClassVar[Quirks] = Quirks()
 
     release: int = min(RELEASES)
 
@@ -66,9 +68,8 @@ class Gnb(ABC):
             raise InputError(
                 f"--for {self.kind} cannot run the {cell.legal.name} cell {cell.name}: leave out one of the two"
             )
-        return (
-            cell if self.harq_rtt_symbols is None else replace(cell, harq_rtt_symbols=self.harq_rtt_symbols)
-        )
+        rtt_symbols = cell.harq_rtt_symbols if self.harq_rtt_symbols is None else self.harq_rtt_symbols
+        return replace(cell, harq_rtt_symbols=rtt_symbols, quirks=self.quirks)
 
     def lacks(self, drx: Cdrx) -> dict[str, object]:
         """Features that it does not have, each with a true value if `drx` uses it."""

@@ -13,7 +13,7 @@ from aidrx.gnb.srsran_yaml import cell_sections, number, only
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
-from aidrx.radio.cell import Cell
+from aidrx.radio.cell import Cell, Quirks
 from aidrx.radio.legal import NR, legal
 from aidrx.radio.power import FR2_POWER, PowerModel
 
@@ -42,7 +42,19 @@ class Srsran(Gnb):
     """
 
     kind = "srsran"
-    default_cell = Cell(name=kind, gnb=kind, pattern="DDDDDDSUUU", request_period_ms=20, harq_rtt_symbols=0)
+    quirks = Quirks(early_inactivity_end=True, unnoticed_request_grant=True, fixed_k2=True)
+    default_cell = Cell(
+        name=kind,
+        gnb=kind,
+        pattern="DDDDDDSUUU",
+        request_period_ms=20,
+        harq_rtt_symbols=0,
+        lead_slots=5,
+        k1_slots=4,
+        k2_slots=4,
+        srs_period_ms=0,
+        quirks=quirks,
+    )
     title, suffixes = "YAML for srsRAN or OCUDU", (".yml", ".yaml")
     short_cycle = False
     harq_rtt_symbols = 0

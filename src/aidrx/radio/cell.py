@@ -16,7 +16,8 @@ from aidrx.radio.power import FR2_POWER, PowerModel
 SYMBOLS_PER_SLOT = 14
 MAX_PATTERN_SLOTS = 160  # TS 38.213 11.1: 20 ms, at 120 kHz
 MAX_TURNAROUND_SLOTS = 60
-_LTE_FEEDBACK_SLOTS = 4  # TS 36.213 10.2
+MAX_LEAD_SLOTS = 32
+MAX_LOAD = 0.95
 
 
 class HarqTimers(NamedTuple):
@@ -29,8 +30,22 @@ class HarqTimers(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Quirks:
+    """Where a gNB's scheduler departs from the standard, or from the freedom that the standard gives it."""
+
+    early_inactivity_end: bool = False
+    """It counts a grant's own slot into the inactivity timer, so it stops scheduling one slot before the UE sleeps."""
+    unnoticed_request_grant: bool = False
+    """A grant that answers a request outside its Active Time starts the UE's timers, but not its own."""
+    fixed_k2: bool = False
+    """It grants each uplink slot only from the last downlink slot that is at least k2 before it."""
+    uplink_poll_ms: float = 0
+    """In Active Time it grants uplink, unasked, to a UE that has sent nothing for this long. 0 is never."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cell:
-    """The link that one UE has to itself. The defaults are the `fr1` preset, and are assumptions.
+    """The link between one UE and its gNB. The defaults are the `fr1` preset, and are assumptions.
 
     >>> Cell().slot_ms, Cell().dl_bytes_per_slot
     (0.5, 15625)
@@ -49,14 +64,34 @@ class Cell:
     request_period_ms: float = 10
     """Between chances to send a scheduling request. 0 is every uplink slot."""
     grant_delay_ms: float = 3
+    """From a request to its grant, at the least."""
+    lead_slots: int = 3
+    """The scheduler fills a slot this far ahead of the air, from what it knows by then."""
+    k1_slots: int = 2
+    """From a downlink block to the first chance of its HARQ feedback."""
+    k2_slots: int = 2
+    """From an uplink grant to the first chance of its block."""
+    first_grant_bytes: int = 512
+    """The answer to a request. The rest follows the buffer report. With 0, every grant is of whole slots."""
+    report_retry_ms: float = 80
+    """retxBSR-Timer: a UE with data that has had no grant for this long sends another request. 0 is never."""
     error_rate: float = 0.1
     """Of first transmissions. A retransmission always succeeds."""
+    pdcch_miss_rate: float = 0.01
+    """The share of grants for new data that the UE fails to decode. There are none if `error_rate` is 0."""
     harq_turnaround_ms: float = 4
     """From a transmission to the first chance of its retransmission. 0 is no HARQ: no feedback, no timers."""
     harq_rtt_symbols: int | None = None
     """For a gNB that fixes both HARQ RTT timers."""
     tracking_period_ms: float = 160
     """A wake-up this long after the last tracking slot pays for one (TR 38.840 8.1). 0 is never."""
+    csi_period_ms: float = 20
+    srs_period_ms: float = 40
+    """The UE sends these reports and sounding signals only in Active Time. 0 is never."""
+    load: float = 0
+    """The share of the cell that other UEs use."""
+    quirks: Quirks = Quirks()
+    """The profile of the gNB that runs the cell sets them."""
     beams: Beams | None = None
     power: PowerModel = field(default_factory=PowerModel)
 
@@ -73,9 +108,21 @@ class Cell:
             raise InputError(f"an LTE cell must be FDD: pattern must be 'F', not {self.pattern!r}")
         for name in ("dl_mbps", "ul_mbps"):
             check_range(name, getattr(self, name), 0.1, 100_000)
-        for name in ("request_period_ms", "grant_delay_ms", "tracking_period_ms"):
+        for name in (
+            "request_period_ms",
+            "grant_delay_ms",
+            "tracking_period_ms",
+            "report_retry_ms",
+            "csi_period_ms",
+            "srs_period_ms",
+        ):
             check_range(name, getattr(self, name), 0, 10_240)
+        for name, low in (("lead_slots", 0), ("k1_slots", 1), ("k2_slots", 0)):
+            check_range(name, getattr(self, name), low, MAX_LEAD_SLOTS, whole=True)
+        check_range("first_grant_bytes", self.first_grant_bytes, 0, 10**9, whole=True)
         check_range("error_rate", self.error_rate, 0, 1)
+        check_range("pdcch_miss_rate", self.pdcch_miss_rate, 0, 0.5)
+        check_range("load", self.load, 0, MAX_LOAD)
         check_range("harq_turnaround_ms", self.harq_turnaround_ms, 0, MAX_TURNAROUND_SLOTS * self.slot_ms)
         if self.harq_rtt_symbols is not None:
             check_range("harq_rtt_symbols", self.harq_rtt_symbols, 0, NR.harq_rtt_symbols[-1], whole=True)
@@ -101,11 +148,6 @@ class Cell:
     @property
     def legal(self) -> LegalValues:
         return LTE if self.technology == "lte" else NR
-
-    @property
-    def feedback_slots(self) -> int:
-        """From a downlink block to the first chance of its HARQ feedback."""
-        return _LTE_FEEDBACK_SLOTS if self.technology == "lte" else 1
 
     @cached_property
     def to_dl(self) -> tuple[int, ...]:
@@ -146,7 +188,7 @@ class Cell:
         taken = -1
         for slot in range(2 * len(self.pattern) + turnaround):
             if self.next_dl(slot) == slot:  # if all fail, their retransmissions queue for slots
-                start = self.next_ul(slot + self.feedback_slots) + 1
+                start = self.next_ul(slot + self.k1_slots) + 1
                 taken = self.next_dl(max(slot + turnaround, start, taken + 1))
                 dl.append((start, taken))
             if self.next_ul(slot) == slot:
@@ -175,8 +217,13 @@ _CALIBRATION_MBPS = 868_584 / 500  # TR 38.840's calibration: 868,584 bits in a 
 
 PRESETS = {
     "fr1": Cell(),
-    "fr2": Cell(name="fr2", scs_khz=120, beams=Beams(), power=FR2_POWER),
-    "lte": Cell(name="lte", technology="lte", scs_khz=15, pattern="F", harq_turnaround_ms=8),
+    "fr2": Cell(
+        name="fr2", scs_khz=120, lead_slots=8, k1_slots=4, k2_slots=4, beams=Beams(), power=FR2_POWER
+    ),
+    # TS 36.213 8.0 and 10.2: feedback and uplink come 4 subframes later, and a retransmission 8.
+    "lte": Cell(
+        name="lte", technology="lte", scs_khz=15, pattern="F", k1_slots=4, k2_slots=4, harq_turnaround_ms=8
+    ),
     "ideal": Cell(
         name="ideal",
         pattern="F",
@@ -184,6 +231,13 @@ PRESETS = {
         ul_mbps=_CALIBRATION_MBPS,
         request_period_ms=0,
         grant_delay_ms=0,
+        lead_slots=0,
+        k1_slots=1,
+        k2_slots=0,
+        first_grant_bytes=0,
+        report_retry_ms=0,
+        csi_period_ms=0,
+        srs_period_ms=0,
         error_rate=0,
         harq_turnaround_ms=0,
         tracking_period_ms=0,

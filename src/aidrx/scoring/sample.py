@@ -85,6 +85,7 @@ def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: f
         answers=np.where(packets[causes] == trace.answers[packets], causes, NO_REPLY).astype(np.int32),
         local=trace.local[packets],
         flow=None,
+        priority=None if trace.priority is None else trace.priority[packets],
         start_ns=0,
         end_ns=int(clock[-1]),
     )

@@ -1,4 +1,4 @@
-"""Errors and beam events: a pure function of seed, slot and kind, so that every policy meets the same ones."""
+"""Errors, load and beam events: a pure function of seed, slot and kind, so that every policy meets the same ones."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from aidrx._jit import inline
 from aidrx.engine.link import NEVER, Link, whole
 from aidrx.engine.state import Ue
 
-DL_ERROR, UL_ERROR, TRAINING_FAILURE, MISALIGNMENT, MISALIGNMENT_SLOT = range(5)
+DL_ERROR, UL_ERROR, TRAINING_FAILURE, MISALIGNMENT, MISALIGNMENT_SLOT, PDCCH_MISS, RIVALS = range(7)
 
 
 @inline
@@ -26,6 +26,11 @@ def key_of(seed: int) -> int:
 def block_fails(ue: Ue, link: Link, kind: int) -> bool:
     reported = ue.dl.fails_in if kind == DL_ERROR else ue.ul.fails_in
     return draw(ue.key, ue.now, kind) < link.error_chance or reported == ue.now
+
+
+@inline
+def misses_pdcch(ue: Ue, link: Link) -> bool:
+    return draw(ue.key, ue.now, PDCCH_MISS) < link.miss_chance
 
 
 @inline

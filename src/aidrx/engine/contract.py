@@ -14,6 +14,7 @@ from aidrx.radio.cell import Cell, HarqTimers
 LISTEN = 0  # Active Time: it decodes PDCCH, and data may move
 MONITOR = 1  # it decodes PDCCH only to learn whether data waits: a wake-up signal, paging, the paper's S9
 CONNECT = 2  # it sets up an RRC connection, and no data moves
+UNSCHEDULED = 3  # Active Time that the gNB, by a quirk, does not count: the UE listens, and no data moves
 
 # Beam upkeep.
 NO_TRAINING, SWEEPING, REPORTING = 0, 1, 2
@@ -49,6 +50,13 @@ class Seen:
     new_dl: bool
     """The last slot carried a grant for new downlink data."""
     new_ul: bool
+    answered: bool
+    """That uplink grant answered a request, so a skip in it has no effect (TS 38.213 10.4)."""
+    unnoticed: bool
+    """By a quirk, it started none of the gNB's timers."""
+    last_block: int
+    report_at: int
+    """The last slot granted for new data, and when the gNB can first act on its buffer report."""
     granted: bool
     """The last slot carried any grant, be it for a retransmission."""
     requested: bool
@@ -87,6 +95,15 @@ def set_window(plan: Plan, start: int, end: int, activity: int) -> None:
     plan.start, plan.end, plan.activity = start, end, activity
 
 
+@inline
+def may_skip(seen: Seen, until: int) -> bool:
+    """Whether the last slot's grant can have the UE skip PDCCH up to that slot.
+
+    No skip may outlast the wait for a buffer report, as that would hold up the rest of an upload.
+    """
+    return not (seen.answered or seen.now < seen.report_at < until)
+
+
 class RrcIdle(NamedTuple):
     """The UE goes to RRC_IDLE after `after_s` without data, and then listens only for paging."""
 
@@ -101,7 +118,7 @@ class Program:
 
     `decide(state, model, memory, link, seen, plan)` rewrites `plan`. Before it,
     `observe(state, model, memory, time_ns, size_bytes, uplink)` is shown each packet that the gNB has come
-    to know of. Neither is given the trace, so neither can see the future.
+    to know of, timed by when its scheduler could first act on it. Neither is given the trace, so neither can see the future.
     """
 
     decide: Callable[..., None]

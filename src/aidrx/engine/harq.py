@@ -5,7 +5,10 @@ from numpy.typing import NDArray
 
 from aidrx._jit import inline
 from aidrx.engine.link import NEVER
-from aidrx.engine.state import RING, Buffer, Lane, Slots
+from aidrx.engine.state import RANK, RING, Buffer, Lane, Slots, SlotsOfBytes
+
+NO_TIMER = -NEVER
+Queue = NDArray[np.int64]
 
 
 @inline
@@ -14,7 +17,7 @@ def ring(count: int) -> np.uint64:
 
 
 @inline
-def first_slot(queue: Slots) -> int:
+def first_slot(queue: Slots | SlotsOfBytes) -> int:
     return int(queue.slot[ring(queue.head)]) if queue.head < queue.tail else NEVER
 
 
@@ -23,6 +26,31 @@ def add_slot(queue: Slots, slot: int) -> None:
     if queue.head == queue.tail or queue.slot[ring(queue.tail - 1)] != slot:
         queue.slot[ring(queue.tail)] = slot
         queue.tail += 1
+
+
+@inline
+def packet_at(queue: Queue, place: int, mask: int) -> np.uint64:
+    """Where the buffer holds the packet that has that place in the order of sending."""
+    return np.uint64(queue[np.uint64(place)] & (RANK - 1) if len(queue) else place & mask)
+
+
+@inline
+def take_arrivals(lane: Lane, buffer: Buffer, queue: Queue, mask: int, time_ns: int) -> int:
+    """Queue what has arrived by `time_ns`, and return its bytes. A packet passes those of a higher rank.
+
+    It does not pass one that is partly sent.
+    """
+    arrived, front = 0, lane.head + int(lane.head_sent > 0)
+    while lane.queued < lane.known and buffer.time_ns[np.uint64(lane.queued & mask)] <= time_ns:
+        arrived += buffer.size_bytes[np.uint64(lane.queued & mask)]
+        if len(queue):
+            place, entry = lane.queued, queue[np.uint64(lane.queued)]
+            while place > front and queue[np.uint64(place - 1)] > entry:
+                queue[np.uint64(place)] = queue[np.uint64(place - 1)]
+                place -= 1
+            queue[np.uint64(place)] = entry
+        lane.queued += 1
+    return arrived
 
 
 @inline
@@ -37,19 +65,18 @@ def retransmission_due(lane: Lane) -> int:
 
 
 @inline
-def fill_block(lane: Lane, buffer: Buffer, mask: int, time_ns: int, room: int) -> int:
-    """Take up to `room` bytes that have arrived by `time_ns`. Return the first packet that gave any."""
-    first = head = lane.head
-    room += lane.head_sent
+def fill_block(lane: Lane, buffer: Buffer, queue: Queue, mask: int, time_ns: int, room: int) -> int:
+    """Take up to `room` bytes that have arrived by `time_ns`. Return how many there were."""
+    head, left = lane.head, room + lane.head_sent
     while head < lane.known and buffer.time_ns[np.uint64(head & mask)] <= time_ns:
-        size = buffer.size_bytes[np.uint64(head & mask)]
-        if size > room:
-            lane.head, lane.head_sent = head, room
-            return first
-        room -= size
+        size = buffer.size_bytes[packet_at(queue, head, mask)]
+        if size > left:
+            lane.head, lane.head_sent = head, left
+            return room
+        left -= size
         head += 1
     lane.head, lane.head_sent = head, 0
-    return first
+    return room - left
 
 
 @inline
@@ -80,11 +107,12 @@ def retransmit(lane: Lane) -> tuple[int, int]:
 
 
 @inline
-def deliver(lane: Lane, buffer: Buffer, mask: int, first: int, end: int, time_ns: int) -> None:
+def deliver(lane: Lane, buffer: Buffer, queue: Queue, mask: int, first: int, end: int, time_ns: int) -> None:
     total = 0
-    for packet in range(first, end):
-        delay = time_ns - buffer.time_ns[np.uint64(packet & mask)]
-        buffer.delay_ns[np.uint64(packet & mask)] = delay
+    for place in range(first, end):
+        packet = packet_at(queue, place, mask)
+        delay = time_ns - buffer.time_ns[packet]
+        buffer.delay_ns[packet] = delay
         total += delay
     lane.delay_ns += total
     lane.delivered += max(end - first, 0)

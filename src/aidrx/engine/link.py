@@ -16,8 +16,13 @@ from aidrx.radio.power import MAX_SLEEPS
 # A slot that never comes. It is still within int64 in nanoseconds.
 NEVER = 2**42
 DRAWS = 2**32
+# With load: the most other UEs that have a backlog, for how long their number holds, and how far a UE may be
+# ahead of its share. All three are fitted to OCUDU's scheduler (`python -m benchmarks.scheduler`).
+MAX_RIVALS, LOAD_PERIOD_MS, LOAD_CREDIT_MS = 10, 80, 20
 
 Pattern = Annotated[NDArray[np.uint8], MAX_PATTERN_SLOTS]
+Offsets = Annotated[NDArray[np.int16], MAX_PATTERN_SLOTS]
+ByRivals = Annotated[NDArray[np.int64], MAX_RIVALS]
 BySleepLevel = Annotated[NDArray[np.int64], MAX_SLEEPS]
 
 
@@ -31,6 +36,16 @@ class Link:
     ul_bytes: int
     request_period: int
     grant_delay: int
+    lead: int
+    k2: int
+    first_grant: int
+    """In bytes; 0 if every grant is of whole slots."""
+    report_retry: int
+    poll: int
+    """Both are NEVER if there is none."""
+    early_end: int
+    """The slots by which the gNB's retransmission timers fall short of the UE's."""
+    unnoticed_grant: bool
     turnaround: int
     feedback_delay: int
     rtt_dl: int
@@ -39,6 +54,13 @@ class Link:
     retx_ul: int
     backlog_wakes: bool
     error_chance: int
+    miss_chance: int
+    load_period: int
+    """0 in an empty cell."""
+    load_credit: int
+    dl_slot_share_ns: int
+    ul_slot_share_ns: int
+    """The time that the pattern takes for each slot of that direction."""
     tracking_period: int
     sleep_after: BySleepLevel
     sleep_state: BySleepLevel
@@ -54,18 +76,24 @@ class Link:
     to_dl: Pattern
     since_dl: Pattern
     to_ul: Pattern
+    to_grant: Pattern
+    grant_end: Offsets
+    dl_retry: Offsets
+    ul_retry: Offsets
+    """From each slot of the pattern to the end of `Cell.grantable`, to `Cell.dl_retry` and to `Cell.ul_retry`."""
+    rivals: ByRivals
+    """The chance that at most so many other UEs have a backlog."""
 
 
 class FreeTimers(HarqTimers):
-    """For a policy that the standard does not bind. Its UE also listens on once it has reported more uplink."""
+    """For a policy that the standard does not bind. Its UE also listens until it gets what it reported or missed."""
 
 
 def free_timers(cell: Cell) -> FreeTimers:
     """The UE listens just when an uplink retransmission can be granted, for which NR's RTT timer is too short."""
-    turnaround = cell.slots(cell.harq_turnaround_ms)
-    waits = [cell.next_dl(slot + turnaround) - slot - 1 for slot, wait in enumerate(cell.to_ul) if wait == 0]
+    waits = [cell.ul_retry(slot) - slot - 1 for slot, wait in enumerate(cell.to_ul) if wait == 0]
     exact = {"rtt_ul_symbols": min(waits) * SYMBOLS_PER_SLOT, "retx_ul_slots": max(waits) - min(waits) + 1}
-    return FreeTimers(*cell.harq_timers._replace(**exact if turnaround else {}))
+    return FreeTimers(*cell.harq_timers._replace(**exact if cell.harq_turnaround_ms else {}))
 
 
 @lru_cache(maxsize=256, typed=True)
@@ -80,7 +108,14 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
         dl_bytes=cell.dl_bytes_per_slot,
         ul_bytes=cell.ul_bytes_per_slot,
         request_period=max(cell.slots(cell.request_period_ms), 1),
-        grant_delay=max(cell.slots(cell.grant_delay_ms), 1),
+        grant_delay=cell.request_to_grant_slots,
+        lead=cell.lead_slots,
+        k2=cell.k2_slots,
+        first_grant=cell.first_grant_bytes,
+        report_retry=cell.slots(cell.report_retry_ms) or NEVER,
+        poll=cell.slots(cell.quirks.uplink_poll_ms) or NEVER,
+        early_end=cell.quirks.early_inactivity_end,
+        unnoticed_grant=cell.quirks.unnoticed_request_grant,
         turnaround=cell.slots(cell.harq_turnaround_ms),
         feedback_delay=cell.k1_slots,
         rtt_dl=-(-timers.rtt_dl_symbols // SYMBOLS_PER_SLOT),
@@ -89,6 +124,7 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
         retx_ul=timers.retx_ul_slots,
         backlog_wakes=isinstance(timers, FreeTimers),
         error_chance=round(cell.error_rate * DRAWS),
+        miss_chance=round(cell.pdcch_miss_rate * DRAWS) if cell.error_rate else 0,
         tracking_period=cell.slots(cell.tracking_period_ms) or NEVER,
         sleep_after=NEVER,
         misalignment_period=cell.slots(MISALIGNMENT_PERIOD_MS),
@@ -102,10 +138,30 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
         link.training = cell.beams.training_slots
         link.training_failure_chance = round(cell.beams.training_failure * DRAWS)
         link.misalignment_chance = round(cell.beams.misalignment * DRAWS)
+    if cell.load:
+        _set_load(link, cell)
+    phases = range(link.period)
+    link.to_grant[: link.period] = cell.to_grant
+    link.grant_end[: link.period] = [cell.grantable(slot).stop - slot for slot in phases]
+    link.dl_retry[: link.period] = [cell.dl_retry(slot) - slot for slot in phases]
+    link.ul_retry[: link.period] = [cell.ul_retry(slot) - slot for slot in phases]
     link.to_dl[: link.period] = cell.to_dl
     link.since_dl[: link.period] = cell.since_dl
     link.to_ul[: link.period] = cell.to_ul
     return link
+
+
+def _set_load(link: Link, cell: Cell) -> None:
+    """Processor sharing: a UE that stays meets k others with chance (k + 1) load^k (1 - load)^2.
+
+    That leaves it 1 - load of the cell on average.
+    """
+    link.load_period, link.load_credit = cell.slots(LOAD_PERIOD_MS), cell.slots(LOAD_CREDIT_MS)
+    pattern_ns = len(cell.pattern) * cell.slot_ns
+    link.dl_slot_share_ns = pattern_ns // cell.to_dl.count(0)
+    link.ul_slot_share_ns = pattern_ns // cell.to_ul.count(0)
+    others = np.arange(MAX_RIVALS)
+    link.rivals[:] = np.cumsum((others + 1) * cell.load**others * (1 - cell.load) ** 2) * DRAWS
 
 
 @inline
@@ -134,6 +190,18 @@ def last_dl(link: Link, slot: int) -> int:
 @inline
 def next_ul(link: Link, slot: int) -> int:
     return slot + int(np.int64(link.to_ul[phase(link, slot)]))
+
+
+@inline
+def next_grant(link: Link, slot: int) -> int:
+    """The first slot from `slot` on that can carry an uplink grant."""
+    return slot + int(np.int64(link.to_grant[phase(link, slot)]))
+
+
+@inline
+def ul_retry(link: Link, slot: int) -> int:
+    """The first slot for the grant that has the uplink block of `slot` sent again."""
+    return slot + int(link.ul_retry[phase(link, slot)])
 
 
 @inline

@@ -11,6 +11,7 @@ from aidrx._jit import inline, kernel
 from aidrx._records import record
 from aidrx.engine.chance import key_of, next_misalignment
 from aidrx.engine.contract import Memory, Program
+from aidrx.engine.harq import NO_TIMER
 from aidrx.engine.link import NEVER, Link
 from aidrx.engine.meter import sleep_until
 from aidrx.engine.state import Arrays, Ue
@@ -25,7 +26,9 @@ Drive = Callable[[Ue, Link, Arrays, Any, Any, Memory, int, int, NDArray[np.int64
 def reset(ue: Ue, link: Link, start: int) -> None:
     """Ready a zeroed UE whose `key` is set. It runs for ever unless `end` and `total` are set afterwards."""
     ue.now = ue.rrc.last_data = ue.meter.awake_until = ue.meter.tracked_at = ue.meter.listened_until = start
-    ue.end = ue.listening_since = ue.request_at = ue.grant_due = ue.beam_end = NEVER
+    ue.end = ue.listening_since = ue.beam_end = ue.uplink.request_at = ue.uplink.requested_at = NEVER
+    ue.uplink.granted_at, ue.uplink.last_block = start, start - 1
+    ue.uplink.unnoticed_block = ue.uplink.unnoticed_timer = NO_TIMER
     ue.total = ue.mask = ue.decided_at = ue.meter.logged_state = ue.dl.fails_in = ue.ul.fails_in = -1
     ue.misaligned_from = next_misalignment(ue.key, link, start)
 
@@ -48,14 +51,15 @@ def next_observation(ue: Ue, link: Link, arrays: Arrays) -> tuple[int, int, bool
     """Take the next packet that the gNB knew of when it last reached the UE; its size is 0 if there is none.
 
     The gNB knows of a downlink packet when it arrives, and of uplink packets, in order, once received.
+    Its scheduler can act on either only after its lead.
     """
     dl, ul = np.uint64(ue.dl.observed & ue.mask), np.uint64(ue.ul.observed & ue.mask)
-    heard_ns = ue.seen.heard * link.slot_ns
+    heard_ns, lead_ns = ue.seen.heard * link.slot_ns, link.lead * link.slot_ns
     dl_ns = ul_ns = heard_ns + 1
     if ue.dl.observed < ue.dl.known:
-        dl_ns = arrays.dl.time_ns[dl]
+        dl_ns = arrays.dl.time_ns[dl] + lead_ns
     if ue.ul.observed < ue.ul.head and arrays.ul.delay_ns[ul] > 0:
-        ul_ns = arrays.ul.time_ns[ul] + arrays.ul.delay_ns[ul]
+        ul_ns = arrays.ul.time_ns[ul] + arrays.ul.delay_ns[ul] + lead_ns
     if min(dl_ns, ul_ns) > heard_ns:
         return 0, 0, False
     if dl_ns <= ul_ns:

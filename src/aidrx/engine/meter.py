@@ -8,7 +8,7 @@ from aidrx.engine.link import Link
 from aidrx.engine.state import Meter
 from aidrx.radio.power import MAX_SLEEPS, MAX_STATES, PowerState, Table, energy
 
-_TRACKING = int(PowerState.TRACKING)
+_TRACKING, _CSI_AND_SRS = int(PowerState.TRACKING), int(PowerState.CSI_AND_SRS)
 
 
 @inline
@@ -52,6 +52,12 @@ def attend(meter: Meter, start: int, end: int) -> None:
     """Note that the UE attended to the gNB. A sleep, for the delay target, is the time between such slots."""
     meter.longest_sleep = max(meter.longest_sleep, start - meter.listened_until)
     meter.listened_until = end
+
+
+@inline
+def count_active_time(meter: Meter, slots: int) -> None:
+    """The UE sends CSI and SRS only then (TS 38.321 5.7)."""
+    meter.entries[_CSI_AND_SRS] += slots
 
 
 @inline

@@ -13,7 +13,7 @@ from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
 from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
-from aidrx.radio.power import MAX_STATES, TRANSITION_MS, energy
+from aidrx.radio.power import MAX_STATES, TRANSITION_MS, PowerState, energy
 from aidrx.trace import NO_REPLY, Trace
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Result:
     """The longest time between listening that happened, or that the policy's settings allow."""
     dl: Buffer
     ul: Buffer
-    """In the order of sending, with each held reply at the time when it became ready."""
+    """In the order of arrival, with each held reply at the time when it became ready."""
     ul_order: NDArray[np.int32]
     changes: NDArray[np.int64] | None = None
     decision_log: NDArray[np.int64] | None = None
@@ -55,7 +55,7 @@ class Result:
     @cached_property
     def energy_by_state(self) -> NDArray[np.float64]:
         """Each sleep's includes its transitions."""
-        return np.asarray(energy(self.cell.power.table, ..., self.slots * self.cell.slot_ms, self.entries))
+        return np.asarray(energy(self.cell.power_table, ..., self.slots * self.cell.slot_ms, self.entries))
 
     @cached_property
     def energy(self) -> float:
@@ -69,6 +69,11 @@ class Result:
     def sleep_fraction(self) -> float:
         """The share of time in any sleep: what the paper calls energy efficiency."""
         return float(self.slots[self.cell.power.sleep_states].sum() / self.slots.sum())
+
+    @property
+    def active_share(self) -> float:
+        """The share of time in the UE's Active Time (TS 38.321 5.7)."""
+        return float(self.entries[PowerState.CSI_AND_SRS] / self.slots.sum())
 
     @property
     def time_share(self) -> dict[str, float]:

@@ -21,7 +21,7 @@ def update_rrc(ue: Ue, link: Link) -> None:
         rrc.state, rrc.connected_at = CONNECTING, now + link.reconnection
     elif seen.reconnected:  # it stays awake until the data can be scheduled
         rrc.state, ue.confirm_until = CONNECTED, next_dl(link, now) + 1
-    if seen.new_dl or seen.new_ul or seen.reconnected:
+    if seen.new_dl or (seen.new_ul and not ue.uplink.polled) or seen.reconnected:
         rrc.last_data = now
     seen.idle, rrc.was_awake = rrc.state != CONNECTED, plan.start < now
 

@@ -12,7 +12,7 @@ from aidrx.engine.link import link_of
 from aidrx.engine.loop import DECISION_FIELDS, loop_of, new_ue, settle
 from aidrx.engine.meter import energy_so_far
 from aidrx.engine.result import Result
-from aidrx.engine.state import Arrays, Buffer, Replay
+from aidrx.engine.state import RANK, Arrays, Buffer, Replay, Services
 from aidrx.engine.step import FINISHED, STOPPED
 from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
@@ -24,6 +24,14 @@ _FIRST_QUOTA, _TIMERS_QUOTA, _MAX_QUOTA = 2**13, 2**18, 2**20  # decisions and p
 _CALL_S = 0.025  # compiled code holds up Ctrl-C, so each call is sized to take about this long
 _PATIENCE_MS = 3_600_000
 _DEFAULT_BUDGET_MS = Target().radio_budget_ms
+
+
+def _services(trace: Trace) -> Services:
+    if trace.priority is None:
+        return Services(*[np.empty(0, np.int64)] * 3)
+    lanes, rank = trace.lanes, trace.priority.astype(np.int64) * RANK
+    dl_queue = rank[lanes.dl_index] + np.arange(len(lanes.dl_index))
+    return Services(dl_queue, np.empty(len(lanes.ul_index), np.int64), rank[lanes.ul_index])
 
 
 class Run:
@@ -50,6 +58,7 @@ class Run:
             Replay(
                 lanes.ul_time_ns, lanes.ul_bytes, lanes.ul_answers, *lanes.replies, np.empty(ul, np.int32)
             ),
+            _services(trace),
             np.empty(log_rows, np.int64),
         )
         self.state: Any = self.program.state.copy()
@@ -94,7 +103,7 @@ class Run:
     @property
     def energy(self) -> float:
         """The energy counted so far. A sleep is counted when it ends."""
-        return float(energy_so_far(self.ue.meter, self.link, self.cell.power.table))
+        return float(energy_so_far(self.ue.meter, self.link, self.cell.power_table))
 
     def finish(self, budget_ms: float = _DEFAULT_BUDGET_MS) -> Result:
         """Run to the end. `budget_ms` is what the result's `within_budget` counts against."""

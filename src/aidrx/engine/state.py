@@ -10,12 +10,13 @@ from aidrx.radio.power import MAX_STATES
 
 # Room for what HARQ has in flight: a turnaround and a TDD pattern's worth of slots.
 RING = 256
+RANK = 2**32
 Ring = Annotated[NDArray[np.int64], RING]
 ByState = Annotated[NDArray[np.int64], MAX_STATES]
 
 
 class Buffer(NamedTuple):
-    """One direction's packets in the order of sending. Packet n is at `n & Ue.mask`."""
+    """One direction's packets in the order of arrival. Packet n is at `n & Ue.mask`."""
 
     time_ns: NDArray[np.int64]
     size_bytes: NDArray[np.int32]
@@ -35,10 +36,21 @@ class Replay(NamedTuple):
     """Filled by the run: which of them stands at each place of the buffer."""
 
 
+class Services(NamedTuple):
+    """The order of sending where packets differ in rank. With one service, all three are empty."""
+
+    dl_queue: NDArray[np.int64]
+    ul_queue: NDArray[np.int64]
+    """Each entry is a rank times RANK, plus a place in the buffer."""
+    ul_rank: NDArray[np.int64]
+    """Of each packet of `Replay`, times RANK."""
+
+
 class Arrays(NamedTuple):
     dl: Buffer
     ul: Buffer
     replay: Replay
+    services: Services
     timeline: NDArray[np.int64]
     """Room for changes of state, each `slot * MAX_STATES + state`. Empty if none is to be kept."""
 
@@ -51,11 +63,50 @@ class Slots:
     slot: Ring
 
 
+class SlotsOfBytes:
+    """The same, with a number of bytes for each."""
+
+    head: int
+    tail: int
+    slot: Ring
+    bytes: Ring
+
+
+class Uplink:
+    """Requests, grants and buffer reports (TS 38.321 5.4.4 and 5.4.5)."""
+
+    request_at: int
+    """The slot of the next scheduling request, or NEVER."""
+    requested_at: int
+    """That of the pending one, or NEVER."""
+    grant_from: int
+    """No new data is granted before this slot."""
+    granted_at: int
+    last_block: int
+    """The last grant for new data, and the last slot that any grant has taken."""
+    polled: bool
+    """That grant was not asked for."""
+    unnoticed_block: int
+    unnoticed_timer: int
+    """The last block whose grant started no timer at the gNB, and when the UE's own timer for it starts."""
+    backlog: int
+    """The bytes in the UE's buffer."""
+    granted: int
+    used: int
+    """The bytes of all grants so far, and of those whose slots have come."""
+    grants: SlotsOfBytes
+    """The blocks to come. A retransmission has 0 bytes."""
+    reports: SlotsOfBytes
+    """When the gNB hears each report that it has not yet met in full, and the `granted` that would meet it."""
+
+
 class Lane:
     """How far one direction's buffer has been sent."""
 
     known: int
     """Packets put in the buffer. Some may not have arrived yet."""
+    queued: int
+    """Those that have arrived, and have their place in the order of sending."""
     head: int
     """The first packet with bytes that were never sent."""
     head_sent: int
@@ -63,6 +114,12 @@ class Lane:
     delay_ns: int
     observed: int
     """Packets shown to the policy."""
+    turn: int
+    """With load, the first slot for the next new block."""
+    paid_until: int
+    """The time in ns by which its share of the cell makes up for what it has sent."""
+    missed: int
+    """`failures`, as of the last block whose PDCCH was missed."""
     fails_in: int
     """A slot whose new block fails, by the word of a live caller; else -1."""
     failures: int
@@ -74,7 +131,7 @@ class Lane:
     """The first and last packet with bytes in the block."""
     failed_due: Ring
     failed_timer: Ring
-    """When its retransmission timer starts."""
+    """When its retransmission timer starts, or NO_TIMER."""
 
 
 class Meter:
@@ -88,7 +145,7 @@ class Meter:
     logged_state: int
     slots: ByState
     entries: ByState
-    """Counted for the sleeps only."""
+    """Counted for the sleeps, and for CSI_AND_SRS as `Cell.power_table` has it."""
 
 
 class Rrc:
@@ -114,10 +171,6 @@ class Ue:
     must_decide: bool
     listening_since: int
     replayed: int
-    request_at: int
-    request_pending: bool
-    grant_due: int
-    granted: bool
     misaligned_from: int
     beam_start: int
     beam_end: int
@@ -129,6 +182,7 @@ class Ue:
     feedback: Slots
     ul_timers: Slots
     """When the retransmission timers of blocks that did not fail start."""
+    uplink: Uplink
     dl: Lane
     ul: Lane
     rrc: Rrc

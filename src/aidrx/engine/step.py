@@ -7,14 +7,14 @@ import numpy as np
 
 from aidrx._jit import inline
 from aidrx.engine.beams import begin_training, end_phase
-from aidrx.engine.contract import CONNECT, LISTEN, NO_TRAINING, SWEEPING
+from aidrx.engine.contract import CONNECT, LISTEN, NO_TRAINING, SWEEPING, UNSCHEDULED, may_skip
 from aidrx.engine.harq import first_slot, forget_timers, has_data, retransmission_due, timers_run
-from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_request, next_ul, ready_slot
-from aidrx.engine.meter import attend, spend
+from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_grant, ready_slot
+from aidrx.engine.meter import attend, count_active_time, spend
 from aidrx.engine.rrc import overrule_plan, update_rrc
-from aidrx.engine.slot import ASLEEP, run_slot
+from aidrx.engine.slot import ASLEEP, INACTIVE, REQUESTED, SCHEDULABLE, UNKNOWN_TO_GNB, run_slot
 from aidrx.engine.state import Arrays, Ue
-from aidrx.engine.traffic import admit
+from aidrx.engine.uplink import grant_due, plan_request
 from aidrx.radio.power import PowerState
 
 # Why `advance` returned.
@@ -26,72 +26,102 @@ _TIMELINE_MARGIN = 8  # more changes of state than one stretch and one slot can 
 
 
 @inline
-def _link_active_time(ue: Ue, link: Link) -> tuple[bool, int]:
-    """The Active Time that the link causes (TS 38.321 5.7), and the next slot at which that may change."""
+def _retransmission_timers(ue: Ue, dl_length: int, ul_length: int) -> tuple[bool, int]:
     now, timers = ue.now, ue.ul_timers
-    forget_timers(timers, link.retx_ul, now)
-    dl, dl_change = timers_run(ue.dl.failed_timer, ue.dl.regranted, ue.dl.failures, link.retx_dl, now)
-    ul, ul_change = timers_run(ue.ul.failed_timer, ue.ul.regranted, ue.ul.failures, link.retx_ul, now)
-    idle, idle_change = timers_run(timers.slot, timers.head, timers.tail, link.retx_ul, now)
-    change = min(dl_change, ul_change, idle_change)
-    if now < ue.confirm_until:
-        return True, min(change, ue.confirm_until)
-    return dl or ul or idle or ue.request_pending, change
+    dl, dl_change = timers_run(ue.dl.failed_timer, ue.dl.regranted, ue.dl.failures, dl_length, now)
+    ul, ul_change = timers_run(ue.ul.failed_timer, ue.ul.regranted, ue.ul.failures, ul_length, now)
+    idle, idle_change = timers_run(timers.slot, timers.head, timers.tail, ul_length, now)
+    return dl or ul or idle, min(dl_change, ul_change, idle_change)
 
 
 @inline
-def _posture(ue: Ue, link: Link) -> tuple[int, bool, int]:
-    """The UE's state if nothing is sent, whether it is in Active Time, and the slot up to which both hold."""
+def _link_active_time(ue: Ue, link: Link) -> tuple[int, int]:
+    """The Active Time that the link causes (TS 38.321 5.7), and the next slot at which that may change."""
+    now, uplink = ue.now, ue.uplink
+    forget_timers(ue.ul_timers, link.retx_ul, now)
+    runs, change = _retransmission_timers(ue, link.retx_dl - link.early_end, link.retx_ul - link.early_end)
+    if now < ue.confirm_until:
+        return SCHEDULABLE, min(change, ue.confirm_until)
+    reported = first_slot(uplink.reports) if link.backlog_wakes else NEVER
+    if runs or reported <= now:
+        return SCHEDULABLE, change
+    change = min(change, reported)
+    if uplink.requested_at < NEVER:
+        heard = uplink.requested_at + 1 + link.lead
+        return (REQUESTED, change) if heard <= now else (UNKNOWN_TO_GNB, min(change, heard))
+    if link.early_end:
+        runs, ue_change = _retransmission_timers(ue, link.retx_dl, link.retx_ul)
+        change = min(change, ue_change)
+        if runs:
+            return UNKNOWN_TO_GNB, change
+    if now < uplink.unnoticed_timer:
+        return INACTIVE, min(change, uplink.unnoticed_timer)
+    if now < uplink.unnoticed_timer + link.retx_ul:
+        return UNKNOWN_TO_GNB, min(change, uplink.unnoticed_timer + link.retx_ul)
+    return INACTIVE, change
+
+
+@inline
+def posture(ue: Ue, link: Link) -> tuple[int, int, int]:
+    """The UE's state if nothing is sent, its kind of Active Time, and the slot up to which both hold."""
     now, plan = ue.now, ue.plan
     planned = plan.start <= now < plan.end
-    active, change = planned and plan.activity == LISTEN, plan.end if plan.start <= now else plan.start
-    if not active:
+    active, change = SCHEDULABLE, plan.end if plan.start <= now else plan.start
+    if not (planned and plan.activity == LISTEN):
         active, link_change = _link_active_time(ue, link)
         change = min(change, link_change)
+        if planned and plan.activity == UNSCHEDULED:
+            active = max(active, UNKNOWN_TO_GNB)
     if ue.seen.beam_phase != NO_TRAINING:
         if now < ue.beam_start:
             return ASLEEP, active, min(change, ue.beam_start)
         upkeep = _BEAM_TRAINING if ue.seen.beam_phase == SWEEPING else _BEAM_FEEDBACK
         return upkeep, active, min(change, ue.beam_end)
     if planned and plan.activity == CONNECT:
-        return _CONNECTING, False, change
+        return _CONNECTING, INACTIVE, change
     if active and now < plan.skip_until:
-        return ASLEEP, True, min(change, plan.skip_until)
+        return ASLEEP, active, min(change, plan.skip_until)
     if active or planned:
         return _PDCCH_ONLY, active, min(change, ue.misaligned_from)
-    return ASLEEP, False, change
+    return ASLEEP, INACTIVE, change
 
 
 @inline
 def _next_transmission(ue: Ue, link: Link, arrays: Arrays, schedulable: bool, limit: int) -> int:
     """The first slot in which something is sent. Only a slot before `limit` is exact."""
     now = ue.now
-    slot = first_slot(ue.feedback)
+    slot = min(first_slot(ue.feedback), first_slot(ue.uplink.grants))
     if schedulable:
-        due = min(ue.grant_due, retransmission_due(ue.dl), retransmission_due(ue.ul))
-        if ue.plan.send:
-            due = now
-        elif has_data(ue.dl, arrays.dl, ue.mask, min(due, limit) * link.slot_ns):
-            due = ready_slot(link, arrays.dl.time_ns[np.uint64(ue.dl.head & ue.mask)])
+        due = now if ue.plan.send else retransmission_due(ue.dl)
+        if has_data(ue.dl, arrays.dl, ue.mask, min(due, limit) * link.slot_ns):
+            ready = ready_slot(link, arrays.dl.time_ns[np.uint64(ue.dl.head & ue.mask)])
+            due = min(due, max(ready + link.lead, ue.dl.turn))
         if due < limit:
             slot = min(slot, next_dl(link, max(due, now)))
-    if ue.granted or ue.ul.recovered < ue.ul.regranted:
-        slot = min(slot, next_ul(link, now))
-    if not ue.granted and min(ue.request_at, ue.grant_due) == NEVER:  # the gNB knows of no uplink data
-        if ue.ul.head == ue.ul.known:
-            admit(ue, arrays, min(slot, limit) * link.slot_ns, True)
-        if ue.ul.head < ue.ul.known:
-            ready = ready_slot(link, arrays.ul.time_ns[np.uint64(ue.ul.head & ue.mask)])
-            ue.request_at = next_request(link, max(ready, now))
-    return min(slot, ue.request_at)
+        due = min(retransmission_due(ue.ul), grant_due(ue, link))
+        if due < limit:
+            slot = min(slot, next_grant(link, max(due, now)))
+    plan_request(ue, link, arrays, min(slot, limit))
+    return min(slot, ue.uplink.request_at)
 
 
 @inline
 def next_stop(ue: Ue, link: Link, arrays: Arrays) -> int:
     """After STOPPED: short of this stop, nothing is sent or decided unless another packet comes."""
-    state, active, change = _posture(ue, link)
+    state, active, change = posture(ue, link)
     change = min(change, ue.plan.end, ue.beam_end)
-    return min(change, _next_transmission(ue, link, arrays, active and state == _PDCCH_ONLY, change) + 1)
+    schedulable = active >= REQUESTED and state == _PDCCH_ONLY
+    return min(change, _next_transmission(ue, link, arrays, schedulable, change) + 1)
+
+
+@inline
+def _is_waiting(ue: Ue, link: Link, arrays: Arrays, heard: int) -> bool:
+    due = min(retransmission_due(ue.dl), retransmission_due(ue.ul), first_slot(ue.uplink.reports))
+    if due <= heard + 1 or ue.uplink.requested_at < NEVER:
+        return True
+    if link.backlog_wakes and ue.dl.regranted < ue.dl.missed:  # it has not been told that it may sleep
+        return True
+    return has_data(ue.dl, arrays.dl, ue.mask, (heard - link.lead) * link.slot_ns)
 
 
 @inline
@@ -104,11 +134,7 @@ def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
     if ue.listening_since < ue.now:
         heard = last_dl(link, ue.now - 1)
         if heard >= ue.listening_since:
-            seen.reachable, seen.heard = True, heard
-            to_grant = (
-                ue.grant_due < NEVER or min(retransmission_due(ue.dl), retransmission_due(ue.ul)) <= heard + 1
-            )
-            seen.waiting = to_grant or has_data(ue.dl, arrays.dl, ue.mask, heard * link.slot_ns)
+            seen.reachable, seen.heard, seen.waiting = True, heard, _is_waiting(ue, link, arrays, heard)
             seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns
     if link.idle_after:
         update_rrc(ue, link)
@@ -122,12 +148,13 @@ def accept_plan(ue: Ue, link: Link) -> None:
         overrule_plan(ue, link)
     plan.end = min(max(plan.end, ue.now + 1), NEVER)
     plan.start = min(plan.start, plan.end)
-    if ue.request_pending:  # TS 38.213 10.4
-        plan.skip_until = 0
+    if plan.skip_until and (ue.uplink.requested_at < NEVER or not may_skip(seen, plan.skip_until)):
+        plan.skip_until = 0  # TS 38.213 10.4
     if plan.train and link.training and seen.beam_phase == NO_TRAINING:
         begin_training(ue, link, False)
     ue.decided_at, ue.must_decide, plan.train = ue.now, False, False
     seen.new_dl = seen.new_ul = seen.granted = seen.requested = seen.dl_failed = False
+    seen.answered = seen.unnoticed = False
 
 
 @inline
@@ -147,7 +174,7 @@ def advance(ue: Ue, link: Link, arrays: Arrays, stop: int) -> int:
         undecided = ue.decided_at != now
         if undecided and (ue.must_decide or now >= ue.plan.end):
             break
-        state, active, change = _posture(ue, link)
+        state, active, change = posture(ue, link)
         listening = state == _PDCCH_ONLY
         lost = listening and now >= ue.misaligned_from
         if undecided and (lost or (ue.listening_since < now and not listening)):
@@ -160,19 +187,22 @@ def advance(ue: Ue, link: Link, arrays: Arrays, stop: int) -> int:
             begin_training(ue, link, True)
             continue
         ue.listening_since = min(ue.listening_since, now) if listening else NEVER
-        ue.seen.active = active
+        ue.seen.active = active != INACTIVE
         if not active:
             ue.plan.skip_until = 0  # TS 38.213 10.4
 
         limit = min(change, stop)
-        sending = _next_transmission(ue, link, arrays, listening and active, limit)
+        reach = active if listening else INACTIVE
+        sending = _next_transmission(ue, link, arrays, reach >= REQUESTED, limit)
         ue.now = min(sending, limit)
         if state != ASLEEP and ue.now > now:
             spend(ue.meter, link, arrays.timeline, state, now, ue.now)
         if sending < limit:
-            busy = run_slot(ue, link, arrays, state, listening and active)
+            busy = run_slot(ue, link, arrays, state, reach)
             spend(ue.meter, link, arrays.timeline, busy, sending, sending + 1)
             ue.now += 1
+        if active:
+            count_active_time(ue.meter, ue.now - now)
         if state != ASLEEP:
             attend(ue.meter, now, ue.now)
     _brief_policy(ue, link, arrays)

@@ -6,6 +6,7 @@ A reply does not exist until the packet that it answers is delivered. Meanwhile 
 import numpy as np
 
 from aidrx._jit import inline
+from aidrx.engine.harq import packet_at
 from aidrx.engine.state import Arrays, Ue
 
 
@@ -15,6 +16,8 @@ def _enqueue(ue: Ue, arrays: Arrays, packet: int, time_ns: int) -> None:
     arrays.ul.time_ns[place] = time_ns
     arrays.ul.size_bytes[place] = arrays.replay.size_bytes[np.uint64(packet)]
     arrays.replay.order[place] = packet
+    if len(arrays.services.ul_queue):
+        arrays.services.ul_queue[place] = arrays.services.ul_rank[np.uint64(packet)] + ue.ul.known
     ue.ul.known += 1
 
 
@@ -36,8 +39,8 @@ def admit(ue: Ue, arrays: Arrays, until_ns: int, just_one: bool) -> None:
 def admit_replies(ue: Ue, arrays: Arrays, first: int, end: int, time_ns: int) -> None:
     """Put in the uplink buffer the replies that waited for the downlink packets just delivered."""
     if ue.replayed > ue.ul.known:
-        for packet in range(first, end):
-            reply = arrays.replay.first_reply[np.uint64(packet)]
+        for place in range(first, end):
+            reply = arrays.replay.first_reply[packet_at(arrays.services.dl_queue, place, ue.mask)]
             while 0 <= reply < ue.replayed:
                 _enqueue(ue, arrays, reply, time_ns)
                 reply = arrays.replay.next_reply[np.uint64(reply)]

@@ -14,7 +14,7 @@ from aidrx.engine.contract import Program
 from aidrx.engine.harq import ring
 from aidrx.engine.link import NEVER, Link, ready_slot
 from aidrx.engine.loop import Drive, loop_of, loop_to_compile
-from aidrx.engine.state import Arrays, Buffer, Lane, Replay, Slots, Ue
+from aidrx.engine.state import Arrays, Buffer, Lane, Replay, Services, Slots, SlotsOfBytes, Ue, Uplink
 from aidrx.engine.step import DECIDE, next_stop
 from aidrx.live.prefetch import prefetch
 from aidrx.live.roster import FIRST_RING, Rows
@@ -52,10 +52,12 @@ _UL, _DL_FAILED, _UL_FAILED, _BEAM_LOST = map(int, list(Event)[1:])
 _MALFORMED, _UNKNOWN_UE, _LATE, _EARLY, _QUEUE_FULL = map(int, Refusal)
 _MAX_BYTES = 2**31 - 1
 # A UE's record is mostly rings that are seldom touched. What is touched comes before each of them.
-_FEEDBACK_AT, _UL_TIMERS_AT, _DL_AT, _UL_AT, _FLAGS_AT = (
-    cast(Any, dtype_of(Ue).fields)[name][1] for name in ("feedback", "ul_timers", "dl", "ul", "must_decide")
+_FEEDBACK_AT, _UL_TIMERS_AT, _UPLINK_AT, _DL_AT, _UL_AT, _FLAGS_AT = (
+    cast(Any, dtype_of(Ue).fields)[name][1]
+    for name in ("feedback", "ul_timers", "uplink", "dl", "ul", "must_decide")
 )
-_COUNTERS_BYTES, _EVENTS_AHEAD = 80, 8
+_REPORTS_AT = _UPLINK_AT + cast(Any, dtype_of(Uplink).fields)["reports"][1]
+_COUNTERS_BYTES, _EVENTS_AHEAD = 112, 8
 
 # The rows of a batch's table. `screen` turns ids into rows of the roster.
 UE, TIME, SIZE, KIND, REFUSAL = range(5)
@@ -119,6 +121,8 @@ def _prefetch_ue(rows: Rows, pool: Buffer, row: int) -> None:
     _prefetch_lanes(rows, row)
     prefetch(rows.ues, row, 0, _FEEDBACK_AT + _COUNTERS_BYTES)
     prefetch(rows.ues, row, _UL_TIMERS_AT, _COUNTERS_BYTES)
+    prefetch(rows.ues, row, _UPLINK_AT, _COUNTERS_BYTES)
+    prefetch(rows.ues, row, _REPORTS_AT, _COUNTERS_BYTES)
     prefetch(rows.ues, row, _FLAGS_AT, 1)
     prefetch(rows.states, row, 0, rows.states.strides[0])
     prefetch(rows.memories, row, 0, rows.memories.strides[0])
@@ -128,7 +132,7 @@ def _prefetch_ue(rows: Rows, pool: Buffer, row: int) -> None:
 
 
 @inline
-def _rewind(queue: Slots) -> None:
+def _rewind(queue: Slots | SlotsOfBytes) -> None:
     """Keep a short queue in the cache line of its counters."""
     if queue.head == queue.tail:
         queue.head = queue.tail = 0
@@ -144,7 +148,8 @@ def _buffer(pool: Buffer, start: int, length: int) -> Buffer:
 def _arrays(pool: Buffer, start: int, length: int) -> Arrays:
     none, nothing = pool.size_bytes[:0], pool.time_ns[:0]
     replay = Replay(nothing, none, none, none, none, none)
-    return Arrays(_buffer(pool, start, length), _buffer(pool, start + length, length), replay, nothing)
+    dl, ul = _buffer(pool, start, length), _buffer(pool, start + length, length)
+    return Arrays(dl, ul, replay, Services(nothing, nothing, nothing), nothing)
 
 
 @inline
@@ -249,6 +254,8 @@ def _around(drive: Drive, observes: bool) -> Callable[..., int]:
                 rows.due[row] = max(next_stop(ue, link, arrays), stop + 1)
                 _rewind(ue.feedback)
                 _rewind(ue.ul_timers)
+                _rewind(ue.uplink.grants)
+                _rewind(ue.uplink.reports)
             cursor.made += made
             for decision in range(first, cursor.made):
                 ids[decision] = rows.ue_id[row]

@@ -108,7 +108,8 @@ class Controller:
         self._link: Link = cast(Any, link_of(self.cell, self._program.timers, self._program.idle)).copy()
         kinds = [Event.DL, Event.UL]
         if outcomes == "caller":
-            self._link.error_chance = self._link.misalignment_chance = self._link.training_failure_chance = 0
+            self._link.error_chance = self._link.miss_chance = 0
+            self._link.misalignment_chance = self._link.training_failure_chance = 0
             kinds += [Event.DL_FAILED, Event.UL_FAILED] if self.cell.harq_turnaround_ms else []
             kinds += [Event.BEAM_LOST] if self.cell.beams else []
         self._cursor = record(

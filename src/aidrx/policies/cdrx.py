@@ -24,7 +24,7 @@ from aidrx.radio.cell import Cell, HarqTimers
 from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
 
 Duration = float | Fraction
-WAKE_UP_SIGNAL_LEAD_MS = 2  # ps-Offset, as in the Rel-17 studies (RAN1 #102)
+WAKE_UP_SIGNAL_LEAD_MS = 3  # ps-Offset: the most that a UE may need (TS 38.213 Table 10.3-1)
 _COMMANDS = {"none": NOTHING, "drx": DRX_COMMAND, "long-drx": LONG_DRX_COMMAND}
 _LONG_CYCLES = NR.long_cycle_ms + NR.non_integer_long_cycle_ms
 _ON_DURATIONS = NR.on_duration_ms + NR.sub_ms_on_duration_ms
@@ -208,6 +208,7 @@ class Cdrx:
             slot_offset=cell.slots(self.slot_offset_ms),
             on_duration=cell.slots(self.on_duration_ms),
             inactivity=cell.slots(self.inactivity_ms),
+            gnb_inactivity=cell.slots(self.inactivity_ms) - cell.quirks.early_inactivity_end,
             short_cycle_timer=cell.slots((self.short_cycle_ms or 0) * (self.short_cycle_timer or 0)),
             signal_lead=cell.slots(WAKE_UP_SIGNAL_LEAD_MS * self.wake_up_signal),
             command=_COMMANDS[self.command],

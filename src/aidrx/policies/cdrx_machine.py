@@ -7,7 +7,7 @@ from typing import Any
 
 from aidrx._jit import inline
 from aidrx._records import record
-from aidrx.engine.contract import LISTEN, MONITOR, Memory, Plan, Program, Seen, set_window
+from aidrx.engine.contract import LISTEN, MONITOR, UNSCHEDULED, Memory, Plan, Program, Seen, set_window
 from aidrx.engine.link import NEVER, Link, last_dl, next_dl, whole
 
 SUBFRAMES_PER_WRAP = 10_240  # 1,024 frames
@@ -39,9 +39,12 @@ class Drx:
     command: int
     skip: int
     """What the gNB signals whenever it has nothing more to send."""
+    gnb_inactivity: int
+    """The inactivity timer as the gNB counts it."""
     # Timers, as the slots at which they expire.
     on_until: int
     inactivity_until: int
+    gnb_inactivity_until: int
     short_until: int
     next_on: int
     """The next slot at which the grid starts an on-duration; -1 before the first decision."""
@@ -99,7 +102,7 @@ def timer_ends(drx: Drx, command: int, slot: int) -> tuple[int, int]:
 @inline
 def _use_cycle(drx: Drx, slot: int, command: int) -> None:
     """The inactivity timer expires in `slot`, or a command stops it."""
-    drx.inactivity_until = STOPPED
+    drx.inactivity_until, drx.gnb_inactivity_until = STOPPED, 0
     drx.short_until = _short_cycle_end(drx, slot, command)
     if drx.short_cycle_timer:
         drx.next_on = next_on_duration(drx, slot, drx.short_until)
@@ -132,6 +135,8 @@ def take_grant(drx: Drx, seen: Seen) -> None:
     _run_timers(drx, seen.now - 1)
     if seen.new_dl or seen.new_ul:  # a new transmission; a retransmission leaves the timer alone
         drx.inactivity_until = seen.now + drx.inactivity
+        if not seen.unnoticed:
+            drx.gnb_inactivity_until = seen.now + drx.gnb_inactivity
 
 
 @inline
@@ -154,8 +159,12 @@ def plan_active_time(drx: Drx, link: Link, seen: Seen, plan: Plan) -> None:
     _run_timers(drx, now)
 
     until, _ = timer_ends(drx, NOTHING, now)
+    gnb_until = max(drx.gnb_inactivity_until, drx.on_until)
+    if gnb_until > now:
+        set_window(plan, now, gnb_until, LISTEN)
+        return
     if until > now:
-        set_window(plan, now, until, LISTEN)
+        set_window(plan, now, min(until, drx.next_on), UNSCHEDULED)
         return
     start = drx.next_on
     if _is_cancelled(drx, start):
@@ -179,7 +188,7 @@ def decide(drx: Drx, model: Any, memory: Memory, link: Link, seen: Seen, plan: P
     if seen.idle:
         return
     if seen.reconnected:
-        drx.inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
+        drx.inactivity_until = drx.gnb_inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
     if seen.granted and not seen.waiting:
         if drx.command != NOTHING and seen.new_dl:
             send_command(drx, seen, drx.command)

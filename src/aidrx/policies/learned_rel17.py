@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline
-from aidrx.engine.contract import Memory, Plan, Program, Seen
+from aidrx.engine.contract import Memory, Plan, Program, Seen, may_skip
 from aidrx.engine.link import Link, next_dl
 from aidrx.errors import InputError, Unavailable
 from aidrx.policies.cdrx import Cdrx, Duration, longest_period_ms, reaching_on_durations_ms
@@ -92,11 +92,16 @@ def _cost(rel17: Rel17, curves: ForecastCurves, link: Link, seen: Seen, signal: 
 
 
 @inline
+def _can_skip(slots: int, seen: Seen) -> bool:
+    return slots > 0 and may_skip(seen, seen.now + slots)
+
+
+@inline
 def _choose(rel17: Rel17, curves: ForecastCurves, link: Link, seen: Seen, plan: Plan) -> None:
     """Set `plan.label` to the best signal for the last slot, or `plan.send` if a later one is better."""
     least = np.inf
     for signal in range(len(SIGNALS) if seen.new_dl else DRX_COMMAND if seen.granted else SKIP_1):
-        if not SKIP_1 <= signal <= SKIP_3 or rel17.skips[signal - SKIP_1]:
+        if not SKIP_1 <= signal <= SKIP_3 or _can_skip(rel17.skips[signal - SKIP_1], seen):
             cost = _cost(rel17, curves, link, seen, signal, seen.now - 1)
             if cost < least:
                 least, plan.label = cost, signal
@@ -237,8 +242,8 @@ def timer_choices(cell: Cell, max_sleep_ms: float) -> list[tuple[int, tuple[Dura
     A skip ends with Active Time, so the timer outlasts the wait for an uplink retransmission. One skip then
     leads straight to that slot, and another sits out the timer. With a long timer, skips stand in for sleeps.
     """
-    grant = cell.next_dl(cell.next_ul(0) + max(cell.slots(cell.grant_delay_ms), 1))
-    again = cell.next_dl(cell.next_ul(grant) + cell.slots(cell.harq_turnaround_ms))
+    grant = cell.next_grant(cell.next_ul(0) + cell.request_to_grant_slots)
+    again = cell.ul_retry(cell.grantable(grant).start)
     wait_ms = min(Fraction(max(again - grant - 1, 1), cell.slots_per_ms), Fraction(10))
     brief = min(each for each in NR.inactivity_ms if each > wait_ms)
     choices: list[tuple[int, tuple[Duration, ...]]] = [

@@ -11,7 +11,7 @@ from aidrx._checks import check_choice, check_range
 from aidrx.errors import InputError
 from aidrx.radio.beams import Beams
 from aidrx.radio.legal import LTE, NR, LegalValues
-from aidrx.radio.power import FR2_POWER, PowerModel
+from aidrx.radio.power import FR2_POWER, POWER, TRANSITION_ENERGY, PowerModel, PowerState, Table
 
 SYMBOLS_PER_SLOT = 14
 MAX_PATTERN_SLOTS = 160  # TS 38.213 11.1: 20 ms, at 120 kHz
@@ -34,7 +34,7 @@ class Quirks:
     """Where a gNB's scheduler departs from the standard, or from the freedom that the standard gives it."""
 
     early_inactivity_end: bool = False
-    """It counts a grant's own slot into the inactivity timer, so it stops scheduling one slot before the UE sleeps."""
+    """Its inactivity and retransmission timers end one slot before the UE's, so it stops scheduling that early."""
     unnoticed_request_grant: bool = False
     """A grant that answers a request outside its Active Time starts the UE's timers, but not its own."""
     fixed_k2: bool = False
@@ -168,6 +168,50 @@ class Cell:
     def next_ul(self, slot: int) -> int:
         return slot + self.to_ul[slot % len(self.pattern)]
 
+    def grantable(self, slot: int) -> range:
+        """The span whose uplink slots a PDCCH in `slot` can grant for new data.
+
+        It holds those that the next PDCCH is too late for. Unless k2 is fixed, it also holds the nearest run.
+        """
+        if self.next_dl(slot) > slot:
+            return range(0)
+        first, end = self.next_ul(slot + self.k2_slots), self.next_dl(slot + 1) + self.k2_slots
+        return range(first, end if self.quirks.fixed_k2 else max(end, self.next_dl(first + 1)))
+
+    @cached_property
+    def to_grant(self) -> tuple[int, ...]:
+        return _distances("".join("G" if self.grantable(n) else "-" for n in range(len(self.pattern))), "G")
+
+    def next_grant(self, slot: int) -> int:
+        """The first slot from `slot` on that can carry an uplink grant."""
+        return slot + self.to_grant[slot % len(self.pattern)]
+
+    def dl_retry(self, slot: int) -> int:
+        """The first slot for the retransmission of the downlink block of `slot`: its feedback must be heard."""
+        heard = self.next_ul(slot + self.k1_slots) + 1 + self.lead_slots
+        return max(slot + self.slots(self.harq_turnaround_ms), heard)
+
+    def ul_retry(self, slot: int) -> int:
+        """The first slot for the grant that has the uplink block of `slot` sent again."""
+        turnaround = self.slots(self.harq_turnaround_ms)
+        return self.next_grant(slot + max(turnaround - self.k2_slots, 1 + self.lead_slots))
+
+    @property
+    def request_to_grant_slots(self) -> int:
+        return max(self.slots(self.grant_delay_ms), 1 + self.lead_slots)
+
+    @cached_property
+    def power_table(self) -> Table:
+        """`power.table`, where an entry of CSI_AND_SRS is a slot of Active Time.
+
+        The gNB may give a UE any report slot, so each such slot pays its share of a short PUCCH for each period.
+        """
+        periods = [self.slots(period) for period in (self.csi_period_ms, self.srs_period_ms) if period]
+        table = self.power.table.copy()
+        report = table[PowerState.PUCCH, POWER] * self.slot_ms
+        table[PowerState.CSI_AND_SRS, TRANSITION_ENERGY] = sum(report / period for period in periods)
+        return table
+
     @property
     def dl_bytes_per_slot(self) -> int:
         return round(self.dl_mbps * 125 * self.slot_ms * len(self.pattern) / self.to_dl.count(0))
@@ -181,18 +225,17 @@ class Cell:
         """The legal timers that listen least, yet catch every retransmission as soon as it is due."""
         if not self.harq_turnaround_ms:
             return HarqTimers(0, 0, 0, 0)
-        turnaround = self.slots(self.harq_turnaround_ms)
         # For each block: the slot at which its RTT timer starts, and that of its retransmission's PDCCH.
         dl: list[tuple[int, int]] = []
         ul: list[tuple[int, int]] = []
         taken = -1
-        for slot in range(2 * len(self.pattern) + turnaround):
+        for slot in range(2 * len(self.pattern) + self.dl_retry(0)):
             if self.next_dl(slot) == slot:  # if all fail, their retransmissions queue for slots
                 start = self.next_ul(slot + self.k1_slots) + 1
-                taken = self.next_dl(max(slot + turnaround, start, taken + 1))
+                taken = self.next_dl(max(self.dl_retry(slot), taken + 1))
                 dl.append((start, taken))
             if self.next_ul(slot) == slot:
-                ul.append((slot + 1, self.next_dl(slot + turnaround)))
+                ul.append((slot + 1, self.ul_retry(slot)))
         (rtt_dl, retx_dl), (rtt_ul, retx_ul) = self._covering(dl), self._covering(ul)
         return HarqTimers(rtt_dl, rtt_ul, retx_dl, retx_ul)
 
@@ -202,7 +245,7 @@ class Cell:
         if self.technology == "nr":  # LTE's RTT is not a setting: it is the turnaround (TS 36.321 7.7)
             fixed = self.harq_rtt_symbols
             rtt = min(rtt, NR.harq_rtt_symbols[-1]) if fixed is None else int(fixed)
-        needed = max(max(waits) - math.ceil(rtt / SYMBOLS_PER_SLOT) + 1, 1)
+        needed = max(max(waits) - math.ceil(rtt / SYMBOLS_PER_SLOT) + 1, 1) + self.quirks.early_inactivity_end
         return rtt, min(value for value in self.legal.retransmission_slots if value >= needed)
 
 

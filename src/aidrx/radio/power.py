@@ -32,6 +32,7 @@ class PowerState(IntEnum):
     BEAM_TRAINING = 10
     BEAM_FEEDBACK = 11
     CONNECTING = 12
+    CSI_AND_SRS = 13  # they share their slots with other states, so they take energy but no time
 
 
 # Compiled code reads records of a fixed size, which have room for this many sleep levels and states.

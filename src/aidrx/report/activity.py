@@ -31,7 +31,7 @@ _SLEEP_COLOURS = SKY, BLUE, "#16406b", "#4b3a8c", "#0b1b30"  # the shallowest fi
 _AWAKE_LANES = (
     Lane("Listening", ORANGE, ("pdcch_only", "pdcch_pucch"), "listening"),
     Lane("Receiving", RED, ("pdcch_pdsch", "pdsch_pusch"), "link busy"),
-    Lane("Sending", PINK, ("pucch", "pusch"), "link busy"),
+    Lane("Sending", PINK, ("pucch", "pusch", "csi_and_srs"), "link busy"),
     Lane("Upkeep", GREEN, ("tracking", "beam_training", "beam_feedback", "connecting"), "upkeep"),
 )
 NO_TRAFFIC, ASLEEP = "Wake-ups that found no packet", "Sleep itself"

@@ -142,9 +142,10 @@ def _grant_windows(trace: Trace, cell: Cell) -> tuple[Ints, Ints]:
     """
     lanes, period = trace.lanes, len(cell.pattern)
     ready = np.unique(-(-lanes.ul_time_ns[lanes.ul_answers == NO_REPLY] // cell.slot_ns))
-    requested = request_slots(cell, ready) + max(cell.slots(cell.grant_delay_ms), 1)
-    reported = ready + period + cell.slots(cell.harq_turnaround_ms)
-    return ready - 2 * max(cell.to_ul), dl_slots(cell, np.maximum(requested, reported))
+    requested = request_slots(cell, ready) + cell.request_to_grant_slots
+    reported = ready + max(cell.ul_retry(slot) - slot for slot in range(period)) + period + cell.k2_slots
+    ends = dl_slots(cell, np.maximum(requested, reported) + max(cell.to_grant) - max(cell.to_dl))
+    return ready - 2 * max(cell.to_ul) - cell.k2_slots, ends
 
 
 def _disjoint(starts: Ints, ends: Ints) -> int:

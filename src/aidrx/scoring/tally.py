@@ -96,5 +96,5 @@ def tally_of(run: Run, edges_ns: NDArray[np.int64], budget_ms: float) -> NDArray
     tally, drive = np.empty((ROWS, len(edges_ns))), loop_of(run.program)
     work = _run_standard_drx if drive is _standard_drx else _around(drive)
     engine = run.ue, run.link, run.arrays, run.state, run.program.model, run.memory
-    work(*engine, _NO_LOG, edges_ns, run.cell.power.table, round(budget_ms * 1e6), tally)
+    work(*engine, _NO_LOG, edges_ns, run.cell.power_table, round(budget_ms * 1e6), tally)
     return tally

@@ -79,9 +79,11 @@ def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) ->
     result, taken = run.finish(), run.state.context.moments
     kept = np.sort(rng.choice(taken, min(taken, _MAX_MOMENTS), replace=False))
     heard, covered, seen = log.times[kept].T
-    now_ns, dl_ns = heard * cell.slot_ns, trace.lanes.dl_time_ns
+    lead_ns = cell.lead_slots * cell.slot_ns  # the scheduler sees all that much later
+    now_ns, dl_ns = heard * cell.slot_ns, trace.lanes.dl_time_ns + lead_ns
     ready_ns = _next_uplink_ns(result, now_ns + cell.slot_ns, covered * cell.slot_ns)
     woken_ns = (request_slots(cell, np.maximum(-(-ready_ns // cell.slot_ns), heard + 1)) + 1) * cell.slot_ns
+    woken_ns += lead_ns
     edges_ns = np.minimum(now_ns + (EDGES_MS[:, None] * 1e6).astype(np.int64), woken_ns)
     arrived = np.searchsorted(dl_ns, edges_ns, side="right").T
     ends_ns = np.append(dl_ns, _NEVER_NS)[arrived[:, 0]], woken_ns, trace.end_ns

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from aidrx._jit import inline
 from aidrx._records import record, records
 from aidrx.engine.contract import Memory, Program, Seen
-from aidrx.engine.link import DRAWS, NEVER, Link, next_dl, next_request, next_ul
+from aidrx.engine.link import DRAWS, NEVER, Link, next_request, next_ul, ul_retry
 from aidrx.policies.learned.aims import Aims
 from aidrx.policies.learned.delay_price import WAKE_UP, DelayPrice, Feedback, update_price
 from aidrx.policies.learned.forecast_curves import ForecastCurves, PlanTerms, sum_up
@@ -96,14 +96,15 @@ def note_grant(context: UeContext, link: Link, seen: Seen) -> None:
     if seen.granted and link.turnaround:
         context.busy_until = next_ul(link, slot + link.feedback_delay) + 1
     if seen.new_ul:
-        context.granted_at, context.covered_until = slot, next_ul(link, slot)
+        context.busy_until = max(context.busy_until, seen.last_block + 1)
+        context.granted_at, context.covered_until = slot, seen.last_block
 
 
 @inline
 def retransmission_slot(context: UeContext, link: Link) -> int:
     """When the last uplink block, had it failed, could be granted again."""
     may_fail = link.error_chance and context.covered_until >= 0
-    return next_dl(link, context.covered_until + link.turnaround) if may_fail else -1
+    return ul_retry(link, context.covered_until) if may_fail else -1
 
 
 @inline

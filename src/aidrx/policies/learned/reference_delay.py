@@ -33,7 +33,8 @@ class ReferenceDelay:
     service_ms: float
     """The mean delay of a packet that finds the UE awake."""
     request_lead: int
-    """How long the UE is awake before its uplink is received."""
+    grant_lead: int
+    """How long before the scheduler learns of an uplink packet it could reach the UE, and it gave the grant."""
     delay_ms: float
     """Summed over the downlink packets so far."""
     last_arrival: int
@@ -45,11 +46,16 @@ class ReferenceDelay:
 
 
 def reference_of(baseline: Fixed, cell: Cell) -> ReferenceDelay:
+    retry = np.mean(
+        [cell.next_dl(cell.dl_retry(slot)) - slot for slot, to in enumerate(cell.to_dl) if not to]
+    )
+    grant_lead = max(cell.k2_slots, max(cell.to_ul)) + 1 + cell.lead_slots
     reference = record(
         ReferenceDelay,
         slot_ns=cell.slot_ns,
-        service_ms=cell.slot_ms * (1.5 + np.mean(cell.to_dl)) + cell.error_rate * cell.harq_turnaround_ms,
-        request_lead=cell.slots(cell.grant_delay_ms) + 1 + max(cell.to_ul),
+        service_ms=cell.slot_ms * (1.5 + cell.lead_slots + np.mean(cell.to_dl) + cell.error_rate * retry),
+        request_lead=grant_lead + cell.request_to_grant_slots - cell.lead_slots - 1,
+        grant_lead=grant_lead,
     )
     if isinstance(baseline, Cdrx):
         reference.drx = baseline.machine(cell)
@@ -101,5 +107,5 @@ def note_uplink(reference: ReferenceDelay, time_ns: int, like_a_reply: bool) -> 
         _catch_up(reference, offset, woken)
         if not (reference.waiting[offset] and like_a_reply):
             saved += reference.waiting[offset] * (reference.wake_at[offset] - woken)
-            _grant(reference, offset, received - 1 + reference.shift[offset], NOTHING)
+            _grant(reference, offset, received - reference.grant_lead + reference.shift[offset], NOTHING)
     reference.delay_ms -= saved * reference.slot_ns / (1e6 * _OFFSETS)

@@ -1,0 +1,170 @@
+"""How uplink data gets its slots: a request, a small first grant, and then what the buffer reports ask for."""
+
+import numpy as np
+
+from aidrx._jit import inline
+from aidrx.engine.chance import UL_ERROR, block_fails, misses_pdcch
+from aidrx.engine.contract import MONITOR
+from aidrx.engine.harq import (
+    NO_TIMER,
+    add_slot,
+    completed_by_block,
+    deliver,
+    fail_block,
+    fill_block,
+    first_slot,
+    forget_timers,
+    retransmission_due,
+    retransmit,
+    ring,
+    take_arrivals,
+)
+from aidrx.engine.link import (
+    NEVER,
+    Link,
+    next_grant,
+    next_request,
+    next_ul,
+    phase,
+    ready_slot,
+    ul_retry,
+    whole,
+)
+from aidrx.engine.load import take_turn
+from aidrx.engine.state import RING, Arrays, SlotsOfBytes, Ue, Uplink
+from aidrx.engine.traffic import admit
+
+
+@inline
+def _add(queue: SlotsOfBytes, slot: int, size: int) -> None:
+    queue.slot[ring(queue.tail)], queue.bytes[ring(queue.tail)] = slot, size
+    queue.tail += 1
+
+
+@inline
+def plan_request(ue: Ue, link: Link, arrays: Arrays, limit: int) -> None:
+    """Set `request_at` for data that the gNB knows nothing of, or has left waiting for retxBSR-Timer."""
+    uplink = ue.uplink
+    if uplink.granted > uplink.used or min(uplink.request_at, uplink.requested_at) < NEVER:
+        return
+    if uplink.reports.head < uplink.reports.tail:
+        if uplink.granted_at + link.report_retry < limit:
+            uplink.request_at = next_request(link, max(uplink.granted_at + link.report_retry, ue.now))
+        return
+    if ue.ul.head == ue.ul.known:
+        admit(ue, arrays, limit * link.slot_ns, True)
+    if ue.ul.head < ue.ul.known:
+        ready = ready_slot(link, arrays.ul.time_ns[np.uint64(ue.ul.head & ue.mask)])
+        uplink.request_at = next_request(link, max(ready, ue.now))
+
+
+@inline
+def send_request(ue: Ue) -> None:
+    uplink = ue.uplink
+    uplink.request_at, uplink.requested_at = NEVER, ue.now
+    ue.plan.skip_until = 0  # TS 38.213 10.4
+    ue.seen.requested = True
+    ue.must_decide |= ue.plan.activity == MONITOR
+
+
+@inline
+def grant_due(ue: Ue, link: Link) -> int:
+    """From when the gNB has a reason to grant new data."""
+    uplink = ue.uplink
+    reported = max(first_slot(uplink.reports), ue.ul.turn)
+    due = min(uplink.requested_at + link.grant_delay, reported, uplink.granted_at + link.poll)
+    return max(due, uplink.grant_from)
+
+
+@inline
+def _owed(uplink: Uplink, now: int) -> int:
+    """The bytes that the latest report to be heard still asks for."""
+    reports = uplink.reports
+    while reports.head + 1 < reports.tail and reports.slot[ring(reports.head + 1)] <= now:
+        reports.head += 1
+    return int(reports.bytes[ring(reports.head)]) - uplink.granted if first_slot(reports) <= now else 0
+
+
+@inline
+def _grant_new_data(ue: Ue, link: Link, block: int, noticed: bool) -> bool:
+    """Grant the slot `block`. Return whether the UE decoded that."""
+    now, uplink, seen, reports = ue.now, ue.uplink, ue.seen, ue.uplink.reports
+    owed = _owed(uplink, now)
+    size = min(owed or link.first_grant, link.ul_bytes) if link.first_grant else link.ul_bytes
+    uplink.last_block = block
+    if misses_pdcch(ue, link):
+        if owed <= size:  # the gNB thinks that it is done, until it finds the slot empty
+            uplink.grant_from = ul_retry(link, block)
+        return False
+    answers = uplink.requested_at < NEVER
+    if answers and not noticed:
+        seen.unnoticed, uplink.unnoticed_block = True, block
+    seen.answered |= answers
+    seen.new_ul, seen.last_block, seen.report_at = True, block, next_grant(link, block + 1 + link.lead)
+    uplink.polled, uplink.granted_at = not (answers or owed), now
+    uplink.request_at = uplink.requested_at = NEVER
+    uplink.granted += size
+    _add(uplink.grants, block, size)
+    while reports.head < reports.tail and reports.bytes[ring(reports.head)] <= uplink.granted:
+        reports.head += 1
+    if link.load_period:
+        take_turn(ue, link, ue.ul, whole(size * link.ul_slot_share_ns, link.ul_bytes))
+    return True
+
+
+@inline
+def grant_uplink(ue: Ue, link: Link, noticed: bool) -> bool:
+    """Grant retransmissions, and then new data. Return whether the UE decoded any grant.
+
+    A grant that is not `noticed` starts no timer at the gNB, which can then give no second one.
+    """
+    now, uplink, granted = ue.now, ue.uplink, False
+    while retransmission_due(ue.ul) <= now:
+        ue.ul.regranted += 1
+        uplink.last_block = next_ul(link, max(now + link.k2, uplink.last_block + 1))
+        _add(uplink.grants, uplink.last_block, 0)
+        granted = True
+    end = now + int(link.grant_end[phase(link, now)])
+    while grant_due(ue, link) <= now and not ue.seen.unnoticed:
+        block = next_ul(link, max(now + link.k2, uplink.last_block + 1))
+        in_flight = uplink.grants.tail - uplink.grants.head + ue.ul.failures - ue.ul.regranted
+        if block >= end or in_flight >= RING - 1:
+            break
+        granted |= _grant_new_data(ue, link, block, noticed)
+    return granted
+
+
+@inline
+def _report_buffer(ue: Ue, link: Link) -> None:
+    uplink = ue.uplink
+    needed = uplink.used + uplink.backlog
+    if needed > uplink.granted:
+        _add(uplink.reports, ue.now + 1 + link.lead, needed)
+
+
+@inline
+def send_block(ue: Ue, link: Link, arrays: Arrays) -> None:
+    """Send the block that is granted. The UE cannot know its fate, so a retransmission timer follows every one."""
+    now, lane, uplink, start_ns = ue.now, ue.ul, ue.uplink, ue.now * link.slot_ns
+    queue, size = arrays.services.ul_queue, int(uplink.grants.bytes[ring(uplink.grants.head)])
+    uplink.grants.head += 1
+    timer_start, failed = now + 1 + link.rtt_ul, False
+    if now == uplink.unnoticed_block:
+        uplink.unnoticed_timer, timer_start = timer_start, NO_TIMER
+    if size == 0:
+        first, end = retransmit(lane)
+    else:
+        first = end = lane.head
+        uplink.backlog += take_arrivals(lane, arrays.ul, queue, ue.mask, start_ns)
+        uplink.backlog -= fill_block(lane, arrays.ul, queue, ue.mask, start_ns, size)
+        uplink.used += size
+        _report_buffer(ue, link)
+        failed = block_fails(ue, link, UL_ERROR)
+        if failed:
+            fail_block(lane, first, ul_retry(link, now), timer_start)
+        else:
+            first, end = completed_by_block(lane, first)
+    if link.turnaround and link.retx_ul and not failed and timer_start != NO_TIMER:
+        forget_timers(ue.ul_timers, link.retx_ul, now)
+        add_slot(ue.ul_timers, timer_start)
+    deliver(lane, arrays.ul, queue, ue.mask, first, end, start_ns + link.slot_ns)

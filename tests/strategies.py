@@ -7,8 +7,9 @@ import numpy as np
 from hypothesis import strategies as st
 
 from aidrx import Beams, Cdrx, Trace
+from aidrx.gnb.srsran import Srsran
 from aidrx.policies.cdrx import short_cycles_ms
-from aidrx.radio.cell import PRESETS
+from aidrx.radio.cell import PRESETS, Quirks
 
 
 def random_trace(seed, *, packets=60, start_s=0.0, pause_s=0.3):
@@ -27,7 +28,8 @@ def random_trace(seed, *, packets=60, start_s=0.0, pause_s=0.3):
     trace = Trace.from_arrays(
         time_s=times, size_bytes=sizes, uplink=uplink, answers=answers, from_first_packet=False
     )
-    trace = replace(trace, local=~uplink & (rng.random(packets) < 0.05))
+    priority = rng.integers(3, size=packets, dtype=np.uint8) if rng.random() < 0.3 else None
+    trace = replace(trace, local=~uplink & (rng.random(packets) < 0.05), priority=priority)
     return trace.between(
         int(start_s * 1e9), max(trace.end_ns, int(start_s * 1e9)) + int(rng.integers(50_000_000))
     )
@@ -50,12 +52,23 @@ def cells(draw):
             pattern=draw(st.sampled_from(["DDDSU", "DDDDDDSUUU", "UD", "F"])),
             harq_rtt_symbols=draw(st.sampled_from([None, 0])),
             request_period_ms=draw(st.sampled_from([0, 4, 10, 20])),
+            lead_slots=draw(st.sampled_from([3, 0, 5])),
+            k1_slots=draw(st.sampled_from([2, 4])),
+            k2_slots=draw(st.sampled_from([2, 0, 4])),
+            first_grant_bytes=draw(st.sampled_from([512, 512, 0])),
+            report_retry_ms=draw(st.sampled_from([80, 10])),
+            quirks=draw(st.sampled_from([Quirks(), Srsran.quirks, Quirks(uplink_poll_ms=20)])),
             beams=draw(
                 st.sampled_from([None, None, Beams(gnb_beams=3, speed_kmh=120, training_failure=0.4)])
             ),
         )
     if cell.error_rate:
-        cell = replace(cell, error_rate=draw(st.sampled_from([0.1, 0.5])))
+        cell = replace(
+            cell,
+            error_rate=draw(st.sampled_from([0.1, 0.5])),
+            pdcch_miss_rate=draw(st.sampled_from([0.01, 0.2])),
+            load=draw(st.sampled_from([0, 0, 0.8])),
+        )
     return cell
 
 

@@ -1,17 +1,18 @@
 """A slow, obvious twin of the engine and of standard DRX. It walks every slot, and shares no logic with them.
 
-It takes only settings from the product, and `draw`, which defines the errors and beam events of a seed.
+It takes only settings from the product, and `draw`, which defines the errors, load and beam events of a seed.
 """
 
 import math
 from collections import deque
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import count, groupby
+from itertools import count, groupby, takewhile
 
 import numpy as np
 
 from aidrx.engine import chance
+from aidrx.engine.link import LOAD_CREDIT_MS, LOAD_PERIOD_MS, MAX_RIVALS
 from aidrx.policies.cdrx import Cdrx
 
 
@@ -21,6 +22,8 @@ class Packet:
     time_ns: int
     unsent: int
     answers: int
+    rank: int
+    started: bool = False
     in_flight: int = 0
     delay_ns: int | None = None
 
@@ -30,6 +33,7 @@ class Block:
     packets: list
     due: int
     timer: range
+    missed: bool = False
     granted: bool = False
     command: str | None = None
 
@@ -40,6 +44,7 @@ class Outcome:
     delays_ns: dict = field(default_factory=dict)
     energy: float = 0
     longest_sleep: int = 0
+    active_slots: int = 0
 
 
 class Timers:
@@ -47,7 +52,7 @@ class Timers:
 
     def __init__(self, drx, cell, start):
         self.drx, self.cell = drx, cell
-        self.on = self.short = 0
+        self.on = self.short = self.gnb_inactivity = 0
         self.inactivity = None
         self.cancelled = None
         self.rrc, self.connecting, self.silent = "connected", 0, 0
@@ -69,7 +74,7 @@ class Timers:
         return subframe % 10240 % cycle == drx.start_offset_ms % cycle
 
     def expire_inactivity(self, short=True):
-        self.inactivity = None
+        self.inactivity, self.gnb_inactivity = None, 0
         cycles = (self.drx.short_cycle_timer or 0) * short
         self.short = self.cell.slots(cycles * (self.drx.short_cycle_ms or 0))
 
@@ -86,6 +91,7 @@ class Timers:
     def end_slot(self):
         self.on, self.short = max(self.on - 1, 0), max(self.short - 1, 0)
         self.inactivity = self.inactivity and self.inactivity - 1
+        self.gnb_inactivity = max(self.gnb_inactivity - 1, 0)
         self.silent += 1
 
     @property
@@ -94,7 +100,7 @@ class Timers:
 
     def signalled_start(self, slot, is_dl):
         """The on-duration whose wake-up signal is in this slot, if any."""
-        lead = self.cell.slots(2)
+        lead = self.cell.slots(3)
         if not self.drx.wake_up_signal or self.running or not is_dl(slot):
             return None
         for start in range(slot + 1, slot + lead + len(self.cell.pattern)):
@@ -117,7 +123,8 @@ class Twin:
         self.harq = policy.timers(cell) if self.drx else cell.harq_timers
         self.start = trace.start_ns // cell.slot_ns
         self.timers = self.drx and Timers(policy, cell, self.start)
-        columns = (trace.time_ns.tolist(), trace.size_bytes.tolist(), trace.answers.tolist())
+        ranks = [0] * len(trace) if trace.priority is None else trace.priority.tolist()
+        columns = (trace.time_ns.tolist(), trace.size_bytes.tolist(), trace.answers.tolist(), ranks)
         self.packets = {
             i: Packet(i, *row) for i, row in enumerate(zip(*columns, strict=True)) if not trace.local[i]
         }
@@ -126,8 +133,13 @@ class Twin:
         self.left = len(self.packets)
         self.ul, self.held = deque(), []
         self.failed_dl, self.failed_ul, self.ul_timers, self.feedback = [], [], [], set()
-        self.request_pending = self.granted = False
-        self.grant_due = self.skip_until = self.confirm = self.command = None
+        self.request = self.skip_until = self.command = None
+        self.confirm = set()
+        # By uplink slot: the bytes granted or the block to send again, and the bytes that were reported.
+        self.grants, self.reports, self.taken = {}, {}, -1
+        self.granted_at, self.report_at, self.no_grant_before = self.start, 0, 0
+        self.unnoticed, self.unnoticed_timer = None, ()
+        self.paid_until_ns = {"dl": 0, "ul": 0}
         self.misaligned, self.training, self.sweep_start = False, deque(), None
 
     def is_dl(self, slot):
@@ -151,16 +163,16 @@ class Twin:
         return range(start, start + length)
 
     def fill(self, queue, slot, room):
-        taken = []
-        while room and queue and queue[0].time_ns <= slot * self.cell.slot_ns:
-            part = min(room, queue[0].unsent)
-            room, queue[0].unsent, queue[0].in_flight = (
-                room - part,
-                queue[0].unsent - part,
-                queue[0].in_flight + 1,
-            )
-            taken.append(queue[0] if queue[0].unsent else queue.popleft())
-        return taken
+        taken, arrived = [], list(takewhile(lambda packet: packet.time_ns <= slot * self.cell.slot_ns, queue))
+        for packet in sorted(arrived, key=lambda packet: (not packet.started, packet.rank)):
+            part = min(room, packet.unsent)
+            if part:
+                room, packet.unsent, packet.started = room - part, packet.unsent - part, True
+                packet.in_flight += 1
+                taken.append(packet)
+            if not packet.unsent:
+                queue.remove(packet)
+        return taken, room
 
     def decode(self, packets, slot):
         end_ns = (slot + 1) * self.cell.slot_ns
@@ -187,20 +199,44 @@ class Twin:
         due = [
             block for block in self.failed_dl + self.failed_ul if not block.granted and block.due <= heard + 1
         ]
-        return bool(due) or self.grant_due is not None or self.has(self.dl, heard)
+        unsent = self.has(self.dl, heard - self.cell.lead_slots)
+        return bool(due) or self.request is not None or self.owed(heard + 1) > 0 or unsent
+
+    def has_turn(self, way, slot):
+        return self.paid_until_ns[way] <= (slot + self.cell.slots(LOAD_CREDIT_MS)) * self.cell.slot_ns
+
+    def take_turn(self, way, slot, size, slot_bytes, usable):
+        cell, load = self.cell, self.cell.load
+        if load:
+            with np.errstate(over="ignore"):
+                drawn = chance.draw(self.key, slot // cell.slots(LOAD_PERIOD_MS), chance.RIVALS) / 2**32
+            # The chance of more than k rivals, in closed form.
+            rivals = sum(1 - drawn <= load ** (k + 1) * (k + 2 - (k + 1) * load) for k in range(MAX_RIVALS))
+            slot_ns = len(cell.pattern) * cell.slot_ns // sum(map(usable, range(len(cell.pattern))))
+            start_ns = max(self.paid_until_ns[way], slot * cell.slot_ns)
+            self.paid_until_ns[way] = start_ns + size * slot_ns // slot_bytes * (rivals + 1)
+
+    def misses(self, slot):
+        return self.cell.error_rate and self.happens(slot, chance.PDCCH_MISS, self.cell.pdcch_miss_rate)
 
     def downlink(self, slot):
-        """Returns None, "again", or the new block."""
-        cell = self.cell
+        """Returns None, "again", or the block that is new to the UE."""
+        cell, known = self.cell, slot - self.cell.lead_slots
         feedback = next(s for s in count(slot + cell.k1_slots) if self.is_ul(s))
         if self.failed_dl and self.failed_dl[0].due <= slot:
-            block, sent = self.failed_dl.pop(0), "again"
+            block = self.failed_dl.pop(0)
+            sent = block if block.missed else "again"
             self.decode(block.packets, slot)
-        elif self.has(self.dl, slot) or self.owes:
+        elif self.owes or (self.has(self.dl, known) and self.has_turn("dl", slot)):
             self.owes = False
-            due = max(slot + cell.slots(cell.harq_turnaround_ms), feedback + 1)
+            due = max(slot + cell.slots(cell.harq_turnaround_ms), feedback + 1 + cell.lead_slots)
             timer = self.timer(feedback, self.harq.rtt_dl_symbols, self.harq.retx_dl_slots)
-            sent = Block(self.fill(self.dl, slot, cell.dl_bytes_per_slot), due, timer)
+            packets, spare = self.fill(self.dl, known, cell.dl_bytes_per_slot)
+            self.take_turn("dl", slot, cell.dl_bytes_per_slot - spare, cell.dl_bytes_per_slot, self.is_dl)
+            if self.misses(slot):
+                self.failed_dl.append(Block(packets, due, range(0), missed=True))
+                return None
+            sent = Block(packets, due, timer)
             if self.happens(slot, chance.DL_ERROR, cell.error_rate):
                 self.failed_dl.append(sent)
             else:
@@ -211,26 +247,88 @@ class Twin:
             self.feedback.add(feedback)
         return sent
 
-    def uplink(self, slot):
+    def grantable(self, slot):
+        """The uplink slots for which this one is the last chance and, unless k2 is fixed, the nearest run."""
+        if not self.is_dl(slot):
+            return []
+        k2 = self.cell.k2_slots
+        ahead = [s for s in range(slot + k2, slot + k2 + 2 * len(self.cell.pattern)) if self.is_ul(s)]
+        last_chance = [s for s in ahead if not any(map(self.is_dl, range(slot + 1, s - k2 + 1)))]
+        nearest = [s for s in ahead if not any(map(self.is_dl, range(ahead[0] + 1, s + 1)))]
+        return last_chance if self.cell.quirks.fixed_k2 else sorted({*last_chance, *nearest})
+
+    def first_grant_slot(self, slot):
+        return next(s for s in count(slot) if self.grantable(s))
+
+    def ul_retry(self, slot):
         cell = self.cell
-        timer = self.timer(slot, self.harq.rtt_ul_symbols, self.harq.retx_ul_slots)
-        if self.failed_ul and self.failed_ul[0].granted:
-            packets = self.failed_ul.pop(0).packets
-        elif self.granted:
-            packets = self.fill(self.ul, slot, cell.ul_bytes_per_slot)
-            more = self.has(self.ul, slot)
-            self.granted = more and not self.is_dl(slot + 1)
-            if more and not self.granted:
-                self.grant_due = slot + 1
-            if self.happens(slot, chance.UL_ERROR, cell.error_rate):
-                self.failed_ul.append(Block(packets, slot + cell.slots(cell.harq_turnaround_ms), timer))
-                return True
-        else:
+        again = slot + cell.slots(cell.harq_turnaround_ms)
+        return self.first_grant_slot(max(again - cell.k2_slots, slot + 1 + cell.lead_slots))
+
+    def owed(self, slot):
+        """What the last report that the gNB has heard asked for, less what it has granted for later slots."""
+        heard = next((s for s in reversed(self.reports) if s + 1 + self.cell.lead_slots <= slot), None)
+        later = takewhile(lambda s: s > heard, reversed(self.grants))
+        return 0 if heard is None else max(self.reports[heard] - sum(map(self.new_bytes, later)), 0)
+
+    def new_bytes(self, slot):
+        return self.grants[slot] if isinstance(self.grants[slot], int) else 0
+
+    def grant(self, slot, noticed):
+        """Returns the kinds of grant that the UE decoded."""
+        cell, kinds, poll = self.cell, set(), self.cell.slots(self.cell.quirks.uplink_poll_ms)
+        for block in self.failed_ul:
+            if not block.granted and block.due <= slot:
+                self.taken = next(s for s in count(slot + cell.k2_slots) if self.is_ul(s) and s > self.taken)
+                block.granted, self.grants[self.taken] = True, block
+                kinds.add("again")
+        for target in self.grantable(slot):
+            owed, delay = self.owed(slot), max(cell.slots(cell.grant_delay_ms), 1 + cell.lead_slots)
+            asked = self.request is not None and self.request + delay <= slot
+            due = asked or (owed and self.has_turn("ul", slot)) or (poll and slot >= self.granted_at + poll)
+            if target <= self.taken or not due or slot < self.no_grant_before or "unnoticed" in kinds:
+                continue
+            self.taken, size = target, cell.ul_bytes_per_slot
+            if cell.first_grant_bytes:
+                size = min(owed or cell.first_grant_bytes, size)
+            if self.misses(slot):
+                self.no_grant_before = self.ul_retry(target) if owed <= size else 0
+                continue
+            kinds.add("answer" if self.request is not None else "report" if owed else "poll")
+            if self.request is not None and not noticed:
+                kinds.add("unnoticed")
+                self.unnoticed = target
+            self.grants[target], self.request, self.granted_at = size, None, slot
+            self.report_at = self.first_grant_slot(target + 1 + cell.lead_slots)
+            self.take_turn("ul", slot, size, cell.ul_bytes_per_slot, self.is_ul)
+        return kinds
+
+    def wants_to_request(self, slot):
+        coming = takewhile(lambda s: s >= slot, reversed(self.grants))
+        if self.request is not None or any(map(self.new_bytes, coming)):
             return False
+        retry, reported = self.cell.slots(self.cell.report_retry_ms), self.owed(math.inf)
+        left_waiting = reported or not all(block.granted for block in self.failed_ul)
+        if left_waiting and retry and slot >= self.granted_at + retry:
+            return True
+        return not reported and self.has(self.ul, slot)
+
+    def uplink(self, slot):
+        cell, grant = self.cell, self.grants[slot]
+        timer = self.timer(slot, self.harq.rtt_ul_symbols, self.harq.retx_ul_slots)
+        if slot == self.unnoticed:
+            self.unnoticed_timer, timer = timer, range(0)
+        if isinstance(grant, Block):
+            packets = self.failed_ul.pop(0).packets
+        else:
+            packets, _ = self.fill(self.ul, slot, grant)
+            self.reports[slot] = sum(each.unsent for each in self.ul if each.time_ns <= slot * cell.slot_ns)
+            if self.happens(slot, chance.UL_ERROR, cell.error_rate):
+                self.failed_ul.append(Block(packets, self.ul_retry(slot), timer))
+                return
         self.decode(packets, slot)
         if cell.harq_turnaround_ms:
             self.ul_timers = [each for each in self.ul_timers if each.stop > slot] + [timer]
-        return True
 
     def beams(self, slot, wants_to_listen):
         """The slot's state if beam upkeep takes it."""
@@ -251,7 +349,7 @@ class Twin:
                 ["beam_training"] * beams.training_slots + ["asleep"] * wait + ["beam_feedback"]
             )
             recovered = slot + len(self.training)
-            self.confirm = range(recovered, next(s for s in count(recovered) if self.is_dl(s)) + 1)
+            self.confirm.update(range(recovered, next(s for s in count(recovered) if self.is_dl(s)) + 1))
         return self.training.popleft() if self.training else None
 
     def run(self):
@@ -276,8 +374,16 @@ class Twin:
                 monitors = paged or signalled is not None
                 was_planned = planned or monitors
             running = [block.timer for block in self.failed_dl + self.failed_ul if not block.granted]
-            by_link = any(slot in timer for timer in [*running, *self.ul_timers, self.confirm or ()])
-            active = planned or by_link or self.request_pending
+            running += self.ul_timers
+            by_link = any(slot in timer for timer in [*running, self.unnoticed_timer, self.confirm])
+            active = planned or by_link or self.request is not None
+            early = cell.quirks.early_inactivity_end
+            by_gnb_timer = (
+                (planned and (not drx or timers.on > 0 or timers.gnb_inactivity > 0))
+                or any(slot in timer and slot + early in timer for timer in running)
+                or slot in self.confirm
+            )
+            by_request = self.request is not None and slot > self.request + cell.lead_slots
             connecting = bool(drx) and timers.rrc == "connecting"
             skips = active and self.skip_until is not None and slot < self.skip_until
             listening = (active or monitors) and not skips and not connecting
@@ -300,37 +406,41 @@ class Twin:
             self.capture_uplink(slot)
             self.owes = self.sends.get(slot, self.owes)
             period = max(cell.slots(cell.request_period_ms), 1)
-            unknown = not self.granted and self.grant_due is None and self.has(self.ul, slot)
-            requests = unknown and self.first_of_period(slot, period, self.is_ul)
-            sent, new_ul, granted = None, False, False
-            if listening and active and self.is_dl(slot):
+            outcome.active_slots += active
+            requests = self.first_of_period(slot, period, self.is_ul) and self.wants_to_request(slot)
+            sent, grants = None, set()
+            if listening and (by_gnb_timer or by_request) and self.is_dl(slot):
                 sent = self.downlink(slot)
-                for block in self.failed_ul:
-                    if not block.granted and block.due <= slot:
-                        block.granted = granted = True
-                if self.grant_due is not None and self.grant_due <= slot:
-                    self.grant_due, self.request_pending, self.granted, new_ul = None, False, True, True
+                if self.grantable(slot):
+                    noticed = by_gnb_timer or isinstance(sent, Block)
+                    grants = self.grant(slot, noticed or not cell.quirks.unnoticed_request_grant)
+            requests = requests and grants <= {"again"}
             if sent:
                 state = "pdcch_pdsch"
             if requests:
-                self.request_pending, self.grant_due = True, slot + max(cell.slots(cell.grant_delay_ms), 1)
-            if self.is_ul(slot) and self.uplink(slot):
+                self.request = slot
+            if slot in self.grants:
+                self.uplink(slot)
                 state = "pdsch_pusch" if sent else "pusch"
             elif requests or slot in self.feedback:
                 state = {"asleep": "pucch", "pdcch_only": "pdcch_pucch"}.get(state, state)
             outcome.states.append(state)
             if drx:
-                self.after_slot(slot, sent, new_ul, granted, requests, heard, active, monitors, signalled)
+                self.after_slot(slot, sent, grants, requests, heard, active, monitors, signalled)
         outcome.longest_sleep = max(outcome.longest_sleep, slot - listened_until)
         outcome.delays_ns = {index: packet.delay_ns for index, packet in self.packets.items()}
         self.account(outcome)
         return outcome
 
-    def after_slot(self, slot, sent, new_ul, granted, requests, heard, active, monitors, signalled):
+    def after_slot(self, slot, sent, grants, requests, heard, active, monitors, signalled):
         drx, timers, cell = self.drx, self.timers, self.cell
         timers.end_slot()
-        if isinstance(sent, Block) or new_ul:
-            timers.inactivity, timers.silent = cell.slots(drx.inactivity_ms), 0
+        if isinstance(sent, Block) or grants & {"answer", "report"}:
+            timers.silent = 0
+        if isinstance(sent, Block) or grants - {"again"}:
+            timers.inactivity = cell.slots(drx.inactivity_ms)
+            if "unnoticed" not in grants:
+                timers.gnb_inactivity = timers.inactivity - cell.quirks.early_inactivity_end
         waiting = heard is not None and self.waiting(heard)
         if timers.rrc == "idle" and (requests or (monitors and waiting)):
             timers.rrc, timers.connecting = "connecting", cell.slots(drx.reconnect_ms)
@@ -343,6 +453,7 @@ class Twin:
                     0,
                     max(cell.slots(drx.inactivity_ms), reach),
                 )
+                timers.gnb_inactivity = timers.inactivity
         if timers.rrc == "connected":
             command, skip_ms = (drx.command, drx.skip_ms) if not waiting else ("none", 0)
             if self.signals is not None:
@@ -350,14 +461,16 @@ class Twin:
                 command, skip_ms = (signal, 0) if isinstance(signal, str) else ("none", signal)
             if command != "none" and isinstance(sent, Block):  # a MAC CE needs a new downlink block
                 self.command, sent.command = sent, command
-            if skip_ms and (sent or new_ul or granted):  # a skip needs a scheduling DCI
-                self.skip_until = slot + 1 + cell.slots(skip_ms)
+            if skip_ms and (sent or grants):  # a skip needs a scheduling DCI
+                until = slot + 1 + cell.slots(skip_ms)
+                void = "answer" in grants or slot + 1 < self.report_at < until
+                self.skip_until = None if void else until
             if self.command and not any(block is self.command for block in self.failed_dl):
                 timers.obey(self.command.command)
                 self.command = None
             if signalled is not None and heard is not None and not active and not waiting:
                 timers.cancelled = signalled
-        if self.request_pending:
+        if self.request is not None:
             self.skip_until = None
 
     def account(self, outcome):
@@ -384,6 +497,8 @@ class Twin:
             "beam_feedback": power.uplink,
             "connecting": power.pdcch_only,
         }
+        for period_ms in filter(None, (cell.csi_period_ms, cell.srs_period_ms)):
+            outcome.energy += outcome.active_slots / cell.slots(period_ms) * awake["pucch"] * cell.slot_ms
         outcome.states = []
         for state, group in groupby(states):
             slots = len(list(group))

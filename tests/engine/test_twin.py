@@ -26,6 +26,7 @@ def assert_equals_twin(policy, trace, cell, seed):
     assert next(((slot, ours, its) for slot, (ours, its) in pairs if ours != its), None) is None
     assert np.array_equal(result.slots, [twin.states.count(name) for name in result.cell.power.state_names])
     assert result.energy == pytest.approx(twin.energy)
+    assert result.active_share == twin.active_slots / len(twin.states)
     packets = result.packets()
     assert packets["packet"].to_list() == list(twin.delays_ns)  # each once
     assert packets["delay_ms"].to_list() == [delay / 1e6 for delay in twin.delays_ns.values()]

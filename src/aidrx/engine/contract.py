@@ -118,7 +118,8 @@ class Program:
 
     `decide(state, model, memory, link, seen, plan)` rewrites `plan`. Before it,
     `observe(state, model, memory, time_ns, size_bytes, uplink)` is shown each packet that the gNB has come
-    to know of, timed by when its scheduler could first act on it. Neither is given the trace, so neither can see the future.
+    to know of, timed by when its scheduler could first act on it.
+    Neither is given the trace, so neither can see the future.
     """
 
     decide: Callable[..., None]

@@ -44,17 +44,19 @@ def _add(queue: SlotsOfBytes, slot: int, size: int) -> None:
 @inline
 def plan_request(ue: Ue, link: Link, arrays: Arrays, limit: int) -> None:
     """Set `request_at` for data that the gNB knows nothing of, or has left waiting for retxBSR-Timer."""
-    uplink = ue.uplink
-    if uplink.granted > uplink.used or min(uplink.request_at, uplink.requested_at) < NEVER:
+    uplink, lane = ue.uplink, ue.ul
+    reported = uplink.reports.head < uplink.reports.tail
+    left_waiting = reported or lane.regranted < lane.failures
+    planned = uplink.request_at < NEVER and not left_waiting
+    if planned or uplink.granted > uplink.used or uplink.requested_at < NEVER:
         return
-    if uplink.reports.head < uplink.reports.tail:
-        if uplink.granted_at + link.report_retry < limit:
-            uplink.request_at = next_request(link, max(uplink.granted_at + link.report_retry, ue.now))
-        return
-    if ue.ul.head == ue.ul.known:
-        admit(ue, arrays, limit * link.slot_ns, True)
-    if ue.ul.head < ue.ul.known:
-        ready = ready_slot(link, arrays.ul.time_ns[np.uint64(ue.ul.head & ue.mask)])
+    ready = uplink.granted_at + link.report_retry if left_waiting else NEVER
+    if not reported:
+        if lane.head == lane.known:
+            admit(ue, arrays, limit * link.slot_ns, True)
+        if lane.head < lane.known:
+            ready = min(ready, ready_slot(link, arrays.ul.time_ns[np.uint64(lane.head & ue.mask)]))
+    if ready < NEVER:
         uplink.request_at = next_request(link, max(ready, ue.now))
 
 
@@ -124,6 +126,8 @@ def grant_uplink(ue: Ue, link: Link, noticed: bool) -> bool:
         uplink.last_block = next_ul(link, max(now + link.k2, uplink.last_block + 1))
         _add(uplink.grants, uplink.last_block, 0)
         granted = True
+    if granted and uplink.request_at > now:  # it may have been planned for want of this grant
+        uplink.request_at = NEVER
     end = now + int(link.grant_end[phase(link, now)])
     while grant_due(ue, link) <= now and not ue.seen.unnoticed:
         block = next_ul(link, max(now + link.k2, uplink.last_block + 1))

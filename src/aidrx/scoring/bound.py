@@ -14,7 +14,7 @@ import numpy as np
 from aidrx import progress
 from aidrx.engine.timetable import dl_slots, request_slots
 from aidrx.radio.cell import Cell
-from aidrx.radio.power import POWER
+from aidrx.radio.power import POWER, PowerState
 from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, least_cost
 from aidrx.scoring.sample import sample_of
 from aidrx.trace import NO_REPLY, Trace
@@ -121,8 +121,9 @@ def _dual(trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float) -
 def _sleeps(cell: Cell, cap: int, listening: float) -> list[Sleep]:
     """A kind of sleep for each level. The deepest has a second, for sleeps so long that tracking is due."""
     power, kinds = cell.power, []
+    not_awake = [*power.sleep_states, PowerState.CSI_AND_SRS]
     # No slot within a sleep may cost less than the sleep, whatever measured powers say.
-    least = min(listening, float(np.delete(power.table[:, POWER], power.sleep_states).min()))
+    least = min(listening, float(np.delete(power.table[:, POWER], not_awake).min()))
     for level in power.sleeps:
         least, has_transition = min(least, level.power), level.transition_ms > 0
         shortest = cell.slots(level.transition_ms) + has_transition

@@ -22,15 +22,6 @@ resync_energy = 296
 TDD = "cell_cfg:\n  band: 78\n  common_scs: 30\n"
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(name, text):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return save
-
-
 def test_measured_powers_give_milliwatts_and_milliwatt_hours(saved):
     policy = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
     hour = Trace.from_arrays(time_s=[], duration_s=3600)
@@ -49,6 +40,7 @@ def test_measured_powers_give_milliwatts_and_milliwatt_hours(saved):
         (MEASURED.replace("= 30", '= "30"'), "power.light_sleep must be a number"),
         ("dl_mpbs = 5", "no key dl_mpbs; did you mean dl_mbps"),
         ("[beams]\nspeed = 5", "beams.speed; did you mean speed_kmh"),
+        ("[quirks]\nfixed_k2 = true", "no key quirks"),
         ("power = 5", "power must be a section"),
         ("version = 2", "version 2"),
         ("pattern = 'DDDD'", "a slot for each direction"),

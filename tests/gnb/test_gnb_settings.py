@@ -33,26 +33,18 @@ cell_cfg:
 
 def encoded(config):
     """By pycrate, from the standard's own ASN.1."""
-    config = dict(config)
-    if later := config.pop(nr.NON_INTEGER, None):
-        Rrc.DRX_ConfigExt2_v1800.from_jer(json.dumps(later))
-        assert Rrc.DRX_ConfigExt2_v1800.to_uper()
-    if signal := config.pop(nr.WAKE_UP_SIGNAL, None):
-        Rrc.DCP_Config_r16._cont["ps-Offset-r16"].set_val(signal["ps-Offset-r16"])
-    for duration in config.pop(nr.SKIPPING, ()):
-        Rrc.SCS_SpecificDuration_r17.set_val(duration)
-    Rrc.DRX_Config.from_jer(json.dumps(config))
+    for name, value in config.items():
+        parents = Rrc.MAC_CellGroupConfig, Rrc.PhysicalCellGroupConfig, Rrc.PDCCH_Config
+        (field,) = (parent._cont[name] for parent in parents if name in parent._cont)
+        field.from_jer(json.dumps(value))
+        assert field.to_uper()
+    Rrc.DRX_Config.from_jer(json.dumps(config[nr.DRX]["setup"]))
     return Rrc.DRX_Config.to_uper().hex()
 
 
 def some_of(space):
-    starts = starts_of(space)
-    return [space.policy(each) for start in starts[::41] for each in space.neighbours(start)[::2]]
-
-
-def saved(tmp_path, name, text):
-    (tmp_path / name).write_text(text)
-    return tmp_path / name
+    near = [space.policy(each) for start in starts_of(space)[::41] for each in space.neighbours(start)[::2]]
+    return [policy for policy in near if not space.gnb.objection(policy, space.cell)]
 
 
 def test_the_encoding_is_the_one_worked_out_from_the_bit_layout():
@@ -68,7 +60,7 @@ def test_the_encoding_is_the_one_worked_out_from_the_bit_layout():
         retx_dl_slots=8,
         retx_ul_slots=8,
     )
-    assert encoded(json.loads(NR.text(policy, Cell()))) == "ceee382956117080"
+    assert encoded(json.loads(NR.write(policy, Cell()))) == "ceee382956117080"
 
 
 @pytest.mark.parametrize("name", ["fr1", "fr2", "ideal"])
@@ -82,6 +74,12 @@ def test_pycrate_encodes_what_a_search_can_find_and_it_reads_back(name):
         assert NR.read(text, cell) == replace(policy, **cell.harq_timers._asdict())
 
 
+def test_no_drx_is_the_release_of_drx_config():
+    field = Rrc.MAC_CellGroupConfig._cont["drx-Config"]
+    field.from_jer(json.dumps(json.loads(NR.text(AlwaysOn(), Cell()))["drx-Config"]))
+    assert field.get_val()[0] == "release"
+
+
 def test_skipping_is_written_as_the_index_of_its_duration():
     def index(skip_ms):
         return nr.drx_config(replace(REFERENCE, skip_ms=skip_ms), Cell())[nr.SKIPPING]
@@ -90,16 +88,15 @@ def test_skipping_is_written_as_the_index_of_its_duration():
 
 
 def test_srsran_gets_its_five_keys_with_timers_that_cover_an_rtt_of_zero():
-    # In DDDDDDSUUU the timer starts after slot 7. The block of slot 6 is due again in slot 14, and that of
-    # uplink slot 9 in slot 20, which is 11 slots after its own timer starts.
-    assert yaml.safe_load(SRSRAN.text(REFERENCE, Srsran.default_cell)) == {
+    cell = Srsran.default_cell
+    assert yaml.safe_load(SRSRAN.text(replace(REFERENCE, long_cycle_ms=128), cell)) == {
         "cell_cfg": {
             "drx": {
-                "long_cycle": 160,
+                "long_cycle": 128,
                 "on_duration_timer": 8,
                 "inactivity_timer": 100,
-                "retx_timer_dl": 16,
-                "retx_timer_ul": 16,
+                "retx_timer_dl": cell.harq_timers.retx_dl_slots,
+                "retx_timer_ul": cell.harq_timers.retx_ul_slots,
             }
         }
     }
@@ -119,11 +116,10 @@ def test_oai_is_told_when_there_is_no_short_cycle():
 
 
 @pytest.mark.parametrize(("gnb", "name"), [(SRSRAN, "drx.yml"), (OAI, "drx.conf"), (Nr(), "drx.json")])
-def test_each_format_reads_back(tmp_path, gnb, name):
+def test_each_format_reads_back(saved, gnb, name):
     cell = gnb.default_cell
     for policy in [AlwaysOn(), *some_of(Space(cell=cell, gnb=gnb, max_sleep_ms=276))]:
-        saved(tmp_path, name, gnb.text(policy, cell))
-        assert read_settings(tmp_path / name, cell).describe() == policy.describe()
+        assert read_settings(saved(name, gnb.text(policy, cell)), cell).describe() == policy.describe()
 
 
 @pytest.mark.parametrize(
@@ -143,8 +139,8 @@ def test_what_a_gnb_would_reject_is_not_written(gnb, settings, reason):
         gnb.text(replace(REFERENCE, **settings), gnb.default_cell)
 
 
-def test_a_whole_gnb_file_gives_drxs_inactivity_timer_and_srsrans_defaults(tmp_path):
-    assert read_settings(saved(tmp_path, "gnb.yml", GNB_FILE), Srsran.default_cell) == Cdrx(
+def test_a_whole_gnb_file_gives_drxs_inactivity_timer_and_srsrans_defaults(saved):
+    assert read_settings(saved("gnb.yml", GNB_FILE), Srsran.default_cell) == Cdrx(
         long_cycle_ms=80,
         inactivity_ms=20,
         on_duration_ms=10,
@@ -153,21 +149,21 @@ def test_a_whole_gnb_file_gives_drxs_inactivity_timer_and_srsrans_defaults(tmp_p
         retx_dl_slots=8,
         retx_ul_slots=0,
     )
-    without = saved(tmp_path, "gnb.yml", GNB_FILE[: GNB_FILE.index("  drx:")])
+    without = saved("gnb.yml", GNB_FILE[: GNB_FILE.index("  drx:")])
     assert read_settings(without, Srsran.default_cell) == AlwaysOn()
 
 
-def test_a_cells_entry_overrides_and_cells_that_differ_are_refused(tmp_path):
+def test_a_cells_entry_overrides_and_cells_that_differ_are_refused(saved):
     one = GNB_FILE + "cells:\n  - pci: 1\n    drx: {long_cycle: 40}\n"
-    policy = read_settings(saved(tmp_path, "gnb.yml", one), Srsran.default_cell)
+    policy = read_settings(saved("gnb.yml", one), Srsran.default_cell)
     assert policy.describe() == "cycle 40, inactivity 20, on 10 ms"
     with pytest.raises(InputError, match="2 cells differ in DRX"):
-        read_settings(saved(tmp_path, "gnb.yml", one + "  - pci: 2\n"), Srsran.default_cell)
+        read_settings(saved("gnb.yml", one + "  - pci: 2\n"), Srsran.default_cell)
 
 
-def test_an_oai_file_without_short_cycle_keys_has_oais_default_one(tmp_path):
+def test_an_oai_file_without_short_cycle_keys_has_oais_default_one(saved):
     text = 'component_carriers = ({\n drx_Config_present = "prSetup"; // drx_onDurationTimer = "psf1";\n});'
-    policy = read_settings(saved(tmp_path, "enb.conf", text), load_cell("lte"))
+    policy = read_settings(saved("enb.conf", text), load_cell("lte"))
     assert policy.describe() == "cycle 128, inactivity 10, on 10 ms, short 32 x 3"
 
 
@@ -182,13 +178,13 @@ def test_an_oai_file_without_short_cycle_keys_has_oais_default_one(tmp_path):
         ("a.yml", "", "no cell_cfg"),
         ("a.json", "{}", "no drx-onDurationTimer"),
         ("a.json", "[1]", "not a DRX-Config"),
-        ("a.json", "{", "a.json: Expecting"),
+        ("a.json", "{", "a.json: it is not a DRX-Config"),
         ("a.conf", "x = 1;", "no component_carriers"),
     ],
 )
-def test_a_faulty_file_is_named_with_its_fault(tmp_path, name, text, message):
+def test_a_faulty_file_is_named_with_its_fault(saved, name, text, message):
     with pytest.raises(InputError, match=message):
-        read_settings(saved(tmp_path, name, text), Cell())
+        read_settings(saved(name, text), Cell())
 
 
 def test_typed_settings():
@@ -198,8 +194,8 @@ def test_typed_settings():
         read_settings("160/100", Cell())
 
 
-def test_a_gnbs_own_file_is_never_replaced_even_if_it_is_no_input(tmp_path):
-    path = saved(tmp_path, "gnb.yml", GNB_FILE)
+def test_a_gnbs_own_file_is_never_replaced_even_if_it_is_no_input(saved):
+    path = saved("gnb.yml", GNB_FILE)
     with pytest.raises(InputError, match="aidrx did not write it"):
-        tune(generate("voip", duration_s=20), five_qi=1, gnb="srsran").save(path)
+        tune(generate("voip", duration_s=20), five_qi=1, gnb="srsran", cell="ideal").save(path)
     assert path.read_text() == GNB_FILE

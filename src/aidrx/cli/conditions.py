@@ -27,6 +27,7 @@ def _share(_: object, tokens: Sequence[Token]) -> float:
 
 SHARE = Parameter(converter=_share)
 """For each flag that takes a share: 0.98, or 98%."""
+_REPEATED = Parameter(negative=())
 
 
 @Parameter(name="*", group="Cell and target")
@@ -37,10 +38,13 @@ class ConditionFlags:
 
     By default 1 or 2 if the traffic is plainly such a call, and otherwise 9.
     """
-    cell: str | None = None
-    """fr1 (default), fr2, lte, ideal, a .toml cell file, or an srsRAN gNB's .yml."""
-    baseline: str | None = None
-    """Today's settings: cycle/inactivity/on in ms (160/100/8), none, or a gNB's .yml, .json or .conf."""
+    cell: Annotated[list[str] | None, _REPEATED] = None
+    """fr1 (default), fr2, lte, ideal, a .toml cell file, srsRAN's .yml or OAI's .conf. Repeat it to merge files."""
+    baseline: Annotated[list[str] | None, _REPEATED] = None
+    """Today's settings: cycle/inactivity/on in ms (160/100/8), none, a gNB's .yml or .conf, or a logged DRX-Config.
+
+    Repeat it to merge a gNB's files in order.
+    """
     gnb: Annotated[str | None, Parameter(name="--for")] = None
     """What advice must run on: nr, srsran or oai-lte. By default the gNB of --cell or --baseline, or else nr."""
     release: int | None = None

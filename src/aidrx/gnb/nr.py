@@ -1,30 +1,33 @@
 """Any gNB that has all of DRX up to its release. Its text is TS 38.331 DRX-Config, in ASN.1's JSON form (X.697).
 
-What later releases configure outside DRX-Config follows its fields, each under its own name.
+Each field stands under the name that it has in MAC-CellGroupConfig, PhysicalCellGroupConfig or PDCCH-Config.
 """
 
 import json
 from fractions import Fraction
-from typing import Any
+from typing import Any, ClassVar
 
-from aidrx.errors import InputError
+from aidrx.gnb.drx_log import read_drx_config
 from aidrx.gnb.profile import Gnb
-from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import WAKE_UP_SIGNAL_LEAD_MS, Cdrx, Duration
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import PRESETS, Cell
 from aidrx.radio.legal import NR, RELEASES, skip_durations_ms
 
+DRX = "drx-Config"
 NON_INTEGER = "drx-ConfigExt2-v1800"
 WAKE_UP_SIGNAL = "dcp-Config-r16"
 SKIPPING = "pdcch-SkippingDurationList-r17"
-_NO_DRX = {"release": None}  # the other choice of SetupRelease
+_NO_DRX = {DRX: {"release": None}}  # the other choice of SetupRelease
+# The fields that DCP-Config must have, and that the gNB allots. The RNTI is the last free one of TS 38.321 7.1.
+_DCP_PLACEHOLDERS = {"ps-RNTI-r16": 0xFFEF, "sizeDCI-2-6-r16": 1, "ps-PositionDCI-2-6-r16": 0}
 
 
 class Nr(Gnb):
     kind = "nr"
     default_cell = PRESETS["fr1"]
     title, suffixes = "DRX-Config of TS 38.331, as JSON", (".json",)
+    log_suffixes: ClassVar[tuple[str, ...]] = (".txt", ".log", ".xml", ".asn", ".asn1")
     latest_release = max(RELEASES)
     sub_ms_timing = per_ue = True
 
@@ -32,17 +35,7 @@ class Nr(Gnb):
         return json.dumps(drx_config(drx, cell) if drx else _NO_DRX, indent=2) + "\n"
 
     def read(self, text: str, cell: Cell) -> Fixed:
-        config = json.loads(text)
-        for wrapper in ("drx-Config", "setup"):  # as it stands in MAC-CellGroupConfig
-            config = config.pop(wrapper) | config if _holds(config, wrapper) else config
-        if config == _NO_DRX:
-            return AlwaysOn()
-        try:
-            return _policy(config, cell)
-        except KeyError as error:
-            raise InputError(f"it is not a DRX-Config: it has no {error.args[0]}") from error
-        except (TypeError, AttributeError, IndexError, ZeroDivisionError) as error:
-            raise InputError("it is not a DRX-Config in the form that `aidrx tune` writes") from error
+        return read_drx_config(text, cell)
 
 
 def _ms(value: Duration) -> str:
@@ -67,50 +60,17 @@ def drx_config(policy: Cdrx, cell: Cell) -> dict[str, Any]:
     if short and whole:
         config["shortDRX"] = {"drx-ShortCycle": short, "drx-ShortCycleTimer": policy.short_cycle_timer}
     config["drx-SlotOffset"] = int(policy.slot_offset_ms * 32)
+    fields: dict[str, Any] = {DRX: {"setup": config}}
     if not whole:
-        config[NON_INTEGER] = {"drx-NonIntegerLongCycleStartOffset-r18": long}
+        later: dict[str, Any] = {"drx-NonIntegerLongCycleStartOffset-r18": long}
         if short:
-            config[NON_INTEGER]["shortDRX-r18"] = {
+            later["shortDRX-r18"] = {
                 "drx-NonIntegerShortCycle-r18": short,
                 "drx-ShortCycleTimer-r18": policy.short_cycle_timer,
             }
-    if policy.wake_up_signal:  # in 1/8 ms. The gNB allots the other fields: the RNTI and the UE's bit
-        config[WAKE_UP_SIGNAL] = {"ps-Offset-r16": WAKE_UP_SIGNAL_LEAD_MS * 8}
+        fields[NON_INTEGER] = {"setup": later}
+    if policy.wake_up_signal:  # its offset is in 1/8 ms
+        fields[WAKE_UP_SIGNAL] = {"setup": {"ps-Offset-r16": WAKE_UP_SIGNAL_LEAD_MS * 8, **_DCP_PLACEHOLDERS}}
     if policy.skip_ms:
-        config[SKIPPING] = [skip_durations_ms(cell.slots_per_ms).index(Fraction(policy.skip_ms)) + 1]
-    return config
-
-
-def _holds(config: Any, key: str) -> bool:
-    return isinstance(config, dict) and isinstance(config.get(key), dict)
-
-
-def _value(name: str) -> Any:
-    return Fraction(name.removeprefix("ms").removeprefix("sl").replace("over", "/"))
-
-
-def _policy(config: dict[str, Any], cell: Cell) -> Cdrx:
-    on, later = config["drx-onDurationTimer"], config.get(NON_INTEGER)
-    long = later["drx-NonIntegerLongCycleStartOffset-r18"] if later else config["drx-LongCycleStartOffset"]
-    short, timer = None, None
-    if given := later.get("shortDRX-r18") if later else config.get("shortDRX"):
-        short = _value(given["drx-NonIntegerShortCycle-r18" if later else "drx-ShortCycle"])
-        timer = given["drx-ShortCycleTimer-r18" if later else "drx-ShortCycleTimer"]
-    ((cycle, offset),) = long.items()
-    return Cdrx(
-        long_cycle_ms=_value(cycle),
-        start_offset_ms=offset,
-        slot_offset_ms=Fraction(config["drx-SlotOffset"]) / 32,
-        on_duration_ms=_value(on["milliSeconds"])
-        if "milliSeconds" in on
-        else Fraction(on["subMilliSeconds"]) / 32,
-        inactivity_ms=_value(config["drx-InactivityTimer"]),
-        short_cycle_ms=short,
-        short_cycle_timer=timer,
-        rtt_dl_symbols=config["drx-HARQ-RTT-TimerDL"],
-        rtt_ul_symbols=config["drx-HARQ-RTT-TimerUL"],
-        retx_dl_slots=_value(config["drx-RetransmissionTimerDL"]),
-        retx_ul_slots=_value(config["drx-RetransmissionTimerUL"]),
-        wake_up_signal=WAKE_UP_SIGNAL in config,
-        skip_ms=(0, *skip_durations_ms(cell.slots_per_ms))[config.get(SKIPPING, [0])[0]],
-    )
+        fields[SKIPPING] = [skip_durations_ms(cell.slots_per_ms).index(Fraction(policy.skip_ms)) + 1]
+    return fields

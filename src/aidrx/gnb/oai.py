@@ -1,9 +1,13 @@
 """OpenAirInterface's LTE eNB, whose DRX is set by keys of an entry of `component_carriers`."""
 
 import re
+from dataclasses import replace
 
+from aidrx._checks import check_choice
 from aidrx.errors import InputError
-from aidrx.gnb.config_files import check_keys
+from aidrx.gnb import oai_conf
+from aidrx.gnb.carrier import on_carrier
+from aidrx.gnb.config_files import check_keys, count
 from aidrx.gnb.profile import Gnb
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
@@ -21,6 +25,10 @@ _DEFAULTS = {
     "drx_shortDrx_Cycle": "sf32",
     "drx_shortDrx_ShortCycleTimer": "3",
 }
+_DEFAULT_PRBS = 25
+_TDD_BANDS = range(33, 55)  # TS 36.101 Table 5.5-1
+_LEAST_ON_MS = 4
+"""For an on-duration that all UEs share. An assumption: it is the shortest of TR 38.840's references for FR1."""
 
 
 class OaiLte(Gnb):
@@ -30,7 +38,21 @@ class OaiLte(Gnb):
     title, suffixes = "keys for the component carrier of an OAI eNB", (".conf",)
 
     def recognises(self, text: str) -> bool:
-        return "component_carriers" in text or "drx_" in text
+        keys = oai_conf.keys_of(text)
+        return "gNBs" not in keys and any(
+            key == "component_carriers" or key.startswith("drx_") for key in keys
+        )
+
+    def laid_over(self, base: str, text: str) -> str:
+        return oai_conf.laid_over(base, text)
+
+    def own_hazard(self, drx: Cdrx, cell: Cell) -> str | None:
+        if drx.on_duration_ms >= _LEAST_ON_MS:
+            return None
+        return (
+            f"the eNB gives every UE the same offset, so all of them share an on-duration of {drx.on_duration_ms} ms, "
+            f"and one that is not served in it waits another cycle; it should be {_LEAST_ON_MS} ms or more"
+        )
 
     def lacks(self, drx: Cdrx) -> dict[str, object]:
         return super().lacks(drx) | {
@@ -53,17 +75,42 @@ class OaiLte(Gnb):
         quoted = [f'"{value}"' if isinstance(value, str) else value for value in values]
         return "".join(f"{key} = {value};\n" for key, value in zip(_DEFAULTS, quoted, strict=False))
 
+    def describes_cell(self, text: str) -> bool:
+        return "N_RB_DL" in oai_conf.keys_of(text)
+
+    def read_cell(self, text: str, name: str) -> Cell:
+        keys = self._fdd_keys(text)
+        if "component_carriers" not in keys:
+            raise InputError("it has no component_carriers: repeat the flag, with the eNB's main file first")
+        prbs = count(oai_conf.agreed(keys, "N_RB_DL"), "N_RB_DL", _DEFAULT_PRBS, 6, 100)
+        cell = replace(self.default_cell, name=name, gnb=self.kind)
+        return on_carrier(cell, scs_khz=cell.scs_khz, prbs=prbs)
+
+    def _fdd_keys(self, text: str) -> oai_conf.Keys:
+        if not self.recognises(text):
+            raise InputError(
+                "it is not the file of one OAI eNB or gNB: it has no component_carriers, drx_ keys or gNBs"
+            )
+        keys = oai_conf.keys_of(text)
+        bands = [count({"eutra_band": band}, "eutra_band", 0) for band in keys.get("eutra_band", ())]
+        if "TDD" in map(str.upper, keys.get("frame_type", ())) or any(band in _TDD_BANDS for band in bands):
+            raise InputError(
+                "the eNB is TDD, where OAI has no connected DRX, and advice for an FDD cell would not hold: "
+                "give the file of an FDD eNB"
+            )
+        return keys
+
     def read(self, text: str, cell: Cell) -> Fixed:
-        text = re.sub(
-            r'("[^"\n]*")|/\*.*?\*/|(?:#|//)[^\n]*', lambda match: match[1] or "", text, flags=re.DOTALL
-        )
-        found = re.findall(r'\b(drx_\w+)\s*[=:]\s*"?([^";,\s]*)', text)
-        if not found and "component_carriers" not in text:
-            raise InputError("it has no component_carriers or drx_ keys, as an OAI eNB's file does")
-        if len(set(found)) > len(dict(found)):
-            raise InputError("its carriers differ in DRX: give a copy with just the one to tune")
-        check_keys(dict(found), _DEFAULTS)
-        given = _DEFAULTS | dict(found)
+        keys = self._fdd_keys(text)
+        found = oai_conf.agreed(keys, r"(?i)drx_\w+")
+        check_keys(found, _DEFAULTS)
+        if not found and "@include" in keys:
+            raise InputError(
+                f"it has no drx_ keys, but includes {keys['@include'][0]}, which may: repeat --baseline with that "
+                "file, or give --baseline none"
+            )
+        given = _DEFAULTS | found
+        check_choice("drx_Config_present", given["drx_Config_present"], ("prSetup", "prRelease", "prNothing"))
         if given.pop("drx_Config_present") != "prSetup":
             return AlwaysOn()
         on, inactivity, retransmission, cycle, offset, short, timer = (

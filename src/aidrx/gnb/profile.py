@@ -3,20 +3,21 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import ClassVar
+from functools import lru_cache
+from typing import ClassVar, Self
 
 from aidrx._checks import check_choice
 from aidrx.engine.contract import Policy, needs_scheduler
 from aidrx.errors import InputError
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
-from aidrx.radio.cell import Cell, Quirks
+from aidrx.radio.cell import Cell, HarqTimers, Quirks
 from aidrx.radio.legal import RELEASES
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gnb(ABC):
-    """A subclass is one make of base station. An instance adds the 3GPP release that the user's own has."""
+    """A subclass is one make of base station. An instance adds what is known of the user's own."""
 
     kind: ClassVar[str]
     """The name that `--for` takes."""
@@ -24,6 +25,10 @@ class Gnb(ABC):
     title: ClassVar[str]
     """What its text is, in words."""
     suffixes: ClassVar[tuple[str, ...]]
+    log_suffixes: ClassVar[tuple[str, ...]] = ()
+    """Of further files that it reads, and never writes."""
+    caveat: ClassVar[str | None] = None
+    """A note for whoever names one of its files."""
     latest_release: ClassVar[int] = min(RELEASES)
     short_cycle: ClassVar[bool] = True
     sub_ms_timing: ClassVar[bool] = False
@@ -54,6 +59,14 @@ class Gnb(ABC):
     def recognises(self, text: str) -> bool:
         """Whether a file with one of its `suffixes` is its own, and not that of another gNB which uses them too."""
         return True
+
+    def laid_over(self, base: str, text: str) -> str:
+        """One text for both, where `text` is the later file. `base` is empty, or what an earlier call gave."""
+        return text
+
+    def configured(self, text: str) -> Self:
+        """With what its file says that bears on hazards, or on the text to write."""
+        return self
 
     def describes_cell(self, text: str) -> bool:
         """Whether `read_cell` finds more in the file than defaults."""
@@ -93,6 +106,22 @@ class Gnb(ABC):
         )
         return f"{self.kind} has no {lacked[0]}" if lacked else None
 
+    def hazard(self, policy: Policy, cell: Cell) -> str | None:
+        """Why `policy` is unsafe on it, with its other keys as they stand."""
+        if not isinstance(policy, Cdrx):
+            return None
+        return (
+            "; and ".join(filter(None, [self.own_hazard(policy, cell), _short_timer(policy, cell)])) or None
+        )
+
+    def own_hazard(self, drx: Cdrx, cell: Cell) -> str | None:
+        """A hazard of this make alone."""
+        return None
+
+    def own_objection(self, drx: Cdrx, cell: Cell) -> str | None:
+        """Such a hazard, if `write` cannot remove it with another key. A search asks often, so it must be quick."""
+        return self.own_hazard(drx, cell)
+
     def objection(self, policy: Policy, cell: Cell) -> str | None:
         """Why `policy` must not be written for it, if it must not. Only what can be written is ever advised."""
         if isinstance(policy, Cdrx):
@@ -101,13 +130,43 @@ class Gnb(ABC):
                 return f"in the pattern {cell.pattern}, at some offsets its on-duration has no downlink slot"
             if policy.release_after_s:
                 return "the release to RRC idle is no setting of DRX"
-        return self.refusal(policy) or (
-            "it needs a scheduler of its own" if needs_scheduler(policy) else None
-        )
+            if (
+                reason := self.refusal(policy)
+                or self.own_objection(policy, cell)
+                or _short_timer(policy, cell)
+            ):
+                return reason
+        return "it needs a scheduler of its own" if needs_scheduler(policy) else None
 
     def text(self, policy: Policy, cell: Cell) -> str:
-        """The text to paste, with HARQ timers that fit the cell."""
+        """The text to paste, with HARQ timers that fit the cell, and any other key that makes it safe."""
         cell = self.running(cell)
         if reason := self.objection(policy, cell):
             raise InputError(f"will not write {policy.describe()}: {reason}")
         return self.write(policy if isinstance(policy, Cdrx) else None, cell)
+
+
+def _short_timer(drx: Cdrx, cell: Cell) -> str | None:
+    """A timer that is not set is the cell's own, which is long enough."""
+    for way, rtt_symbols, retx_slots in (
+        ("downlink", drx.rtt_dl_symbols, drx.retx_dl_slots),
+        ("uplink", drx.rtt_ul_symbols, drx.retx_ul_slots),
+    ):
+        if retx_slots is None and rtt_symbols is None:
+            continue
+        timers, least = drx.timers(cell), _timers_after(rtt_symbols, cell)
+        has, needs = (
+            each.retx_dl_slots if way == "downlink" else each.retx_ul_slots for each in (timers, least)
+        )
+        if has < needs:
+            return (
+                f"its {way} retransmission timer is {has} slots, where the cell needs {needs}, so it can end before "
+                "the gNB sends a failed block's retry, which may then wait a whole cycle"
+            )
+    return None
+
+
+@lru_cache(maxsize=256)
+def _timers_after(rtt_symbols: int | None, cell: Cell) -> HarqTimers:
+    """The retransmission timers that the cell needs after this HARQ RTT timer."""
+    return (cell if rtt_symbols is None else replace(cell, harq_rtt_symbols=rtt_symbols)).harq_timers

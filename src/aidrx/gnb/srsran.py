@@ -3,25 +3,22 @@
 Keys and defaults are those of du_high_config.h and du_high_config_cli11_schema.cpp.
 """
 
-from dataclasses import replace
+import json
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
-from aidrx._checks import check_range
-from aidrx.errors import InputError
-from aidrx.gnb.config_files import Section, check_keys, section
+from aidrx.gnb.config_files import Section, check_keys, count, number, only, section
+from aidrx.gnb.csi_reports import most_missed
 from aidrx.gnb.profile import Gnb
-from aidrx.gnb.srsran_yaml import cell_sections, number, only
+from aidrx.gnb.srsran_cell import cell_of, has_cell_keys, needs_default_pucch
+from aidrx.gnb.srsran_yaml import cell_entries, cell_sections, overlaid, read_sections, yaml_lines
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell, Quirks
 from aidrx.radio.legal import NR, legal
-from aidrx.radio.power import FR2_POWER, PowerModel
 
-# TS 38.101-1 and 38.101-2 Table 5.2-1. All of FR2, and all from 3 GHz up, is TDD.
-_TDD_BANDS = {34, 38, 39, 40, 41, 46, 47, 48, 50, 51, 53, 54, 77, 78, 79, 90, 96, 101, 102, 104}
-_FIRST_FR2_BAND, _ARFCN_AT_3_GHZ = 257, 600_000
-_TDD_DEFAULTS = {"dl_ul_tx_period": 10, "nof_dl_slots": 6, "nof_dl_symbols": 8, "nof_ul_slots": 3}
-_CELL_KEYS = {"band", "dl_arfcn", "common_scs", "tdd_ul_dl_cfg"}
 # For each key of `drx`: its name here, its default, its legal values and its unit.
 _KEYS = {
     "long_cycle": ("long_cycle_ms", 0, NR.long_cycle_ms, "ms"),
@@ -30,8 +27,12 @@ _KEYS = {
     "retx_timer_dl": ("retx_dl_slots", 0, NR.retransmission_slots, "slots"),
     "retx_timer_ul": ("retx_ul_slots", 0, NR.retransmission_slots, "slots"),
 }
+_LIMIT_KEY, _DEFAULT_LIMIT = "max_consecutive_kos", 100
+_LOST_REPORTS = 2
+"""A written setting outlasts the loss of this many sent CSI reports in a row. An assumption."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class Srsran(Gnb):
     """Its default cell is that of a TDD band.
 
@@ -59,25 +60,105 @@ class Srsran(Gnb):
     short_cycle = False
     harq_rtt_symbols = 0
 
-    def write(self, drx: Cdrx | None, cell: Cell) -> str:
-        lines = ["    long_cycle: 0  # no DRX"]
-        if drx:
-            values = drx.settings() | drx.timers(cell)._asdict()
-            lines = [f"    {key}: {values[name]}  # {unit}" for key, (name, _, _, unit) in _KEYS.items()]
-        return "\n".join(["cell_cfg:", "  drx:", *lines, ""])
+    csi_limit: int = _DEFAULT_LIMIT
+    """This many undecoded CSI reports in a row are a radio link failure (rlf_detector.h). 0 is never."""
+    csi_limit_fixed: bool = False
+    """Whether the gNB would refuse its file with another limit."""
+    cells: tuple[str, ...] = ()
+    """Each entry of `cells` as JSON, if any of them overrides a key that may be written."""
+
+    def laid_over(self, base: str, text: str) -> str:
+        return json.dumps(overlaid(read_sections(base), read_sections(text)))
+
+    def configured(self, text: str) -> Self:
+        root = read_sections(text)
+        cells, entries = cell_sections(root), cell_entries(root)
+        limits = [count(section(each, "pucch"), _LIMIT_KEY, _DEFAULT_LIMIT) for each in cells]
+        overriding = any("drx" in each or _LIMIT_KEY in section(each, "pucch") for each in entries)
+        return replace(
+            self,
+            csi_limit=only(limits, f"pucch.{_LIMIT_KEY}"),
+            csi_limit_fixed=any(map(needs_default_pucch, cells)),
+            cells=tuple(map(json.dumps, entries)) if overriding else (),
+        )
 
     def read(self, text: str, cell: Cell) -> Fixed:
         """`cu_cp` has an `inactivity_timer` too, in seconds, which is not DRX's."""
-        return only([_policy(section(each, "drx")) for each in cell_sections(text)], "DRX")
+        return only([_policy(section(each, "drx")) for each in cell_sections(read_sections(text))], "DRX")
 
     def describes_cell(self, text: str) -> bool:
-        return any(each.keys() & _CELL_KEYS for each in cell_sections(text))
+        return any(map(has_cell_keys, cell_sections(read_sections(text))))
 
     def read_cell(self, text: str, name: str) -> Cell:
-        """The file gives the spacing, the TDD pattern and the request period. Rates and errors are `fr1`'s."""
-        return only(
-            [_cell(each, name) for each in cell_sections(text)], "spacing, TDD pattern or request period"
+        root, defaults = read_sections(text), replace(self.default_cell, name=name)
+        expert_phy = section(overlaid({}, root), "expert_phy")
+        cells = [cell_of(each, expert_phy, defaults) for each in cell_sections(root)]
+        return only(cells, "spacing, TDD pattern, bandwidth, layers or timing")
+
+    def own_hazard(self, drx: Cdrx, cell: Cell) -> str | None:
+        missed = self._missed(drx, cell)
+        if missed < self.csi_limit or not missed:
+            return None
+        fate = "never send a CSI report" if math.isinf(missed) else f"miss {missed:.0f} CSI reports in a row"
+        return (
+            f"some idle UEs {fate}, since they sleep through the report's slot, and the gNB drops a UE after "
+            f"{self.csi_limit} (pucch.{_LIMIT_KEY})"
         )
+
+    def own_objection(self, drx: Cdrx, cell: Cell) -> str | None:
+        needed = self._limit_needed(drx, cell)
+        if math.isinf(needed):
+            return self.own_hazard(drx, cell)
+        if needed > self.csi_limit and self.csi_limit_fixed:
+            return (
+                f"idle UEs miss so many CSI reports that it needs pucch.{_LIMIT_KEY}: {needed:.0f}, and in so narrow "
+                "a cell OCUDU refuses that key unless the file also sizes the PUCCH resources"
+            )
+        return None
+
+    def _missed(self, drx: Cdrx, cell: Cell) -> float:
+        """The longest run of reports that counts against an idle UE. None does in a setting that it cannot load."""
+        cycle, on = drx.long_cycle_ms, drx.on_duration_ms
+        counted = self.csi_limit and isinstance(cycle, int) and isinstance(on, int)
+        return most_missed(int(cycle), int(on), cell) if counted else 0
+
+    def _limit_needed(self, drx: Cdrx, cell: Cell) -> float:
+        missed = self._missed(drx, cell)
+        return (missed + 1) * (_LOST_REPORTS + 1) if missed else 0
+
+    def write(self, drx: Cdrx | None, cell: Cell) -> str:
+        if not self.cells:
+            return "\n".join(["cell_cfg:", *_indented(self._cell_lines({}, drx, cell)), ""])
+        lines = [
+            "cells:  # whole, since an entry overrides cell_cfg, and a later file's list replaces this one"
+        ]
+        for entry in self.cells:
+            first, *rest = self._cell_lines(json.loads(entry), drx, cell)
+            lines += _indented([f"- {first}", *_indented(rest)])
+        return "\n".join([*lines, ""])
+
+    def _cell_lines(self, entry: Section, drx: Cdrx | None, cell: Cell) -> list[str]:
+        """The keys of `entry`, with those of the setting in place of its own."""
+        entry.pop("drx", None)
+        if not drx:
+            return [*yaml_lines(entry), "drx:", "  long_cycle: 0  # no DRX"]
+        values = drx.settings() | drx.timers(cell)._asdict()
+        lines = ["drx:", *(f"  {key}: {values[name]}  # {unit}" for key, (name, _, _, unit) in _KEYS.items())]
+        if (limit := self._limit_needed(drx, cell)) > self.csi_limit:
+            pucch = {key: value for key, value in entry.pop("pucch", {}).items() if key != _LIMIT_KEY}
+            now_s, then_s = (each * cell.csi_period_ms / 1000 for each in (self.csi_limit, limit))
+            reason = [
+                f"# An idle UE sleeps through up to {self._missed(drx, cell):.0f} CSI reports in a row, and the gNB "
+                f"drops it after {self.csi_limit}.",
+                f"# This limit also outlasts {_LOST_REPORTS} lost reports. The gNB then takes {then_s:.3g} s, not "
+                f"{now_s:.3g}, to notice an idle UE's lost link.",
+            ]
+            lines += ["pucch:", *_indented([*yaml_lines(pucch), *reason, f"{_LIMIT_KEY}: {limit:.0f}"])]
+        return yaml_lines(entry) + lines
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
 def _policy(drx: Section) -> Fixed:
@@ -89,41 +170,3 @@ def _policy(drx: Section) -> Fixed:
         for key, (name, default, allowed, _) in _KEYS.items()
     }
     return Cdrx(rtt_dl_symbols=0, rtt_ul_symbols=0, **values)
-
-
-def _cell(settings: Section, name: str) -> Cell:
-    band = number({"band": str(settings.get("band", 0)).removeprefix("n")}, "band", 0)
-    if band:
-        tdd = band in _TDD_BANDS or band >= _FIRST_FR2_BAND
-    else:
-        tdd = "tdd_ul_dl_cfg" in settings or number(settings, "dl_arfcn", 0) >= _ARFCN_AT_3_GHZ
-        if not tdd and "dl_arfcn" in settings:
-            raise InputError("add the band: below 3 GHz, dl_arfcn does not tell FDD from TDD")
-    first = section(settings, "tdd_ul_dl_cfg")
-    patterns = [first, section(first, "pattern2")] if "pattern2" in first else [first]
-    scs = {"common_scs": str(settings.get("common_scs", 15)).lower().removesuffix("khz")}
-    scs_khz = number(scs, "common_scs", 15)
-    return replace(
-        Srsran.default_cell,
-        name=name,
-        scs_khz=int(scs_khz) if scs_khz.is_integer() else 0,
-        pattern="".join(map(_pattern, patterns)) if tdd else "F",
-        request_period_ms=number(
-            section(settings, "pucch"), "sr_period_ms", Srsran.default_cell.request_period_ms
-        ),
-        power=FR2_POWER if band >= _FIRST_FR2_BAND else PowerModel(),
-    )
-
-
-def _pattern(settings: Section) -> str:
-    check_keys(settings, (*_TDD_DEFAULTS, "nof_ul_symbols", "pattern2"), "tdd_ul_dl_cfg.")
-    values = {key: number(settings, key, default) for key, default in _TDD_DEFAULTS.items()}
-    for key, value in values.items():
-        check_range(key, value, 0, 80, whole=True)
-    period, down, symbols, up = map(int, values.values())
-    if down + up > period:
-        raise InputError(
-            f"nof_dl_slots = {down} and nof_ul_slots = {up} do not fit dl_ul_tx_period = {period}"
-        )
-    # A slot in between carries PDCCH only if it opens with downlink symbols.
-    return ("D" * down + "S" * (symbols > 0 and down + up < period)).ljust(period, "U")

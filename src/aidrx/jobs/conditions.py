@@ -9,8 +9,8 @@ from aidrx._checks import check_range
 from aidrx._files import PathLike
 from aidrx.errors import InputError
 from aidrx.gnb.cell_file import CellLike, cell_files, load_cell
-from aidrx.gnb.config_files import text_of
-from aidrx.gnb.known import GNBS, owner_of, profile_named, read_settings
+from aidrx.gnb.config_files import listed
+from aidrx.gnb.known import GNBS, configuration_of, owner_of, profile_named, read_settings
 from aidrx.gnb.profile import Gnb
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed, reference_drx
@@ -23,14 +23,14 @@ from aidrx.trace import Trace
 
 class Conditions(TypedDict, total=False):
     cell: CellLike | None
-    """A preset's name, a file or a `Cell`. By default the gNB's, which for `nr` is `fr1`."""
+    """A preset's name, a file, files to merge in order, or a `Cell`. By default the gNB's: for `nr`, `fr1`."""
     speed_kmh: float | None
     five_qi: int | None
     """By default 1 for plain voice traffic, 2 for a video call, and otherwise 9."""
     target: Target | None
     """For setting parts of the target directly."""
-    baseline: Fixed | PathLike | None
-    """The settings in use today: a policy, "160/100/8", "none" or a gNB's file. By default 3GPP's reference."""
+    baseline: Fixed | PathLike | Sequence[PathLike] | None
+    """The settings in use today: a policy, "160/100/8", "none", or a gNB's files. By default 3GPP's reference."""
     gnb: str | None
     """What advice must run on. By default the one that `cell` or `baseline` belongs to, or else `nr`."""
     release: int | None
@@ -52,14 +52,21 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
     check_range("seed", seed, 0, 2**53, whole=True)
     gnb, cell = _gnb_and_cell(conditions)
     baseline = conditions.get("baseline")
-    if baseline is None:
+    if baseline is None or not listed(baseline):
         baseline = reference_drx(target.radio_budget_ms)
     elif not isinstance(baseline, Fixed):
         baseline = read_settings(baseline, cell)
     if isinstance(baseline, Cdrx):
         baseline.check(cell)
     baseline, notes = replace(baseline, name="baseline"), (call_note(call),) if call else ()
-    return Setup(cell=cell, target=target, baseline=baseline, gnb=gnb, seed=int(seed), notes=notes)
+    return Setup(
+        cell=cell,
+        target=target,
+        baseline=baseline,
+        gnb=gnb,
+        seed=int(seed),
+        notes=notes + _caveats(conditions),
+    )
 
 
 def leaves_5qi_open(conditions: Conditions) -> bool:
@@ -81,24 +88,29 @@ def check_both_directions(trace: Trace) -> None:
 
 def files_of(conditions: Conditions) -> list[PathLike]:
     """The files that these conditions may be read from, which no output may replace."""
-    cell, baseline = conditions.get("cell"), conditions.get("baseline")
-    return [
-        *(cell_files(cell) if isinstance(cell, str | os.PathLike) else ()),
-        *([baseline] if isinstance(baseline, str | os.PathLike) else ()),
-    ]
+    return [*cell_files(_names(conditions.get("cell"))), *_names(conditions.get("baseline"))]
+
+
+def _names(given: object) -> list[PathLike]:
+    return [each for each in listed(given) if isinstance(each, str | os.PathLike)]
+
+
+def _caveats(conditions: Conditions) -> tuple[str, ...]:
+    owners = filter(None, map(owner_of, files_of(conditions)))
+    return tuple(dict.fromkeys(each.caveat for each in owners if each.caveat))
 
 
 def _gnb_and_cell(conditions: Conditions) -> tuple[Gnb, Cell]:
-    """Whichever of the two is not given follows from the other, or from the baseline's file."""
-    named, baseline = conditions.get("cell"), str(conditions.get("baseline"))
-    if (owner := owner_of(baseline)) and named is None:
-        with text_of(baseline) as text:
-            named = baseline if owner.describes_cell(text) else None
-    cell = None if named is None else load_cell(named)
+    """Whichever of the two is not given follows from the other, or from the baseline's files."""
+    today = configuration_of(_names(conditions.get("baseline")))
+    cell = load_cell(named) if (named := conditions.get("cell")) else None
+    if not cell and today and today.describes_cell():
+        cell = today.cell()
     release = Gnb.release if (given := conditions.get("release")) is None else given
-    gnb = (profile_named(kind) if (kind := conditions.get("gnb")) else _likely_gnb(cell, owner, release))(
-        release=release
-    )
+    kind, owner = conditions.get("gnb"), today.owner if today else None
+    gnb = (profile_named(kind) if kind else _likely_gnb(cell, owner, release))(release=release)
+    if own := configuration_of([each for each in files_of(conditions) if type(owner_of(each)) is type(gnb)]):
+        gnb = own.applied_to(gnb)
     return gnb, load_cell(gnb.running(cell or gnb.default_cell), speed_kmh=conditions.get("speed_kmh"))
 
 

@@ -8,7 +8,6 @@ from aidrx import progress
 from aidrx.errors import InputError
 from aidrx.jobs.conditions import Conditions, check_both_directions, files_of, setup_for, unseen_chains
 from aidrx.jobs.tuning import Tuning
-from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import is_aligned
@@ -59,17 +58,8 @@ def tune(
 
 
 def _notes(advice: Advice) -> Iterator[str]:
-    evaluator, setup = advice.evaluator, advice.evaluator.setup
-    current = setup.baseline
-    if not evaluator.whole:
+    if not advice.evaluator.whole:
         yield "The traffic is long, so the figures are from a sample spread over all of it."
-    if isinstance(current, Cdrx):
-        has, needs = current.timers(setup.cell), setup.cell.harq_timers
-        if has.retx_dl_slots < needs.retx_dl_slots and has.rtt_dl_symbols <= needs.rtt_dl_symbols:
-            yield (
-                f"The baseline's downlink retransmission timer is {has.retx_dl_slots} slots, where the cell needs "
-                f"{needs.retx_dl_slots}: a failed block can wait a whole cycle."
-            )
     if advice.outcome == "change" and is_aligned(advice.choice):
         yield (
             "The offset counts from the capture's first packet. The gNB must set it from the traffic's own "

@@ -1,0 +1,120 @@
+"""Finding TS 38.331's DRX-Config in text: JSON at any depth, ASN.1 value notation, XML, or Wireshark's tree.
+
+These differ in punctuation, and all put a value after its field's name. So the text is cut down to its words.
+"""
+
+import re
+from fractions import Fraction
+from typing import Any
+
+from aidrx.errors import InputError
+from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.reference import Fixed
+from aidrx.radio.cell import Cell
+from aidrx.radio.legal import NR, skip_durations_ms
+
+_NOISE = (
+    (r"(?m)^[ \t]*[.01]{4}(?: [.01]{4})+", ""),  # Wireshark's bits, before a field
+    (r"(?<![\w./])[\d./]+ ?ms \((\d+)\)", r"\1"),  # its durations, followed by the encoded number
+    (r"(?<=\w) \(\d+\)", ""),  # its index of a choice or a name
+    (r'"nr-rrc\.(\w+)": "\d+",\s*"nr-rrc\.\1_tree"', r"\1"),  # the same in its JSON
+    (r"nr-rrc\.|</[\w-]+>", " "),
+)
+# Wireshark's JSON has only the index of a name. The legal values are in the order of their indices.
+_INDEXED = {
+    "milliSeconds": ("ms", NR.on_duration_ms),
+    "drx_InactivityTimer": ("ms", NR.inactivity_ms),
+    "drx_RetransmissionTimerDL": ("sl", NR.retransmission_slots),
+    "drx_RetransmissionTimerUL": ("sl", NR.retransmission_slots),
+    "drx_ShortCycle": ("ms", NR.short_cycle_ms),
+}
+_COUNT, _MS, _SLOTS = r"(\d{1,9})", r"ms(\d{1,9}(?:over[1-9]\d{0,3})?)", r"sl(\d{1,9})"
+_CYCLE = rf"(?:ms\w+ )?{_MS} {_COUNT}"  # Wireshark names a choice twice
+
+
+def read_drx_config(text: str, cell: Cell) -> Fixed:
+    words = _words(text)
+    released = words == " release null " or " drxconfig release " in words
+    if " drxondurationtimer " not in words:
+        if " ondurationtimer psf" in words:
+            raise InputError("it holds LTE's DRX-Config: type it as cycle/inactivity/on, and add --cell lte")
+        if released:
+            return AlwaysOn()
+    elif released:
+        raise InputError("it both sets up DRX and releases it: keep just the DRX-Config in use")
+    sub_ms, on = _needed(
+        words, "drx-onDurationTimer", rf"(?:(?:sub)?milliseconds )*?(?:submilliseconds {_COUNT}|{_MS})"
+    )
+    non_integer = _field(words, "drx-NonIntegerLongCycleStartOffset-r18", _CYCLE)
+    cycle, offset = non_integer or _needed(words, "drx-LongCycleStartOffset", _CYCLE)
+    short, timer = _short_cycle(words, non_integer=bool(non_integer))
+    return Cdrx(
+        long_cycle_ms=cycle,
+        start_offset_ms=int(offset),
+        on_duration_ms=sub_ms / 32 if on is None else on,
+        inactivity_ms=_needed(words, "drx-InactivityTimer", _MS)[0],
+        short_cycle_ms=short,
+        short_cycle_timer=timer,
+        rtt_dl_symbols=_needed(words, "drx-HARQ-RTT-TimerDL", _COUNT)[0],
+        rtt_ul_symbols=_needed(words, "drx-HARQ-RTT-TimerUL", _COUNT)[0],
+        retx_dl_slots=_needed(words, "drx-RetransmissionTimerDL", _SLOTS)[0],
+        retx_ul_slots=_needed(words, "drx-RetransmissionTimerUL", _SLOTS)[0],
+        slot_offset_ms=_needed(words, "drx-SlotOffset", _COUNT)[0] / 32,
+        wake_up_signal=bool(re.search(r" dcpconfigr16 (?!release)", words)),
+        skip_ms=_skip_ms(words, cell),
+    )
+
+
+def _words(text: str) -> str:
+    """In lower case, without the hyphens or underscores of names, and with a space on each side."""
+
+    def named(match: re.Match[str]) -> str:
+        unit, values = _INDEXED[match[1]]
+        return f"{match[1]} {unit}{values[int(match[2])]}" if int(match[2]) < len(values) else match[0]
+
+    text = re.sub(rf'"nr-rrc\.({"|".join(_INDEXED)})": "(\d\d?)"', named, text)
+    for noise, kept in _NOISE:
+        text = re.sub(noise, kept, text)
+    words = re.findall(r"-?\w+(?:\.\d+)?", re.sub(r"(?<=\w)[-_]", "", text.lower()))
+    return f" {' '.join(words)} "
+
+
+def _field(words: str, name: str, value: str) -> list[Any]:
+    """The numbers in a field's value, or none if the field is not there."""
+    word = _words(name)
+    if word not in words:
+        return []
+    if not (found := {match.groups() for match in re.finditer(f"{word}{value}(?= )", words)}):
+        raise InputError(
+            f"its {name} is not written as TS 38.331 has it: paste the whole DRX-Config, unchanged"
+        )
+    if len(found) > 1:
+        raise InputError(f"it holds DRX-Configs that differ in {name}: keep just the one in use")
+    return [each and Fraction(each.replace("over", "/")) for each in found.pop()]
+
+
+def _needed(words: str, name: str, value: str) -> list[Any]:
+    if not (found := _field(words, name, value)):
+        raise InputError(f"it is not a DRX-Config, or not a whole one: it has no {name}")
+    return found
+
+
+def _short_cycle(words: str, *, non_integer: bool) -> tuple[Any, Any]:
+    cycle, end = ("drx-NonIntegerShortCycle", "-r18") if non_integer else ("drx-ShortCycle", "")
+    if not (short := _field(words, cycle + end, _MS)):
+        return None, None
+    if not non_integer and words.count(_words(cycle)) < words.count(_words("drx-LongCycleStartOffset")):
+        raise InputError("it holds DRX-Configs with a short cycle and without: keep just the one in use")
+    return short[0], _needed(words, f"drx-ShortCycleTimer{end}", _COUNT)[0]
+
+
+def _skip_ms(words: str, cell: Cell) -> Any:
+    """The first duration of the list."""
+    name, durations = "pdcch-SkippingDurationList-r17", (0, *skip_durations_ms(cell.slots_per_ms))
+    (index,) = _field(words, name, rf"(?:(?:\d+ items? )?item 0 )?(?:scsspecificdurationr17 )?{_COUNT}") or [
+        0
+    ]
+    if index >= len(durations):
+        raise InputError(f"{name} has {index}, which is no duration at {cell.scs_khz} kHz: check --cell")
+    return durations[int(index)]

@@ -5,21 +5,12 @@ from fractions import Fraction
 import pytest
 from pycrate_asn1dir.RRCNR import NR_RRC_Definitions as Rrc
 
-from aidrx import AlwaysOn, Cdrx, Cell, InputError
+from aidrx import AlwaysOn, Cell, InputError
 from aidrx.gnb.known import read_settings
+from aidrx.radio.cell import HarqTimers
 
-SETTING = Cdrx(
-    long_cycle_ms=320,
-    start_offset_ms=17,
-    inactivity_ms=80,
-    on_duration_ms=10,
-    short_cycle_ms=40,
-    short_cycle_timer=2,
-    rtt_dl_symbols=56,
-    rtt_ul_symbols=56,
-    retx_dl_slots=8,
-    retx_ul_slots=8,
-)
+TIMERS = HarqTimers(rtt_dl_symbols=56, rtt_ul_symbols=56, retx_dl_slots=8, retx_ul_slots=8)
+SETTING = replace(read_settings("320/80/10/40x2", Cell()), start_offset_ms=17, **TIMERS._asdict())
 Rrc.DRX_Config.from_uper(bytes.fromhex("ceee382956117080"))
 BARE, ASN1, VALUE = json.loads(Rrc.DRX_Config.to_jer()), Rrc.DRX_Config.to_asn1(), Rrc.DRX_Config.get_val()
 WIRESHARK = """\

@@ -79,7 +79,8 @@ def test_a_higher_limit_is_written_with_its_reason_and_only_if_needed():
     text = Srsran().text(drx(512, 4), CELL)
     assert yaml.safe_load(text)["cell_cfg"]["pucch"] == {"max_consecutive_kos": 3 * 128}
     assert "127 CSI reports" in text and "7.68 s, not 2," in text
-    assert "pucch" not in Srsran().text(drx(128, 4), CELL) + Srsran(csi_limit=500).text(drx(512, 4), CELL)
+    assert "pucch" not in Srsran().text(drx(128, 4), CELL)
+    assert "max_consecutive_kos: 500" in Srsran(csi_limit=500).text(drx(512, 4), CELL)
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,7 @@ def test_aliases_merge_keys_and_empty_documents_are_honoured(saved, text):
         ("a.yml", MAIN + DRX.replace("drx", "drx_cfg"), "drx_cfg at line 4"),
         ("a.yml", MAIN + DRX + "    long_cycle: 40", "cell_cfg.drx.long_cycle is given twice"),
         ("a.yml", BOMB + MAIN, "aliases"),
+        ("a.yml", f"x: &x {'x' * 10_000}\n{MAIN}  y: [{'*x, ' * 100}]", "aliases"),
         ("a.yml", MERGE_BOMB + MAIN, "aliases"),
         ("a.yml", MAIN + "  <<: 5", "merge key"),
         ("a.yml", "cell_cfg: {dl_arfcn: 5}", "no band's downlink raster"),

@@ -144,17 +144,25 @@ class Srsran(Gnb):
             return [*yaml_lines(entry), "drx:", "  long_cycle: 0  # no DRX"]
         values = drx.settings() | drx.timers(cell)._asdict()
         lines = ["drx:", *(f"  {key}: {values[name]}  # {unit}" for key, (name, _, _, unit) in _KEYS.items())]
-        if (limit := self._limit_needed(drx, cell)) > self.csi_limit:
+        if limit := self._limit_lines(drx, cell):
             pucch = {key: value for key, value in entry.pop("pucch", {}).items() if key != _LIMIT_KEY}
-            now_s, then_s = (each * cell.csi_period_ms / 1000 for each in (self.csi_limit, limit))
-            reason = [
-                f"# An idle UE sleeps through up to {self._missed(drx, cell):.0f} CSI reports in a row, and the gNB "
-                f"drops it after {self.csi_limit}.",
-                f"# This limit also outlasts {_LOST_REPORTS} lost reports. The gNB then takes {then_s:.3g} s, not "
-                f"{now_s:.3g}, to notice an idle UE's lost link.",
-            ]
-            lines += ["pucch:", *_indented([*yaml_lines(pucch), *reason, f"{_LIMIT_KEY}: {limit:.0f}"])]
+            lines += ["pucch:", *_indented(yaml_lines(pucch) + limit)]
         return yaml_lines(entry) + lines
+
+    def _limit_lines(self, drx: Cdrx, cell: Cell) -> list[str]:
+        """A raised limit that the setting relies on is repeated, since this text may replace the file that has it."""
+        needed = self._limit_needed(drx, cell)
+        if needed <= min(self.csi_limit, _DEFAULT_LIMIT):
+            return []
+        now_s, then_s = (each * cell.csi_period_ms / 1000 for each in (self.csi_limit, needed))
+        cost = f"The gNB then takes {then_s:.3g} s, not {now_s:.3g}, to notice an idle UE's lost link."
+        return [
+            f"# An idle UE sleeps through up to {self._missed(drx, cell):.0f} CSI reports in a row, and the gNB "
+            "drops it at this limit.",
+            f"# This value also outlasts {_LOST_REPORTS} lost reports. "
+            + (cost if needed > self.csi_limit else "It is the one that you have today."),
+            f"{_LIMIT_KEY}: {max(needed, self.csi_limit):.0f}",
+        ]
 
 
 def _indented(lines: list[str]) -> list[str]:

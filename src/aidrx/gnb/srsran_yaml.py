@@ -9,8 +9,9 @@ from aidrx.errors import InputError
 from aidrx.gnb.config_files import Section, section
 
 _READ_SECTIONS = ("cell_cfg", "cells", "expert_phy")
-# Far above any real file, which has under 1,000 values and nests under 10 deep. Assumptions.
-_MOST_VALUES, _MOST_DEPTH = 50_000, 40
+# Far above any real file, which has under 100,000 characters and nests under 10 deep. Assumptions.
+_MOST_CHARACTERS, _MOST_DEPTH = 500_000, 40
+_CHARACTERS_PER_VALUE = 10  # its indentation and punctuation
 # Keys that would be lost in silence anywhere else, and their place within a cell.
 _PLACES = {
     "drx": ("drx",),
@@ -48,16 +49,16 @@ class _Walk:
     """Turns nodes into values. PyYAML's own loader would hide a repeated key, and read the PLMN 00101 as octal."""
 
     def __init__(self) -> None:
-        self.values = 0
+        self.characters = 0
         self.paths: dict[Any, list[KeyPath]] = {}
         """Each key, and where it stands: in several places, if an alias repeats it."""
 
     def value(self, node: Any, path: KeyPath, depth: int = 0) -> Any:
-        self.values += 1
-        if self.values > _MOST_VALUES or depth > _MOST_DEPTH:
+        self.characters += _CHARACTERS_PER_VALUE + (len(node.value) if node.id == "scalar" else 0)
+        if self.characters > _MOST_CHARACTERS or depth > _MOST_DEPTH:
             raise InputError(
-                f"with its aliases (*name) expanded, it has over {_MOST_VALUES:,} values or {_MOST_DEPTH} levels, "
-                "which no gNB's file has: remove the aliases that repeat each other"
+                f"with its aliases (*name) expanded, it has over {_MOST_CHARACTERS:,} characters or {_MOST_DEPTH} "
+                "levels, which no gNB's file has: remove the aliases that repeat each other"
             )
         if node.id == "scalar":
             return _scalar(node)
@@ -71,6 +72,7 @@ class _Walk:
             if key.tag.endswith(":merge"):
                 inherited = _inherited(self.value(child, path, depth + 1)) | inherited
                 continue
+            self.characters += len(key.value)
             here = (*path, key.value)
             self.paths.setdefault(key, []).append(here)
             own[key.value] = _joined(own.get(key.value), self.value(child, here, depth + 1), here)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from aidrx._checks import check_range
 from aidrx._files import PathLike
@@ -39,7 +39,7 @@ def listed(given: T | Sequence[T] | None) -> list[T]:
     """One name, a list of them, or None, as a list."""
     if isinstance(given, Sequence) and not isinstance(given, str):
         return list(given)
-    return [] if given is None else [cast(T, given)]
+    return [] if given is None else [given]
 
 
 def check_keys(section: Mapping[str, Any], known: Any, where: str = "") -> None:

@@ -22,7 +22,7 @@ def ip(source, destination, protocol, payload, identification=0, fragment=0, hop
     return head + source.packed + destination.packed + payload
 
 
-def udp(source, destination, data=20, ports=(5000, 5001), **fields):
+def udp(source, destination, data=20, ports=(5000, 5002), **fields):
     data = bytes(data)
     return ip(source, destination, 17, struct.pack(">HHHH", *ports, 8 + len(data), 0) + data, **fields)
 

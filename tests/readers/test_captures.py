@@ -55,7 +55,7 @@ def test_a_record_longer_than_the_buffer_and_many_flows(save):
     frames = [UP + bytes(9 * 2**20), *(b.udp(PHONE, SERVER, 900, (port, 443)) for port in range(1, 3000))]
     trace = read_trace(save(b.pcap(b.spaced(frames * 2))))
     assert trace.size_bytes.tolist() == [len(frame) for frame in frames * 2]
-    assert trace.flow_names == (f"{SERVER} udp/443", f"{SERVER} udp/5001")
+    assert trace.flow_names == (f"{SERVER} udp/443", f"{SERVER} udp/5002")
 
 
 @pytest.mark.parametrize("write", [b.pcap, b.pcapng])

@@ -57,6 +57,70 @@ def test_a_server_that_begins_is_never_taken_for_the_device(save, server, ues, l
     assert read_trace(path, device=ues[0]).dl_packets == 22
 
 
+def connections(client, server, port, count):
+    sessions = (b.session(client, server, 1, (40000 + n, port), n * 10**9) for n in range(count))
+    return [row for session in sessions for row in session]
+
+
+@pytest.mark.parametrize("tunnelled", [False, True])
+@pytest.mark.parametrize(
+    ("server", "ue", "port", "count"),
+    [
+        ("2001:db8:5::5", "2001:db8:6::7", 5201, 1),
+        ("2001:db8:5::5", "2001:db8:6::7", 80, 12),
+        (SERVER, "12.2.1.2", 5201, 1),
+        (SERVER, "12.2.1.2", 5001, 12),
+        (SERVER, "172.16.0.2", 80, 12),
+        ("172.16.0.1", "172.16.0.2", 502, 12),
+    ],
+)
+def test_iperf_and_polling_do_not_show_the_device(save, server, ue, port, count, tunnelled):
+    def framed(packet, down):
+        return (
+            b.gtp(packet, *("10.9.0.2", "10.9.0.3")[:: 1 if down else -1], 1 + down) if tunnelled else packet
+        )
+
+    path = save(b.pcap([(time, framed(*rest)) for time, *rest in connections(server, ue, port, count)]))
+    assert set(inspect(path).candidates) == {(server,), (ue,)}
+    assert read_trace(path, device=ue).dl_packets == 4 * count
+
+
+def test_a_server_that_polls_several_ues_is_not_the_device(save):
+    rows = connections(SERVER, "172.16.0.2", 443, 12) + connections(SERVER, "172.16.0.3", 443, 12)
+    assert len(inspect(save(b.pcap(sorted(row[:2] for row in rows)))).candidates) == 3
+
+
+def test_iperf_over_udp_does_not_show_the_device(save):
+    packets = [b.udp(SERVER, "12.2.1.2", 900, (40000, 5001))] * 5
+    assert inspect(save(b.pcap(b.spaced(packets)))).candidates == ((SERVER,), ("12.2.1.2",))
+
+
+@pytest.mark.parametrize(("server", "port"), [("10.60.0.9", 443), ("10.45.3.9", 7777), ("12.1.1.9", 443)])
+def test_a_server_with_an_address_from_a_pool_is_not_the_device(save, server, port):
+    packets = [
+        b.udp("192.168.1.23", server, ports=(5000, port)),
+        b.udp(server, "192.168.1.23", ports=(port, 5000)),
+    ]
+    assert set(inspect(save(b.pcap(b.spaced(packets * 5)))).candidates) == {(server,), ("192.168.1.23",)}
+
+
+@pytest.mark.parametrize(
+    ("phone", "server", "port", "link"),
+    [
+        (b.PHONE6, b.SERVER6, 443, "raw"),
+        (b.PHONE, b.SERVER, 1883, "raw"),
+        (b.PHONE, b.SERVER, 5201, "sll"),
+        ("10.45.0.2", SERVER, 5201, "raw"),
+    ],
+)
+def test_a_phone_with_one_server_is_read(save, phone, server, port, link):
+    link_type, wrap = b.LINKS[link]
+    path = save(
+        b.pcap([(time, wrap(*rest)) for time, *rest in connections(phone, server, port, 1)], link_type)
+    )
+    assert read_trace(path).origin.device == (phone,)
+
+
 def test_on_a_virtual_interface_a_private_address_is_not_enough(save):
     assert inspect(save(from_core(SERVER, ["44.1.1.2"], b.TUN))).candidates == ((SERVER,), ("44.1.1.2",))
 

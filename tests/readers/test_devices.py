@@ -23,7 +23,7 @@ def capture(packets, link="raw"):
     return b.pcap(b.spaced(wrap(*each) for each in packets), link_type)
 
 
-def syn(source, destination, ports=(5000, 5001)):
+def syn(source, destination, ports=(5000, 443)):
     return b.ip(source, destination, 6, struct.pack(">HH8xBB6x", *ports, 0x50, b.SYN))
 
 

@@ -179,7 +179,9 @@ def test_shuffled_rows_are_sorted_with_a_note():
     assert "out of order" in trace.origin.notes[0]
 
 
-@pytest.mark.parametrize("rows", [["DNS,70", "DNS,130"], ["TCP,74", "TCP,74", "TCP,66"]])
+@pytest.mark.parametrize(
+    "rows", [["DNS,70", "DNS,130"], ["TCP,74", "TCP,74", "TCP,66", "TCP,66", "TLSv1.3,583"]]
+)
 def test_queries_and_handshakes_show_the_device_without_an_info_column(save, rows):
     for ends in (("192.0.2.8", "192.0.2.9"), ("192.0.2.9", "192.0.2.8")):
         lines = [

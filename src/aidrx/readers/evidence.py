@@ -26,6 +26,7 @@ _GROUPS = "224.0.0.0/4", "ff00::/8", "0.0.0.0/32", "::/128", "255.255.255.255/32
 _UE_POOLS = "10.45.0.0/16", "2001:db8:cafe::/48", "12.1.1.0/24", "10.60.0.0/16", "10.61.0.0/16"
 _POOL_GATEWAYS = "10.45.0.1/32", "2001:db8:cafe::1/128", "12.1.1.1/32"
 _IPERF_PORTS = (5001, 5201)
+HTTPS_PORT = 443
 _MANY_CONNECTIONS = 10  # an assumption
 _DHCP_SERVER_PORTS, _DHCP_CLIENT_PORTS = (67, 547), (68, 546)
 
@@ -41,13 +42,13 @@ RADIO_FLAG = Sign("the link's direction flag marks its packets", 12)
 ASKS = Sign("it sends the DNS queries", 12)
 DHCP = Sign("it is a DHCP client", 12)
 POOL = Sign("its address is one that test cores give to UEs", 8)
-OPENS_MANY = Sign("it opens the connections", 8)
 # A weak sign can be shown by a server that sends to a UE, or by the machine that runs the core.
+OPENS_MANY = Sign("it opens the connections", 8)
 FLAG = Sign(RADIO_FLAG.text, 4)
 OPENS = Sign(OPENS_MANY.text, 5)
 SCOPE = Sign("its address is private and its peers' are public", 5)
 PEERS = Sign("it talks to more peers", 4)
-WEAK_SIGNS = {FLAG, OPENS, SCOPE, PEERS}
+WEAK_SIGNS = {FLAG, OPENS, OPENS_MANY, SCOPE, PEERS}
 GATEWAY = Sign("its peer has the gateway's address in their subnet", 5)
 NAMED_BY_USER = "named with --device"
 
@@ -82,7 +83,9 @@ class Hosts:
             first, last = _bounds(prefixes)
             return np.asarray(((first[:, None] <= keys) & (keys <= last[:, None])).any(axis=0))
 
-        private, loopback = within(*_PRIVATE, *_PRIVATE_SIX, *_UE_POOLS), within("127.0.0.0/8", "::1/128")
+        self.in_private_range = within(*_PRIVATE, *_PRIVATE_SIX)
+        """Any network may use these, also where they are a test core's pool."""
+        private, loopback = self.in_private_range | within(*_UE_POOLS), within("127.0.0.0/8", "::1/128")
         scopes = {NAMED: keys == b"", GROUP: within(*_GROUPS), LOOPBACK: loopback, PRIVATE: private}
         self.scope = np.select([*scopes.values()], [*scopes], PUBLIC)
         self.in_ue_pool, self.is_clat = within(*_UE_POOLS) & ~within(*_POOL_GATEWAYS), within(_CLAT)
@@ -154,6 +157,10 @@ def flag_votes(flows: NDArray[Any]) -> Ints:
     return votes
 
 
+def is_iperf(flows: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.isin(flows["source_port"], _IPERF_PORTS) | np.isin(flows["destination_port"], _IPERF_PORTS)
+
+
 def flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
     """The signs that each flow's addresses and ports show, as counts for its source."""
     source, destination, udp = flows["source"], flows["destination"], flows["protocol"] == UDP
@@ -165,7 +172,7 @@ def flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
         return counts
 
     # One run of iperf opens many connections, from whichever end it is started.
-    opens = flows["opens"] * ~np.isin(flows["destination_port"], _IPERF_PORTS)
+    opens = flows["opens"] * ~is_iperf(flows)
     many = (np.bincount(source, opens, len(hosts)) >= _MANY_CONNECTIONS)[source]
     scopes = hosts.scope[source], hosts.scope[destination]
     return {

@@ -14,8 +14,11 @@ from aidrx.readers.evidence import (
     FLAG,
     GATEWAY,
     GROUP,
+    HTTPS_PORT,
     LOOPBACK,
     NAMED_BY_USER,
+    OPENS,
+    OPENS_MANY,
     PEERS,
     POOL,
     PRIVATE,
@@ -30,6 +33,7 @@ from aidrx.readers.evidence import (
     flow_votes,
     group_rows,
     in_order,
+    is_iperf,
     verdict,
 )
 from aidrx.readers.findings import Device, Finding
@@ -42,6 +46,7 @@ from aidrx.readers.signalling import WHERE_TO_CAPTURE, core_signalling
 _CLEAR_LEAD, _CLEAR_WEIGHT = 3, 2
 _FIRST_HOP_LIMITS = (0, 64, 128, 255)  # unknown, and what hosts start with; a router takes 1 off
 _MAX_LAYERS = 6
+_SYSTEM_PORTS = range(1, 1024)  # RFC 6335 6
 _NOT_SHOWN = "does not show which host is the device"
 
 
@@ -227,14 +232,30 @@ class Search:
         support, opposition = (sum(sign.weight for sign in side) for side in (leader.signs, leader.against))
         if opposition and support <= _CLEAR_WEIGHT * opposition:
             return f"for {name}, {signs}; for its peer, {' and '.join(in_order(leader.against))}"
-        peers = self._peers(leader)
-        could_be_ues = len(set(self.hosts.subnet[peers])) == 1 and (
-            (self.hosts.scope[peers] == PRIVATE).all() or self.sends_into_virtual[leader.hosts].any()
-        )
         on_phone = bool(self.packets.apps)  # only the phone knows which app sent a packet
-        if could_be_ues and leader.signs <= WEAK_SIGNS and not on_phone:
+        if self._could_be_server(leader) and not on_phone:
             return f"for {name}, {signs}, but that may be so of a server that sends to a UE"
         return ""
+
+    def _could_be_server(self, leader: _Candidate) -> bool:
+        flows, hosts, peers = self.telling, self.hosts, self._peers(leader)
+        sent, got = (flows[np.isin(flows[end], leader.hosts)] for end in ("source", "destination"))
+        if leader.signs - {PEERS} == {POOL}:
+            serves = np.isin(np.append(sent["source_port"], got["destination_port"]), _SYSTEM_PORTS)
+            return bool(hosts.in_private_range[leader.hosts].any() or serves.any())
+        if not leader.signs <= WEAK_SIGNS:
+            return False
+        if np.isin(peers, np.append(sent["destination"][is_iperf(sent)], got["source"][is_iperf(got)])).all():
+            return True
+        if len(set(hosts.subnet[peers])) > 1:
+            return False
+        labels = self.packets.labels  # an export may name the protocol and leave the ports out
+        secure = bool(labels) and any(labels[each].startswith("TLS") for each in sent["label"])
+        only_opens = leader.signs <= {OPENS, OPENS_MANY} and not (
+            secure or HTTPS_PORT in sent["destination_port"]
+        )
+        behind_virtual = self.sends_into_virtual[leader.hosts].any()
+        return bool(only_opens or behind_virtual or (hosts.scope[peers] == PRIVATE).all())
 
     def _peers(self, candidate: _Candidate) -> Ints:
         low, high = self.pairs.low, self.pairs.high

@@ -13,7 +13,11 @@ from numpy.typing import NDArray
 from aidrx.readers.evidence import (
     GATEWAY,
     GROUP,
+    HTTPS_PORT,
     NAMED_BY_USER,
+    OPENS,
+    OPENS_MANY,
+    SCOPE,
     Hosts,
     Ints,
     Pairs,
@@ -22,6 +26,7 @@ from aidrx.readers.evidence import (
     flow_votes,
     group_rows,
     in_order,
+    is_iperf,
     verdict,
 )
 
@@ -94,6 +99,14 @@ def _flow_votes(flows: NDArray[Any], hosts: Hosts) -> dict[Sign, NDArray[Any]]:
     counts = flow_votes(flows, hosts)
     del counts[GATEWAY]  # a custom, which settles nothing by itself
     source, destination = flows["source"], flows["destination"]
+    # A server may start iperf or poll a UE, and a test core may give its UEs public addresses.
+    pair = Pairs(source, destination).of_flow
+    ordinary = ~np.isin(pair, pair[is_iperf(flows)])
+    counts[SCOPE] *= ordinary
+    for sign in (OPENS, OPENS_MANY):
+        counts[sign] = (
+            counts[sign] * ordinary * ((counts[SCOPE] > 0) | (flows["destination_port"] == HTTPS_PORT))
+        )
     _, tunnel = group_rows(flows["tunnel"])
     versions = np.array([hosts.version(host) for host in range(len(hosts))])
     _, family = group_rows(tunnel, versions[source])

@@ -9,10 +9,10 @@ from tests.readers.builders import MS, PHONE, PHONE6, SERVER, SERVER6
 LAG_NS = 150_000
 
 
-def layered(inner, outer, form):
+def layered(inner, outer, form, lag_ns=LAG_NS):
     """Both sessions' packets, the outer ones on the radio's side of the inner ones."""
     rows = [(time, packet, up, b.TUN) for time, packet, up in inner]
-    rows += [(time + (LAG_NS if up else -LAG_NS), packet, up, b.MODEM) for time, packet, up in outer]
+    rows += [(time + (lag_ns if up else -lag_ns), packet, up, b.MODEM) for time, packet, up in outer]
     rows.sort()
     if form == "raw":
         return b.pcap([row[:2] for row in rows])
@@ -60,6 +60,33 @@ def test_only_a_vpns_outer_packets_count(save, form, own, gateway, protocol):
     assert counts(trace) == ((own,), 10, 20)
     assert "VPN" in trace.origin.notes[0]
     assert counts(read_trace(path, device=PHONE)) == ((PHONE,), 5, 10)
+
+
+@pytest.mark.parametrize("lag_ms", [7, 15])
+@pytest.mark.parametrize("form", ["sll", "pcapng", "raw"])
+@pytest.mark.parametrize(("own", "gateway"), [("10.170.3.4", "203.0.113.1"), ("fd00::9", SERVER6)])
+def test_a_slow_vpn_is_known_by_its_sizes(save, own, gateway, form, lag_ms):
+    inner = b.session(PHONE, SERVER)
+    trace = read_trace(save(layered(inner, wrapped(inner, own, gateway, 17), form, lag_ms * MS)))
+    assert (trace.origin.device, trace.origin.left_out) == (
+        (own,),
+        {"seen again inside a VPN or before 464XLAT": 15},
+    )
+
+
+@pytest.mark.parametrize("phone_first", [False, True])
+def test_the_order_of_the_hosts_does_not_join_them(save, phone_first):
+    inner = [b.sll(b.udp(*(PHONE, SERVER)[:: 1 if phone_first else -1]), phone_first, b.TUN)]
+    outer = [b.sll(b.udp("10.170.3.4", "203.0.113.1", 900), True)]
+    assert read_trace(save(b.pcap(b.spaced(inner + outer), 113))).origin.device == ("10.170.3.4",)
+
+
+def test_steady_streams_a_little_apart_are_no_vpn_and_the_join_is_noted(save):
+    streams = [b.udp(PHONE, SERVER, 100), b.udp(PHONE6, SERVER6, 140)] * 20
+    blocks = (b.packet_block(time, packet, direction=2) for time, packet in b.spaced(streams))
+    trace = read_trace(save(b.section() + b.interface() + b"".join(blocks)))
+    assert counts(trace) == ((PHONE, PHONE6), 0, 40)
+    assert f"{PHONE}, {PHONE6} are taken for one device" in trace.origin.notes[0]
 
 
 def test_a_virtual_interface_is_not_joined_to_the_modem(save):

@@ -16,7 +16,9 @@ from aidrx.readers.packets import Packets
 _SAME_PACKET_NS = 10**9  # the longest that a packet takes from one hop to the next
 _PROBES = 16
 
-_SAME_HOST_NS = 5 * 10**6  # the longest that one machine takes to pass a packet on
+_SAME_HOST_NS = 5 * 10**6  # how long one machine takes to pass a packet on
+_SLOW_HOST_NS = 50 * 10**6  # the same, for a VPN app on a busy phone
+_PADDING_BYTES = 16  # a cipher's block
 _WRAPPING_BYTES = 24, 200  # from GRE over IPv4 to a padded cipher in TLS over IPv6
 _MTU_BYTES = 1520  # a larger packet was offloaded, and is wrapped in pieces
 _NEAREST, _MOST = 3, 0.8
@@ -140,7 +142,7 @@ class Wrapping:
 
     def wraps(self, outer: int, inner: int) -> bool:
         """Whether most of the inner host's packets leave just before a slightly larger one, or arrive just after."""
-        total = 0
+        sides = []
         for end, later in zip(self.ends, (1, -1), strict=True):
             inside, outside = np.flatnonzero(end == inner), np.flatnonzero(end == outer)
             if not len(inside):
@@ -151,9 +153,28 @@ class Wrapping:
             near = outside[np.clip(places, 0, len(outside) - 1)]
             lag_ns = later * (self.time_ns[near] - self.time_ns[inside, None])
             size = self.size_bytes[inside, None]
-            added = self.size_bytes[near] - size
-            fits = ((added >= _WRAPPING_BYTES[0]) & (added <= _WRAPPING_BYTES[1])) | (size > _MTU_BYTES)
-            if (fits & (lag_ns >= 0) & (lag_ns <= _SAME_HOST_NS)).any(axis=1).mean() < _MOST:
-                return False
-            total += int(np.count_nonzero(size <= _MTU_BYTES))
-        return total >= _MIN_PACKETS
+            sides.append((lag_ns, size, self.size_bytes[near] - size))
+
+        def match(within_ns: int, least_bytes: float, most_bytes: float) -> bool:
+            for lag_ns, size, added in sides:
+                fits = ((added >= least_bytes) & (added <= most_bytes)) | (size > _MTU_BYTES)
+                if (fits & (lag_ns >= 0) & (lag_ns <= within_ns)).any(axis=1).mean() < _MOST:
+                    return False
+            return True
+
+        whole = self.size_bytes[
+            ((self.ends[0] == inner) | (self.ends[1] == inner)) & (self.size_bytes <= _MTU_BYTES)
+        ]
+        if len(whole) < _MIN_PACKETS:
+            return False
+        if match(_SAME_HOST_NS, *_WRAPPING_BYTES):
+            return True
+        # Over a longer lag, other traffic fits by chance. So packets of unlike sizes must all grow by about as much.
+        if np.ptp(np.quantile(whole, (0.1, 0.9))) <= 4 * _PADDING_BYTES or not match(
+            _SLOW_HOST_NS, *_WRAPPING_BYTES
+        ):
+            return False
+        least, most = _WRAPPING_BYTES
+        return any(
+            match(_SLOW_HOST_NS, low, low + _PADDING_BYTES) for low in range(least, most - _PADDING_BYTES + 1)
+        )

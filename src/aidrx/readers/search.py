@@ -156,7 +156,7 @@ class Search:
         groups: dict[object, list[_Candidate]] = defaultdict(list)
         for single in singles:
             host = single.hosts[0]
-            groups[self.mac[host], single.flagged or self.hosts.prefix(host)].append(single)
+            groups[self.mac[host], None if single.flagged else self.hosts.prefix(host)].append(single)
         candidates = sorted(map(_joined, groups.values()), key=lambda each: -each.peers)
         by_link: dict[object, list[_Candidate]] = defaultdict(list)
         for candidate in candidates:
@@ -296,9 +296,15 @@ class Search:
                 f"The capture has {counted(inner_packets, 'packet')} both before and after a VPN or 464XLAT; "
                 "only the outer ones, which cross the radio, are kept",
             )
-        addresses = sorted(members, key=self.hosts.version)
+        addresses = tuple(self.hosts.names[host] for host in sorted(members, key=self.hosts.version))
+        apart = {self.mac[h] or str(self.hosts.prefix(h)) for h in members if not self.hosts.is_link_local(h)}
+        if len(apart) > 1 and members != self.named:
+            notes += (
+                f"The addresses {', '.join(addresses)} are taken for one device. If one is a VPN's inner address, "
+                "its packets count twice: capture on the outer interface alone",
+            )
         return Device(
-            addresses=tuple(self.hosts.names[host] for host in addresses),
+            addresses=addresses,
             evidence=evidence,
             flows=mine,
             uplink=uplink,

@@ -298,7 +298,7 @@ class Search:
             )
         addresses = tuple(self.hosts.names[host] for host in sorted(members, key=self.hosts.version))
         apart = {self.mac[h] or str(self.hosts.prefix(h)) for h in members if not self.hosts.is_link_local(h)}
-        if len(apart) > 1 and members != self.named:
+        if len(apart) > 1 and members != self.named and not self.packets.apps:
             notes += (
                 f"The addresses {', '.join(addresses)} are taken for one device. If one is a VPN's inner address, "
                 "its packets count twice: capture on the outer interface alone",

@@ -128,8 +128,8 @@ def test_an_rnti_is_one_ue_only_within_its_cell(save):
 
 
 def test_a_flag_names_the_column_of_ues(save):
-    path = save(trace_file("time_s handset bytes", "{s} {ue} {size}"))
-    assert (len(read_devices(path)), len(read_devices(path, ue_column="handset"))) == (1, 3)
+    path = save(trace_file("time_s bench bytes", "{s} {ue} {size}"))
+    assert (len(read_devices(path)), len(read_devices(path, ue_column="bench"))) == (1, 3)
 
 
 def test_a_block_that_harq_sent_again_counts_once(save):

@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from aidrx.errors import InputError
-from aidrx.readers import read_trace, tables
+from aidrx.readers import read_devices, read_trace, tables
 
 TIMES_NS = [0, 2_039_000, 750_123_000, 1_500_001_000]
 SIZES, UPLINK = [420, 1400, 60, 1400], [True, False, True, False]
@@ -229,6 +229,48 @@ def test_sizes_follow_their_separators_and_unit(save, content, size_bytes):
 def test_what_is_assumed_is_a_note(save, content, words):
     notes = read_trace(save(content)).origin.notes
     assert len(notes) == bool(words) and all(word in notes[0] for word in words)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "ran_ue_ngap_id",
+            "AMF-UE-NGAP-ID",
+            "ngap.RAN_UE_NGAP_ID",
+            "eNB_UE_S1AP_ID",
+            "gnb_du_ue_f1ap_id",
+            "UE",
+        ),
+        *(
+            "msisdn",
+            "e212.imsi",
+            "5G-GUTI",
+            "ue_name",
+            "ueIpAddress",
+            "Subscriber ID",
+            "device_name",
+            "mac-nr.rnti",
+        ),
+    ],
+)
+def test_a_column_of_ues_makes_several_devices(save, name):
+    path = save(text(f"time_s,bytes,direction,{name}", "{s},{size},{way},{size}"))
+    assert [trace.origin.device for trace in read_devices(path)] == [("420",), ("1400",), ("60",)]
+
+
+@pytest.mark.parametrize(
+    "name", ["ue_tx_power", "num_ue", "queue_id", "user_agent", "rnti_type", "capture_device"]
+)
+def test_other_columns_are_not_taken_for_ues(save, name):
+    assert_clean(read_trace(save(text(f"time_s,bytes,direction,{name}", "{s},{size},{way},{n}"))))
+
+
+def test_an_identity_is_preferred_to_a_column_that_may_name_an_interface(save):
+    assert (
+        len(read_devices(save(text("time_s,bytes,direction,device,msisdn", "{s},{size},{way},tun0,{n}"))))
+        == 4
+    )
 
 
 def stray(row, column):

@@ -43,13 +43,21 @@ _NAMES = {
     "protocol": "protocol wscolprotocol proto ipproto",
     "info": "info wscolinfo",
     "app": "appname app application flow",
-    "ue": "imsi supi ueid ue ueindex ueidx ueip imei userid user deviceid device rnti crnti nodeid",
     "cell": "cellid cell pci",
     "redundancy": "rv",
     "number": "no framenumber wscolno",
     "answers": "answersrow",
     "local": "localack",
 }
+_LABEL = "(?:id|identity|identifier|name|label|index|idx|no|nr|num|number|ip(?:v[46])?|(?:ip)?addr(?:ess)?)"
+# Columns that tell UEs apart, in order of preference.
+_UE_NAME = re.compile(
+    f"(?P<identity>imsi|supi|msisdn|gpsi|iccid|imei|imeisv|suci|guti|[ms]?tmsi){_LABEL}?"
+    f"|(?P<label>ue(?:(?:ng|s1|f1|e1|x2|xn)ap)?{_LABEL})|(ue)"
+    f"|(subscriber|phone|handset|terminal|user){_LABEL}?|(deviceid|device)|(?P<rnti>c?rnti){_LABEL}?"
+    f"|(device{_LABEL}|nodeid)"
+)
+_PREFIXED = "identity", "label", "rnti"  # these may follow other words, as in `ran_ue_ngap_id`
 # tshark fills one of these columns and leaves the other empty.
 _ALTERNATIVES = re.compile(r"ip(v6)?(src|dst)|(tcp|udp)(src|dst)port")
 _PACKET_COUNT = re.compile(
@@ -144,6 +152,8 @@ def _roles(names: Sequence[str], options: ReadOptions) -> dict[str, list[int]]:
     for role, known in _NAMES.items():
         if found := [word for word in known.split() if word in places]:
             roles[role] = [places[word] for word in (found[0], *filter(_ALTERNATIVES.fullmatch, found[1:]))]
+    if ues := _ue_columns(names):
+        roles["ue"] = ues[:1]
     if "gaps" in roles:
         roles.setdefault("time", roles["gaps"])
     if options.source_column:
@@ -154,6 +164,17 @@ def _roles(names: Sequence[str], options: ReadOptions) -> dict[str, list[int]]:
             roles = {other: found for other, found in roles.items() if found != columns or other == "gaps"}
             roles[role] = columns
     return roles
+
+
+def _ue_columns(names: Sequence[str]) -> list[int]:
+    found = []
+    for index, words in enumerate(map(_words, names)):
+        for at in range(max(len(words) - 4, 0), len(words)):
+            if (match := _UE_NAME.fullmatch("".join(words[at:]))) and (
+                at == 0 or match.lastgroup in _PREFIXED
+            ):
+                found.append((match.lastindex, index))
+    return [index for _, index in sorted(found)]
 
 
 def _named(wanted: str, names: Sequence[str]) -> list[int]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import chardet
 import numpy as np
 import polars as pl
 
@@ -22,6 +23,7 @@ from aidrx.readers.streams import Stream
 
 _BLOCK_CHARACTERS, _BATCH_ROWS = MAX_RECORD_BYTES // 2, 2**19
 _HEADER_WITHIN_ROWS = 200
+_ENCODINGS, _ENCODING_WITHIN_BYTES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"), 2**17
 _SEPARATORS = ",;\t| "
 _MAX_WORKBOOK_BYTES, _MAX_EMPTY_CELLS = 2 * 10**9, 5 * 10**6
 _ZIP_ERRORS = zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError
@@ -33,7 +35,7 @@ def read_table(stream: Stream, packets: Packets, options: ReadOptions) -> None:
     packets.format, read = readers.get(stream.head[:4], ("CSV", _read_text))
     try:
         read(stream, packets, options)
-    except UnicodeDecodeError as error:
+    except UnicodeError as error:
         raise _not_text(packets.name) from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         cause = _first_line(error)
@@ -84,8 +86,8 @@ def _as_text(frame: pl.DataFrame) -> Rows:
 
 def _not_text(name: str) -> InputError:
     return InputError(
-        f"{name} is not a pcap or pcapng capture, nor a table in xlsx, Parquet or UTF-8 text. If it is text in "
-        "another encoding, such as UTF-16 or Windows-1252, save it again as UTF-8 (in Excel, 'CSV UTF-8')"
+        f"{name} is not a pcap or pcapng capture, nor a table in xlsx, Parquet or text. If it is text in a rare "
+        "encoding, such as UTF-16 without a byte-order mark, save it again as UTF-8 (in Excel, 'CSV UTF-8')"
     )
 
 
@@ -162,7 +164,11 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
 
 def _blocks(stream: Stream, packets: Packets) -> Iterator[str]:
     """The text, in blocks of whole rows."""
-    text, cut_off = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig"), False
+    content = io.BufferedReader(stream, _ENCODING_WITHIN_BYTES)
+    if not (encoding := chardet.detect(content.peek(), include_encodings=_ENCODINGS)["encoding"]):
+        raise _not_text(packets.name)
+    # A start in ASCII is that of a UTF-8 file. Escapes keep names apart where a later byte does not fit.
+    text, cut_off = io.TextIOWrapper(content, encoding.replace("ascii", "utf-8"), "backslashreplace"), False
     while block := text.read(_BLOCK_CHARACTERS):
         block += text.readline(_BLOCK_CHARACTERS)
         if len(block) == 2 * _BLOCK_CHARACTERS or "\0" in block[:16]:

@@ -67,6 +67,8 @@ FORMS = {
     "sizes with decimals": text(row="{s},{size:.3f},{way}"),
     "addresses beside tx and rx": text("time_s,size,src,dst,dir", "{s},{size},{src},{dst},tx"),
     "spaces": text("time  bytes  direction", "  {s:.6f}   {size}\t{way} "),
+    "spaces and units": text("Time (ms) Size (bits) direction", "{ms} {bits} {way}"),
+    "a remark in brackets": timed("{clock:%H:%M:%S.%f}", "Time (local)"),
     "a title and a total": "Time of day 2,,\n,,\n" + text() + ",,\nTotal,3280,\n",
     "a repeated header": text().replace("0.750123", "time_s,bytes,direction\n0.750123"),
     "thousands": text("Time (ms),Size,Dir", '"{ms:,.3f}","{size:,}",{way}'),
@@ -112,6 +114,7 @@ def test_each_way_of_saving_gives_the_clean_result(save, form):
             text("", "{src},{dst},{s},{size}"),
             {"time_column": "3", "size_column": "4", "source_column": "1", "destination_column": "2"},
         ),
+        (timed("{ms}", "Time (ticks)"), {"time_unit": "ms"}),
         (timed("{gap:.6f}"), {"times": "gaps"}),
         (text(row="{s},{size},{sent}"), {"seen_from": "device"}),
         (text(row="{s},{size},{way}").replace("ul", "In").replace("dl", "Out"), {"seen_from": "network"}),
@@ -157,9 +160,9 @@ def test_a_pandas_frame_with_its_times_as_the_index():
     assert_clean(read_trace(frame.assign(Time=pandas.DatetimeIndex(CLOCK, tz="CET")).set_index("Time")))
 
 
-def workbook(*sheets):
+def workbook(*sheets, note_at=(0, 0)):
     with xlsxwriter.Workbook(file := io.BytesIO()) as book:
-        book.add_worksheet("Notes").write(0, 0, "Measured indoors")
+        book.add_worksheet("Notes").write(*note_at, "Measured indoors")
         for name in sheets:
             sheet = book.add_worksheet(name)
             sheet.write(1, 1, "Day 2")
@@ -173,6 +176,15 @@ def workbook(*sheets):
 def test_a_workbook_is_read_from_the_sheet_with_packets(save):
     assert_clean(read_trace(save(workbook("A"))))
     assert_clean(read_trace(save(workbook("A", "B")), sheet="B"))
+
+
+def test_a_stray_cell_keeps_only_its_own_sheet_from_being_read(save):
+    path = save(workbook("A", note_at=(1_048_575, 16_383)))
+    assert_clean(trace := read_trace(path))
+    assert "stray cell on sheet 'Notes'" in trace.origin.notes[0]
+    assert "stray" not in str(read_trace(path, sheet="A").origin.notes)
+    with pytest.raises(InputError, match="stray cell on sheet 'Notes'"):
+        read_trace(path, sheet="Notes")
 
 
 def test_times_alone_are_downlink_with_notes(save):
@@ -326,6 +338,11 @@ def column(*cells):
     [
         ("time_s,bytes,direction\n", "no row"),
         ("a,b\n1,2\n", "--time-column"),
+        (timed("{s}", "Time (min)"), "unknown unit 'min'"),
+        (timed("{s}", "time_hours"), "unknown unit 'hours'"),
+        (text("Time [jiffies] bytes", "{s} {size}"), "unknown unit 'jiffies'"),
+        (timed("{s}", "Time of sending"), "starts with 'Time of sending', 'bytes'.*--time-column"),
+        (timed("{s}", "Time of sending").replace(",", "\t"), "starts with 'Time of sending', 'bytes'"),
         (text("time,bytes,wohin"), "'wohin' seems to hold directions"),
         (text().replace("0.750123", "n/a"), "line 4: column 'time_s' has 'n/a'"),
         (text().replace(",60,", ",-60,"), "line 4: column 'bytes' has '-60'"),

@@ -22,6 +22,7 @@ _TIME_UNITS = {
     "ns": "ns nsec nanos nanosecond nanoseconds",
 }
 _TIME_UNIT_OF = {word: unit for unit, words in _TIME_UNITS.items() for word in words.split()}
+_OTHER_TIME_UNITS = "min mins minute minutes h hr hrs hour hours day days slot slots tti ticks ps"
 _PREFIXES = {"": 1, "k": 1e3, "kilo": 1e3, "ki": 2**10, "m": 1e6, "mega": 1e6, "mi": 2**20}
 _BITS_IN = {"b": 8, "byte": 8, "bytes": 8, "octets": 8, "bit": 1, "bits": 1}
 _BYTES_IN = {p + unit: _PREFIXES[p] * _BITS_IN[unit] / 8 for p in _PREFIXES for unit in _BITS_IN}
@@ -110,6 +111,10 @@ class Layout:
         return _TIME_UNIT_OF.get(_split_unit(self.name("time"))[1])
 
     @property
+    def unknown_time_unit(self) -> str:
+        return _split_unknown_unit(self.name("time"))[1]
+
+    @property
     def unit_bytes(self) -> float:
         return _BYTES_IN.get(_split_unit(self.name("size"))[1], 1)
 
@@ -141,6 +146,20 @@ def _split_unit(name: str) -> tuple[str, str]:
     return "".join(word for word in rest if word != "in") or alone, last
 
 
+def _split_unknown_unit(name: str) -> tuple[str, str]:
+    """
+    >>> _split_unknown_unit("Time [jiffies]"), _split_unknown_unit("time_min"), _split_unknown_unit("Time (ms)")
+    (('time', 'jiffies'), ('time', 'min'), ('time', ''))
+    """
+    stem, unit = _split_unit(name)
+    if unit or stem in _NAMES["time"].split():
+        return stem, ""
+    if bracketed := re.fullmatch(r"([^(\[]+)[(\[](.+)[)\]]", name.strip()):
+        return plain_name(bracketed[1]), bracketed[2]
+    *rest, last = _words(name) or [""]
+    return ("".join(rest), last) if last in _OTHER_TIME_UNITS.split() else (stem, "")
+
+
 def _roles(names: Sequence[str], options: ReadOptions) -> dict[str, list[int]]:
     """A role that the user names and the header lacks has no columns."""
     places: dict[str, int] = {}
@@ -156,6 +175,9 @@ def _roles(names: Sequence[str], options: ReadOptions) -> dict[str, list[int]]:
         roles["ue"] = ues[:1]
     if "gaps" in roles:
         roles.setdefault("time", roles["gaps"])
+    for index, name in enumerate(names if "time" not in roles else ()):
+        if _split_unknown_unit(name)[0] in _NAMES["time"].split():
+            roles.setdefault("time", [index])
     if options.source_column:
         roles.pop("direction", None)
     for role in _FLAGGED:

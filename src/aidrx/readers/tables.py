@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
+from xml.etree import ElementTree
 
 import chardet
 import numpy as np
@@ -26,7 +27,15 @@ _HEADER_WITHIN_ROWS = 200
 _ENCODINGS, _ENCODING_WITHIN_BYTES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"), 2**17
 _SEPARATORS = ",;\t| "
 _MAX_WORKBOOK_BYTES, _MAX_EMPTY_CELLS = 2 * 10**9, 5 * 10**6
-_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    RuntimeError,
+    EOFError,
+    ValueError,
+    KeyError,
+    ElementTree.ParseError,
+)
 _FILLED_CELL = r"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>/]*>"""
 
 
@@ -91,10 +100,17 @@ def _not_text(name: str) -> InputError:
     )
 
 
+def _splits_names(layout: Layout) -> bool:
+    """Whether the spaces that were taken for separators stand within the header's names."""
+    header, rows = "".join(layout.names), layout.sample
+    other = any(mark in header and all(mark in "".join(row) for row in rows) for mark in ",;|")
+    return bool(rows) and (other or max(layout.used) >= max(map(len, rows)))
+
+
 def _header(readings: Mapping[str, Rows], options: ReadOptions, name: str) -> tuple[str, Layout]:
     """The best header in any reading of a table's first rows, and the key of that reading."""
     found = [(key, layout) for key, rows in readings.items() for layout in find_layouts(rows, options, name)]
-    if found:
+    if found := [(key, layout) for key, layout in found if key != " " or not _splits_names(layout)]:
         return max(found, key=lambda each: each[1].rank)
     first_row: Sequence[str] = next((row for rows in readings.values() for row in rows if any(row)), [])
     wanted = f"column {options.time_column!r}" if options.time_column else "time column"
@@ -111,8 +127,12 @@ def _read_parquet(stream: Stream, packets: Packets, options: ReadOptions) -> Non
     read_frame(pl.scan_parquet(source, glob=False, hive_partitioning=False), packets, options)
 
 
-def _check_workbook(content: bytes, name: str) -> None:
-    """The workbook library sets memory aside for every cell up to the last, and aborts if it cannot."""
+def _stray_cells(content: bytes, name: str) -> dict[str, str]:
+    """The sheets that cannot be loaded, and why.
+
+    The workbook library sets memory aside for every cell up to the last, and aborts if it cannot.
+    """
+    strays = {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(f"{name} is a zip archive and not an xlsx workbook. Unpack it first")
@@ -125,10 +145,30 @@ def _check_workbook(content: bytes, name: str) -> None:
             width = sum(26.0**place * (ord(letter) % 32) for place, letter in enumerate(column[::-1][:9]))
             height = rows.cast(pl.Float64).to_numpy().max(initial=0)
             if width * height > _MAX_EMPTY_CELLS + 4 * len(tags):
-                raise InputError(
-                    f"{name} has a stray cell: a sheet with {len(tags):,} filled cells reaches column {column} and "
-                    f"row {height:,.0f}. Delete what lies outside the table, or save the sheet as CSV"
-                )
+                for sheet in _sheets_in(archive, member.filename):
+                    strays[sheet] = (
+                        f"a stray cell on sheet {sheet!r}, whose {len(tags):,} filled cells reach column {column} "
+                        f"and row {height:,.0f}. Delete what lies outside the table, or save the sheet as CSV"
+                    )
+    return strays
+
+
+def _sheets_in(archive: zipfile.ZipFile, member: str) -> list[str]:
+    """The names of the sheets that a member holds, or of all if the workbook does not say."""
+    links, book = (
+        ElementTree.fromstring(archive.read(f"xl/{part}"))
+        for part in ("_rels/workbook.xml.rels", "workbook.xml")
+    )
+    ids = {
+        link.get("Id")
+        for link in links
+        if member.lower().endswith(link.get("Target", "").lower().lstrip("/"))
+    }
+    sheets = book.findall(".//{*}sheet")
+    held = [
+        sheet for sheet in sheets if any(key.endswith("}id") and id_ in ids for key, id_ in sheet.items())
+    ]
+    return [sheet.get("name", "") for sheet in held or sheets]
 
 
 def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> None:
@@ -136,21 +176,27 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
 
     name, content = packets.name, stream.readall()
     try:
-        _check_workbook(content, name)
+        strays = _stray_cells(content, name)
         book = fastexcel.read_excel(content)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"{name} has no sheet {options.sheet!r}, only {listed(book.sheet_names)}")
+        wanted = book.sheet_names if options.sheet is None else [options.sheet]
         frames = {
             sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for sheet in (book.sheet_names if options.sheet is None else [options.sheet])
+            for sheet in wanted
+            if sheet not in strays
         }
     except InputError:
         raise
     except (*_ZIP_ERRORS, fastexcel.FastExcelError) as error:
         raise InputError(f"{name} is a damaged workbook: {_first_line(error)}") from error
     tops = {sheet: _as_text(frame.head(_HEADER_WITHIN_ROWS)) for sheet, frame in frames.items()}
-    sheet, layout = _header(tops, options, name)
     ranks = {key: [each.rank for each in find_layouts(top, options, name)] for key, top in tops.items()}
+    unread = [strays[sheet] for sheet in wanted if sheet in strays]
+    if unread and not any(ranks.values()):
+        raise InputError(f"{name} has {unread[0]}")
+    sheet, layout = _header(tops, options, name)
+    packets.notes += [f"Read sheet {sheet!r}, and passed over another: there is {why}" for why in unread]
     rivals = [key for key in ranks if layout.rank in ranks[key]]
     if len(rivals) > 1:
         raise InputError(f"{name} has packets on sheets {listed(rivals)}. Choose one with --sheet")
@@ -195,6 +241,13 @@ def _unpadded(text: str, separator: str) -> str:
     return text
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    """The cells of a row that may be the header."""
+    if separator == " ":
+        line = re.sub(r"(?<=[A-Za-z]) (?=[(\[]\w+[)\]])", "", line)  # a unit belongs to the name before it
+    return next(csv.reader([_unpadded(line, separator)], delimiter=separator), [])
+
+
 def _read_text(stream: Stream, packets: Packets, options: ReadOptions) -> None:
     blocks = _blocks(stream, packets)
     first = next(blocks, "")
@@ -203,7 +256,7 @@ def _read_text(stream: Stream, packets: Packets, options: ReadOptions) -> None:
     if not options.time_column and all(NUMBER.fullmatch(line) and "," not in line for line in filled):
         options = replace(options, time_column="1")  # a bare list of times
     readings = {
-        each: [next(csv.reader([_unpadded(line, each)], delimiter=each), []) for line in lines]
+        each: [_cells(line, each) for line in lines]
         for each in [each for each in _SEPARATORS if any(each in line for line in lines)] or ","
     }
     separator, layout = _header(readings, options, packets.name)

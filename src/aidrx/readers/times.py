@@ -108,6 +108,11 @@ class TimeColumn:
             fits = [
                 unit for unit, ns in NS_PER_UNIT.items() if _EPOCH_S[0] < typical * ns / 1e9 < _EPOCH_S[1]
             ]
+            if not fits and (unknown := self.layout.unknown_time_unit):
+                raise InputError(
+                    f"{self.where} has the unknown unit {unknown!r}. Convert the times to one of "
+                    f"{', '.join(NS_PER_UNIT)}, or give --time-unit if they already are"
+                )
             self.unit = fits[0] if fits else "s"
             if self.unit != "s" or not (fits or self.layout.from_wireshark):
                 taken = f"{self.unit} since 1970" if fits else "seconds"

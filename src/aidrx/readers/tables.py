@@ -180,6 +180,8 @@ def _read_workbook(stream: Stream, packets: Packets, options: ReadOptions) -> No
         book = fastexcel.read_excel(content)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"{name} has no sheet {options.sheet!r}, only {listed(book.sheet_names)}")
+        if unplaced := strays.keys() - book.sheet_names:  # the library spells the name in another way
+            raise InputError(f"{name} has {strays[min(unplaced)]}")
         wanted = book.sheet_names if options.sheet is None else [options.sheet]
         frames = {
             sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()

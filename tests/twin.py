@@ -377,7 +377,7 @@ class Twin:
             running += self.ul_timers
             by_link = any(slot in timer for timer in [*running, self.unnoticed_timer, self.confirm])
             active = planned or by_link or self.request is not None
-            early = cell.quirks.early_inactivity_end
+            early = cell.quirks.early_timer_end
             by_gnb_timer = (
                 (planned and (not drx or timers.on > 0 or timers.gnb_inactivity > 0))
                 or any(slot in timer and slot + early in timer for timer in running)
@@ -440,7 +440,7 @@ class Twin:
         if isinstance(sent, Block) or grants - {"again"}:
             timers.inactivity = cell.slots(drx.inactivity_ms)
             if "unnoticed" not in grants:
-                timers.gnb_inactivity = timers.inactivity - cell.quirks.early_inactivity_end
+                timers.gnb_inactivity = timers.inactivity - cell.quirks.early_timer_end
         waiting = heard is not None and self.waiting(heard)
         if timers.rrc == "idle" and (requests or (monitors and waiting)):
             timers.rrc, timers.connecting = "connecting", cell.slots(drx.reconnect_ms)

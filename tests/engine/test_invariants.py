@@ -83,7 +83,8 @@ def test_changing_the_future_changes_no_earlier_decision(data, trace, cell, shar
 
 
 def test_errors_depend_on_the_seed_and_slot_but_not_the_policy():
-    trace, cell = packets(dl=np.arange(4000) * 20, until=80_000), PRESETS["fr1"]
+    trace = packets(dl=np.arange(4000) * 20, until=80_000)
+    cell = replace(PRESETS["fr1"], lead_slots=0, pdcch_miss_rate=0)
     aligned = Cdrx(long_cycle_ms=20, inactivity_ms=0, on_duration_ms=1)
     awake, asleep, reseeded = (
         run(policy, trace, cell, seed).dl.delay_ns > 1e6

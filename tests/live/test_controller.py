@@ -117,6 +117,7 @@ def test_each_of_many_ues_decides_as_it_would_alone():
 
 @pytest.mark.parametrize("cell", ["fr1", "lte"])
 def test_failures_reported_by_the_caller_act_as_the_models_own(cell):
+    cell = replace(PRESETS[cell], pdcch_miss_rate=0)  # a caller cannot know of those
     result = simulate(AI_DRX, random_trace(5, packets=200), cell=cell, seed=9, timeline=True)
     slot_ns = result.cell.slot_ns
     with np.errstate(over="ignore"):

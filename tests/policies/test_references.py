@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from aidrx import AlwaysOn, Cdrx, LteDrx, Trace, generate, simulate
-from aidrx.radio.cell import PRESETS
+from aidrx.engine.contract import LISTEN
+from aidrx.radio.cell import PRESETS, Quirks
 from aidrx.radio.power import PowerState
 from tests.drawing import drawn, packets, picture, run
 
@@ -24,27 +25,16 @@ def poisson(mean_gap_ms, duration_s, size_bytes=10):
     )
 
 
-class OneSlotShorter:
-    """OCUDU counts the grant's own slot into the inactivity timer."""
-
-    name = "cdrx"
-
-    def __init__(self, policy):
-        self.policy = policy
-
-    def program(self, cell):
-        program = self.policy.program(cell)
-        program.state.inactivity = max(program.state.inactivity - 1, 0)
-        return program
-
-
 def test_active_time_matches_ocudu_slot_for_slot(shared):
     cases = json.loads((shared / "reference" / "ocudu_drx_cases.json").read_text())["cases"]
     assert len(cases) == 40
+    cell = replace(IDEAL, quirks=Quirks(early_timer_end=True))
     for case in cases:
         slots, arrivals, expected = case.pop("n_slots"), case.pop("arrival_slots"), case.pop("active")
         trace = packets(dl=np.array(arrivals) / 2, until=slots / 2)
-        awake = np.array(list(drawn(run(OneSlotShorter(Cdrx(**case)), trace, IDEAL))[:slots])) != "."
+        result, awake = run(Cdrx(**case), trace, cell), np.zeros(slots, bool)
+        for start, end, activity in result.decisions()["start", "end", "activity"].rows():
+            awake[start:end] |= activity == LISTEN
         assert np.flatnonzero(np.diff(awake, prepend=False, append=False)).reshape(-1, 2).tolist() == expected
 
 
@@ -82,7 +72,9 @@ def test_no_traffic_costs_the_on_duration_and_one_deep_sleep_a_cycle():
     silence = packets(until=16_000)
     assert simulate(FTP, silence, cell="ideal").mean_power == pytest.approx((100 * 8 + 152 + 450) / 160)
     # Outside `ideal`, each wake-up but the first takes a tracking slot from its sleep.
-    assert simulate(FTP, silence, cell="fr1").energy == pytest.approx(100 * 1402 + 99 * 0.5 * (100 - 1))
+    # And 800 ms of Active Time hold 40 CSI reports and 20 SRS, each a short PUCCH.
+    expected = 100 * 1402 + 99 * 0.5 * (100 - 1) + 60 * 0.5 * 75
+    assert simulate(FTP, silence, cell="fr1").energy == pytest.approx(expected)
 
 
 def test_without_inactivity_the_wait_is_sleep_squared_over_twice_the_cycle():

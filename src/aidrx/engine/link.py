@@ -100,6 +100,7 @@ def free_timers(cell: Cell) -> FreeTimers:
 def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None = None) -> Link:
     """The link of `cell`, under the given HARQ timers or the cell's own."""
     timers = timers or cell.harq_timers
+    free = isinstance(timers, FreeTimers)  # such a policy takes the place of the gNB's own DRX, quirks and all
     link = record(
         Link,
         slot_ns=cell.slot_ns,
@@ -114,15 +115,15 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
         first_grant=cell.first_grant_bytes,
         report_retry=cell.slots(cell.report_retry_ms) or NEVER,
         poll=cell.slots(cell.quirks.uplink_poll_ms) or NEVER,
-        early_end=cell.quirks.early_inactivity_end,
-        unnoticed_grant=cell.quirks.unnoticed_request_grant,
+        early_end=cell.quirks.early_timer_end and not free,
+        unnoticed_grant=cell.quirks.unnoticed_request_grant and not free,
         turnaround=cell.slots(cell.harq_turnaround_ms),
         feedback_delay=cell.k1_slots,
         rtt_dl=-(-timers.rtt_dl_symbols // SYMBOLS_PER_SLOT),
         rtt_ul=-(-timers.rtt_ul_symbols // SYMBOLS_PER_SLOT),
         retx_dl=timers.retx_dl_slots,
         retx_ul=timers.retx_ul_slots,
-        backlog_wakes=isinstance(timers, FreeTimers),
+        backlog_wakes=free,
         error_chance=round(cell.error_rate * DRAWS),
         miss_chance=round(cell.pdcch_miss_rate * DRAWS) if cell.error_rate else 0,
         tracking_period=cell.slots(cell.tracking_period_ms) or NEVER,

@@ -43,7 +43,7 @@ class Srsran(Gnb):
     """
 
     kind = "srsran"
-    quirks = Quirks(early_inactivity_end=True, unnoticed_request_grant=True, fixed_k2=True)
+    quirks = Quirks(early_timer_end=True, unnoticed_request_grant=True, fixed_k2=True)
     default_cell = Cell(
         name=kind,
         gnb=kind,

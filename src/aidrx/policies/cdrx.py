@@ -208,7 +208,7 @@ class Cdrx:
             slot_offset=cell.slots(self.slot_offset_ms),
             on_duration=cell.slots(self.on_duration_ms),
             inactivity=cell.slots(self.inactivity_ms),
-            gnb_inactivity=cell.slots(self.inactivity_ms) - cell.quirks.early_inactivity_end,
+            gnb_inactivity=cell.slots(self.inactivity_ms) - cell.quirks.early_timer_end,
             short_cycle_timer=cell.slots((self.short_cycle_ms or 0) * (self.short_cycle_timer or 0)),
             signal_lead=cell.slots(WAKE_UP_SIGNAL_LEAD_MS * self.wake_up_signal),
             command=_COMMANDS[self.command],

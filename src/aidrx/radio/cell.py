@@ -33,7 +33,7 @@ class HarqTimers(NamedTuple):
 class Quirks:
     """Where a gNB's scheduler departs from the standard, or from the freedom that the standard gives it."""
 
-    early_inactivity_end: bool = False
+    early_timer_end: bool = False
     """Its inactivity and retransmission timers end one slot before the UE's, so it stops scheduling that early."""
     unnoticed_request_grant: bool = False
     """A grant that answers a request outside its Active Time starts the UE's timers, but not its own."""
@@ -245,7 +245,7 @@ class Cell:
         if self.technology == "nr":  # LTE's RTT is not a setting: it is the turnaround (TS 36.321 7.7)
             fixed = self.harq_rtt_symbols
             rtt = min(rtt, NR.harq_rtt_symbols[-1]) if fixed is None else int(fixed)
-        needed = max(max(waits) - math.ceil(rtt / SYMBOLS_PER_SLOT) + 1, 1) + self.quirks.early_inactivity_end
+        needed = max(max(waits) - math.ceil(rtt / SYMBOLS_PER_SLOT) + 1, 1) + self.quirks.early_timer_end
         return rtt, min(value for value in self.legal.retransmission_slots if value >= needed)
 
 

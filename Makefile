@@ -35,7 +35,7 @@ bench: $(VENV)/.has-bench
 # The MIT-licensed traces. Only the first half of each is learnt from.
 PRETRAINING = youtube web music messaging idle ar_maps meet teams game extra_mixed extra_idle
 model: $(VENV)/.has-base
-	$(BIN)/aidrx train --pretrain $(PRETRAINING:%=$(AIDRX_TRACES)/%.csv) -o src/aidrx/predictors/pretrained.safetensors
+	$(BIN)/aidrx train --pretrain $(PRETRAINING:%=$(AIDRX_TRACES)/%.csv) --force -o src/aidrx/predictors/pretrained.safetensors
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

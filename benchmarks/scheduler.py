@@ -33,17 +33,21 @@ def name_of(row):
     return "{long_cycle_ms}/{inactivity_ms}/{on_duration_ms}".format(**row)
 
 
+def replay(row, folder=REFERENCE):
+    packets = pl.read_csv(folder / row["traffic"])
+    trace = Trace.from_arrays(
+        time_s=packets["time_s"],
+        size_bytes=packets["bytes"],
+        uplink=packets["direction"] == "ul",
+        duration_s=row["span_s"],
+    )
+    return Run(policy_of(row), trace, CELLS[row["scheduler"]]).finish(), packets
+
+
 def one_ue(verbose=False):
     delay_errors, active_errors, exact = [], [], []
     for row in pl.read_csv(REFERENCE / "one_ue.tsv", separator="\t", null_values="-").iter_rows(named=True):
-        packets = pl.read_csv(REFERENCE / row["traffic"])
-        trace = Trace.from_arrays(
-            time_s=packets["time_s"],
-            size_bytes=packets["bytes"],
-            uplink=packets["direction"] == "ul",
-            duration_s=row["span_s"],
-        )
-        result = Run(policy_of(row), trace, CELLS[row["scheduler"]]).finish()
+        result, packets = replay(row)
         delays = {"dl": result.dl_delay_ms.mean, "ul": result.ul_delay_ms.mean}
         errors = {way: ms / row[f"{way}_mean_ms"] - 1 for way, ms in delays.items() if row[f"{way}_mean_ms"]}
         delay_errors += errors.values()

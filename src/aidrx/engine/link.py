@@ -100,7 +100,9 @@ def free_timers(cell: Cell) -> FreeTimers:
 def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None = None) -> Link:
     """The link of `cell`, under the given HARQ timers or the cell's own."""
     timers = timers or cell.harq_timers
-    free = isinstance(timers, FreeTimers)  # such a policy takes the place of the gNB's own DRX, quirks and all
+    free = isinstance(
+        timers, FreeTimers
+    )  # such a policy takes the place of the gNB's own DRX, quirks and all
     link = record(
         Link,
         slot_ns=cell.slot_ns,
@@ -125,7 +127,7 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
         retx_ul=timers.retx_ul_slots,
         backlog_wakes=free,
         error_chance=round(cell.error_rate * DRAWS),
-        miss_chance=round(cell.pdcch_miss_rate * DRAWS) if cell.error_rate else 0,
+        miss_chance=round(cell.missed_share * DRAWS),
         tracking_period=cell.slots(cell.tracking_period_ms) or NEVER,
         sleep_after=NEVER,
         misalignment_period=cell.slots(MISALIGNMENT_PERIOD_MS),

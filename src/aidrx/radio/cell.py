@@ -197,6 +197,10 @@ class Cell:
         return self.next_grant(slot + max(turnaround - self.k2_slots, 1 + self.lead_slots))
 
     @property
+    def missed_share(self) -> float:
+        return self.pdcch_miss_rate if self.error_rate else 0
+
+    @property
     def request_to_grant_slots(self) -> int:
         return max(self.slots(self.grant_delay_ms), 1 + self.lead_slots)
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
-from aidrx.radio.power import TRANSITION_MS, PowerModel, energy
+from aidrx.engine.waits import Cause, Packet, explain_waits
+from aidrx.radio.power import TRANSITION_MS, PowerModel, PowerState, energy
 from aidrx.report.style import BLUE, GREEN, ORANGE, PINK, RED, SKY
 from aidrx.summary.wording import printable
 
@@ -23,35 +24,38 @@ class Lane(NamedTuple):
     name: str
     colour: str
     states: tuple[str, ...]
-    cause: str
-    """Why a packet waits while the modem is in them: a key of `_CAUSES`."""
 
 
 _SLEEP_COLOURS = SKY, BLUE, "#16406b", "#4b3a8c", "#0b1b30"  # the shallowest first
 _AWAKE_LANES = (
-    Lane("Listening", ORANGE, ("pdcch_only", "pdcch_pucch"), "listening"),
-    Lane("Receiving", RED, ("pdcch_pdsch", "pdsch_pusch"), "link busy"),
-    Lane("Sending", PINK, ("pucch", "pusch", "csi_and_srs"), "link busy"),
-    Lane("Upkeep", GREEN, ("tracking", "beam_training", "beam_feedback", "connecting"), "upkeep"),
+    Lane("Listening", ORANGE, ("pdcch_only", "pdcch_pucch")),
+    Lane("Receiving", RED, ("pdcch_pdsch", "pdsch_pusch")),
+    Lane("Sending", PINK, ("pucch", "pusch", "csi_and_srs")),
+    Lane("Upkeep", GREEN, ("tracking", "beam_training", "beam_feedback", "connecting")),
 )
 NO_TRAFFIC, ASLEEP = "Wake-ups that found no packet", "Sleep itself"
 
-# What the modem did during a wait, and what that means for a downlink and an uplink packet.
+# For each cause of a wait: its name, and what to say where it is the largest part.
 _CAUSES = {
-    "asleep": ("The modem was asleep", "It waited for a chance to request a grant"),
-    "listening": (
-        "The modem was awake, but a slot, a retransmission or the end of a wake-up check was still to come",
-        "It waited for a grant or a retransmission",
+    Cause.ASLEEP: ("asleep", "The modem was asleep"),
+    Cause.RETRY: ("retransmission", "Its block or grant was lost, and was sent again"),
+    Cause.MISSED_RETRY: (
+        "missed retry",
+        "Its block or grant was lost, and the modem slept through the retry",
     ),
-    "link busy": ("It queued behind other data", "It queued behind other data"),
-    "upkeep": ("The link was being restored", "The link was being restored"),
+    Cause.REQUEST: ("waiting to request", "It waited for a chance to request a grant"),
+    Cause.SCHEDULING: ("scheduling", "It waited for the scheduler and for a slot of its direction"),
+    Cause.QUEUE: ("queued", "It queued behind other data"),
+    Cause.QUIRK: ("gNB's quirk", "By a quirk, the gNB took the modem to be asleep while it still listened"),
+    Cause.LOAD: ("load", "Other UEs had their turns, and the modem waited or fell asleep between its own"),
+    Cause.UPKEEP: ("upkeep", "The link was being restored"),
 }
 
 
 def lanes_of(power: PowerModel) -> list[Lane]:
     """A lane for each sleep level, the deepest first, and then those of the awake states."""
     sleeps = [
-        Lane(level.name.replace("_", " ").capitalize(), colour, (level.name.lower(),), "asleep")
+        Lane(level.name.replace("_", " ").capitalize(), colour, (level.name.lower(),))
         for level, colour in zip(power.sleeps, _SLEEP_COLOURS, strict=False)
     ]
     return [*reversed(sleeps), *_AWAKE_LANES]
@@ -64,7 +68,7 @@ class Wait(NamedTuple):
     flow: str
     cause: str
     parts_ms: dict[str, float]
-    """The wait by what the modem did. The slot that delivers the packet is not part of it."""
+    """The wait by cause, the largest part first. The slot that delivers the packet is not part of it."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -74,6 +78,8 @@ class Activity:
     """Of both directions' packets, in order."""
     delay_ns: Ints
     uplink: NDArray[np.bool_]
+    place: Ints
+    """In the result's buffer of that direction."""
     flow: Ints
     flow_names: tuple[str, ...]
     """Where the trace names no flows, the two directions stand in."""
@@ -97,6 +103,9 @@ class Activity:
             ready_ns=ready_ns[order],
             delay_ns=np.concatenate([result.dl.delay_ns, result.ul.delay_ns])[order],
             uplink=trace.uplink[index],
+            place=np.concatenate([np.arange(len(result.dl.time_ns)), np.arange(len(result.ul.time_ns))])[
+                order
+            ],
             flow=(trace.uplink if trace.flow is None else trace.flow)[index].astype(np.int64),
             flow_names=("downlink", "uplink") if trace.flow is None else trace.flow_names,
             edges_ns=np.append(starts, ends[-1]) * result.cell.slot_ns,
@@ -118,31 +127,25 @@ class Activity:
 
     def longest_waits(self, count: int = 5) -> list[Wait]:
         """The worst first. Of packets that waited at the same time, only the one that waited longest is listed."""
-        waits: list[Wait] = []
+        worst: list[int] = []
         left = self.delay_ns.copy()
         delivered_ns = self.ready_ns + self.delay_ns
-        while len(waits) < count and left.any():
-            packet = int(left.argmax())
-            waits.append(self._wait(packet))
+        while len(worst) < count and left.any():
+            worst.append(packet := int(left.argmax()))
             left[(self.ready_ns < delivered_ns[packet]) & (delivered_ns > self.ready_ns[packet])] = 0
-        return waits
+        packets = [Packet(bool(self.uplink[packet]), int(self.place[packet])) for packet in worst]
+        return list(map(self._wait, worst, explain_waits(self.result, packets)))
 
-    def _wait(self, packet: int) -> Wait:
-        start, delay = int(self.ready_ns[packet]), int(self.delay_ns[packet])
-        uplink = bool(self.uplink[packet])
-        spent = np.diff(self.edges_ns.clip(start, start + delay - self.result.cell.slot_ns))
-        parts = dict.fromkeys(_CAUSES, 0.0)
-        for lane, spent_ns in zip(self.lanes, np.bincount(self.lane_of_stretch, spent), strict=False):
-            parts[lane.cause] += float(spent_ns / 1e6)
-        words = _CAUSES[max(parts, key=parts.__getitem__)]
+    def _wait(self, packet: int, parts_ms: dict[Cause, float]) -> Wait:
+        delay = int(self.delay_ns[packet])
         at_once = delay < 2 * self.result.cell.slot_ns
         return Wait(
-            released_s=start / 1e9,
+            released_s=int(self.ready_ns[packet]) / 1e9,
             delay_ms=delay / 1e6,
-            uplink=uplink,
+            uplink=bool(self.uplink[packet]),
             flow=self.flow_name(self.flow[packet]),
-            cause="It went in the next slot" if at_once else words[uplink],
-            parts_ms={name: part for name, part in parts.items() if part},
+            cause="It went in the next slot" if at_once else _CAUSES[next(iter(parts_ms))][1],
+            parts_ms={_CAUSES[cause][0]: part for cause, part in parts_ms.items()},
         )
 
     def flows(self) -> pl.DataFrame:
@@ -154,7 +157,9 @@ class Activity:
         cell, starts_ns = self.result.cell, self.edges_ns[:-1]
         table = cell.power.table
         asleep = table[self.states, TRANSITION_MS] > 0
-        awake_energy = np.where(asleep, 0, energy(table, self.states, np.diff(self.edges_ns) / 1e6, 0))
+        awake_ms = np.where(asleep, 0, np.diff(self.edges_ns) / 1e6)
+        reports = self.result.energy_by_state[PowerState.CSI_AND_SRS] * awake_ms / (awake_ms.sum() or 1)
+        awake_energy = energy(table, self.states, awake_ms, 0) + reports
         so_far = np.append(0, np.cumsum(awake_energy))
         # Spell n is the time awake after n sleeps. A sleep that ends the run is followed by no wake-up.
         sleeps = np.flatnonzero(asleep)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from aidrx._text import percent
+from aidrx.radio.cell import Quirks
 from aidrx.report import figures, timeline
 from aidrx.report.activity import Activity
 from aidrx.report.commands import equivalent_command
@@ -52,6 +53,11 @@ def _assumptions(summary: Summary) -> Points:
         f"The cell ({printable(cell.name)}): slots of {cell.slot_ms:g} ms in the pattern {cell.pattern}, "
         f"{cell.dl_mbps:,.0f} Mbit/s down and {cell.ul_mbps:,.0f} up. A scheduling request can be sent every "
         f"{cell.request_period_ms or cell.slot_ms:g} ms, and is granted {cell.grant_delay_ms:g} ms later. {errors}."
+    )
+    items.append(
+        f"The scheduler works {cell.lead_slots} slots ahead of the air, with k1 of {cell.k1_slots} and k2 of "
+        f"{cell.k2_slots}. The modem misses {cell.missed_share:.0%} of new grants."
+        + (f" The quirks of {cell.gnb or 'its gNB'} are modelled." if cell.quirks != Quirks() else "")
     )
     if beams := cell.beams:
         items.append(

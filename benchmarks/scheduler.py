@@ -44,14 +44,35 @@ def replay(row, folder=REFERENCE):
     return Run(policy_of(row), trace, CELLS[row["scheduler"]]).finish(), packets
 
 
+class CountedAsOcudu:
+    """The reference counts each timer from its grant's own slot, which is one slot less than a UE does."""
+
+    name = "cdrx"
+
+    def __init__(self, policy):
+        self.policy = policy
+
+    def program(self, cell):
+        program = self.policy.program(cell)
+        program.state.inactivity = program.state.gnb_inactivity = max(program.state.inactivity - 1, 0)
+        retx = program.timers and max(program.timers.retx_ul_slots - 1, 0)
+        return replace(program, timers=program.timers and program.timers._replace(retx_ul_slots=retx))
+
+
+def active_share_as_ocudu(result):
+    cell = replace(result.cell, quirks=replace(result.cell.quirks, early_timer_end=False))
+    return Run(CountedAsOcudu(result.policy), result.trace, cell).finish().active_share
+
+
 def one_ue(verbose=False):
-    delay_errors, active_errors, exact = [], [], []
+    delay_errors, active_errors, alike_errors, exact = [], [], [], []
     for row in pl.read_csv(REFERENCE / "one_ue.tsv", separator="\t", null_values="-").iter_rows(named=True):
         result, packets = replay(row)
         delays = {"dl": result.dl_delay_ms.mean, "ul": result.ul_delay_ms.mean}
         errors = {way: ms / row[f"{way}_mean_ms"] - 1 for way, ms in delays.items() if row[f"{way}_mean_ms"]}
         delay_errors += errors.values()
         active_errors.append(result.active_share / row["active_share"] - 1)
+        alike_errors.append(active_share_as_ocudu(result) / row["active_share"] - 1)
         column = "_".join([row["scheduler"], *name_of(row).split("/"), str(row["retx_slots"])])
         exact.append(((result.packets()["delay_ms"] - packets[column]).abs() < 0.01).mean())
         if verbose:
@@ -65,6 +86,9 @@ def one_ue(verbose=False):
     print(f"  packets delivered in the very same slot: {np.mean(exact):.0%}")
     print(
         f"Active Time: {np.sum(active <= 0.05)} of {len(active)} within 5%; the worst is {active.max():.1%} out"
+    )
+    print(
+        f"  with timers counted as the reference counts them, the worst is {np.abs(alike_errors).max():.1%} out"
     )
 
 

@@ -106,6 +106,8 @@ class Cell:
             )
         if self.technology == "lte" and self.pattern != "F":
             raise InputError(f"an LTE cell must be FDD: pattern must be 'F', not {self.pattern!r}")
+        if self.technology == "lte":  # TS 36.213 8.0 and 10.2 fix both
+            vars(self).update(k1_slots=4, k2_slots=4)
         for name in ("dl_mbps", "ul_mbps"):
             check_range(name, getattr(self, name), 0.1, 100_000)
         for name in (
@@ -267,10 +269,7 @@ PRESETS = {
     "fr2": Cell(
         name="fr2", scs_khz=120, lead_slots=8, k1_slots=4, k2_slots=4, beams=Beams(), power=FR2_POWER
     ),
-    # TS 36.213 8.0 and 10.2: feedback and uplink come 4 subframes later, and a retransmission 8.
-    "lte": Cell(
-        name="lte", technology="lte", scs_khz=15, pattern="F", k1_slots=4, k2_slots=4, harq_turnaround_ms=8
-    ),
+    "lte": Cell(name="lte", technology="lte", scs_khz=15, pattern="F", harq_turnaround_ms=8),
     "ideal": Cell(
         name="ideal",
         pattern="F",

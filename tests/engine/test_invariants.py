@@ -64,6 +64,8 @@ def with_another_future(trace, time_ns, seed):
     answers = np.append(past.answers, np.where(future.answers < 0, -1, future.answers + len(past))).astype(
         np.int32
     )
+    if trace.priority is not None:
+        columns["priority"] = np.append(past.priority, np.zeros(len(future), np.uint8))
     return Trace(**columns, answers=answers, start_ns=trace.start_ns, end_ns=max(trace.end_ns, future.end_ns))
 
 

@@ -78,7 +78,7 @@ def test_fine_tuning_repeats_for_a_seed_and_leaves_the_packaged_weights_alone():
 
 def test_pretraining_on_generated_traffic_alone_tells_busy_traffic_from_quiet(monkeypatch):
     monkeypatch.setattr(scheduler, "_VARIANTS", 1)
-    forecaster = scheduler.pretrain([], effort=0.02)
+    forecaster = scheduler.pretrain([], effort=0.04)
     for rate_per_s in (10, 200):
         rates, _ = last_forecast(forecaster, generate("poisson", rate_per_s=rate_per_s, duration_s=20))
         assert 1 / 3 < 1000 * np.median(rates[:8]) / rate_per_s < 3  # the next 15 ms, which it learns first

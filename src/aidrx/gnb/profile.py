@@ -89,7 +89,6 @@ class Gnb(ABC):
         timed_finely = Fraction(drx.on_duration_ms).denominator > 1 or drx.slot_offset_ms
         rtt_timers = {drx.rtt_dl_symbols, drx.rtt_ul_symbols} - {None, self.harq_rtt_symbols}
         return {
-            f"Rel-{drx.release} feature": drx.release > self.release,
             "setting for the DRX command MAC CE": drx.command != "none" and not self.per_ue,
             "way to align to the traffic": drx.aligned and not self.per_ue,
             "short cycle": drx.short_cycle_ms is not None and not self.short_cycle,
@@ -98,12 +97,10 @@ class Gnb(ABC):
         }
 
     def refusal(self, policy: Policy) -> str | None:
-        """Why it cannot run `policy`, if that is a setting of standard DRX with a feature that it lacks."""
-        lacked = (
-            [feature for feature, used in self.lacks(policy).items() if used]
-            if isinstance(policy, Cdrx)
-            else []
-        )
+        """Why it cannot run `policy`, if that needs a later release, or a feature of standard DRX that it lacks."""
+        lacks: dict[str, object] = {f"Rel-{policy.release} feature": (policy.release or 0) > self.release}
+        lacks |= self.lacks(policy) if isinstance(policy, Cdrx) else {}
+        lacked = [feature for feature, used in lacks.items() if used]
         return f"{self.kind} has no {lacked[0]}" if lacked else None
 
     def hazard(self, policy: Policy, cell: Cell) -> str | None:

@@ -68,14 +68,15 @@ def _is_video(stream: _Stream) -> bool:
 def call_5qi(trace: Trace) -> int | None:
     """The 5QI of the call that fills most of the trace's time or holds most of its packets, if one does.
 
-    Replies are left out, so a download and its ACKs are not taken for traffic that flows both ways.
+    Replies are left out, so a download and its ACKs are not taken for traffic that flows both ways. With no
+    downlink at all, a steady beat is a sensor's.
 
     >>> from aidrx import generate
     >>> [call_5qi(generate(name, duration_s=30)) for name in ("voip", "call", "web")]
     [1, 2, None]
     """
     lanes, last_ns = trace.lanes, trace.end_ns - _WINDOW_S * 10**9
-    if not len(trace) or last_ns < trace.start_ns:
+    if not len(lanes.dl_index) or last_ns < trace.start_ns:
         return None
     own = lanes.ul_answers == NO_REPLY
     dl, ul = (lanes.dl_time_ns, lanes.dl_bytes), (lanes.ul_time_ns[own], lanes.ul_bytes[own])

@@ -9,10 +9,8 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from aidrx import Target, Trace, generate, read_trace
-from aidrx.jobs.catalogue import listing_named
+from aidrx import Target, Trace, compare, generate, read_trace
 from aidrx.jobs.conditions import setup_for
-from aidrx.jobs.fitter import Fitter
 from aidrx.jobs.tune import tune
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import advise
@@ -30,30 +28,29 @@ GRID = {
 
 
 def advice() -> None:
-    """Tuned on the first half and scored on the second, as `compare` does."""
-    for gnb, goal_gain in (("nr", 1.5), ("srsran", 1.3)):
+    """Tuned on the first half and scored on the second, as `compare --not-interactive` does."""
+    for gnb, goal_gain in (("nr", 1.5), ("srsran", 1.25)):
         rows = []
         for trace, five_qi in suite():
-            setup = setup_for(five_qi=five_qi, gnb=gnb)
-            fitter = Fitter.on_first_half(trace, setup)
-            names = ("baseline", "tuned", "hindsight")
-            baseline, tuned, hindsight = (
-                setup.score(listing_named(name).fitted(fitter), fitter.scored) for name in names
-            )
-            goal = setup.limits(fitter.scored, baseline)
-            met = not goal.misses_of(tuned)
-            rows.append(
-                (baseline.mean_power / tuned.mean_power, tuned.mean_power / hindsight.mean_power, met)
-            )
+            target = Target(five_qi=five_qi, interactive=False)
+            comparison = compare(trace, policies=["tuned", "hindsight"], target=target, gnb=gnb)
+            baseline, tuned, hindsight = (comparison[name] for name in ("baseline", "tuned", "hindsight"))
+            transfers = comparison.setup.transfers
+            slowdown = max(transfers.slowdown(tuned.policy, each) for each in transfers.each)
+            gain, loaded = baseline.mean_power / tuned.mean_power, tuned.other_load["meets_target"]
+            rows.append((gain, tuned.mean_power / hindsight.mean_power, tuned.meets_target, loaded, slowdown))
             print(
-                f"{trace.origin.name:15}{rows[-1][0]:5.2f}x  {rows[-1][1]:.2f} of hindsight  delay "
-                f"{tuned.mean_delay_ms:4.1f} of {goal.mean_delay_ms:4.1f} ms  {'met   ' if met else 'MISSED'} "
-                f"{tuned.policy.describe()}"
+                f"{trace.origin.name:15}{gain:5.2f}x  {rows[-1][1]:.2f} of hindsight  delay "
+                f"{tuned.mean_delay_ms:4.1f} of {comparison.limits.mean_delay_ms:4.1f} ms  "
+                f"{'met   ' if tuned.meets_target else 'MISSED'}  under load {'met   ' if loaded else 'MISSED'}  "
+                f"transfers {slowdown:+4.0%}  {tuned.policy.describe()}",
+                flush=True,
             )
-        gains, ratios, met = zip(*rows, strict=True)
+        gains, ratios, met, loaded, slowdowns = zip(*rows, strict=True)
         print(
             f"{gnb}: {geometric_mean(gains):.2f} times less power than the baseline (goal {goal_gain}), at least "
-            f"{min(gains):.2f} (goal 0.95); target met in {sum(met)} of {len(met)} (goal 10); "
+            f"{min(gains):.2f} (goal 0.95); target met in {sum(met)} of {len(met)} (goal 10), and under load "
+            f"in {sum(loaded)}; transfers at most {max(slowdowns):+.1%} (limit 10%); "
             f"{geometric_mean(ratios):.2f} times hindsight's power\n"
         )
 

@@ -47,7 +47,7 @@ def test_a_code_gives_back_its_setting():
 @pytest.mark.parametrize("devices", [1, 5, 5000])
 def test_as_many_candidates_are_tried_for_any_number_of_devices(devices):
     setup = setup_for()
-    space = Space(cell=setup.cell, gnb=setup.gnb, max_sleep_ms=setup.max_sleep_ms, drains=True)
+    space = Space(cell=setup.cell, gnb=setup.gnb, max_sleep_ms=setup.max_sleep_ms)
     grid = space.grid()
     own = [code_of(grid[n * 37 % len(grid)]) for n in range(devices)]
     first = first_round(own, space)
@@ -59,6 +59,6 @@ def test_as_many_candidates_are_tried_for_any_number_of_devices(devices):
 
 def test_a_busy_device_s_short_cycle_is_tried_under_a_longer_cycle():
     setup = setup_for()
-    space = Space(cell=setup.cell, gnb=setup.gnb, max_sleep_ms=setup.max_sleep_ms, drains=True)
+    space = Space(cell=setup.cell, gnb=setup.gnb, max_sleep_ms=setup.max_sleep_ms)
     own = [Coordinates(40, 1, 1, 20, 6), Coordinates(128, 1, 1, 32, 13), Coordinates(20, 1, 1)]
     assert code_of(Coordinates(80, 1, 1, 20, 6)) in first_round([*map(code_of, own)], space)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.conditions import ConditionFlags, FiveQiOf, patterns_of
 from aidrx.cli.output import Force, Json, Workers, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
@@ -18,6 +18,7 @@ def compare(
     *,
     report: ReportFlag = None,
     policies: str | None = None,
+    five_qi_of: FiveQiOf = None,
     predictor: PredictorFlag = "lstm",
     model: ModelFlag = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
@@ -39,6 +40,8 @@ def compare(
         A capture or a table; - is standard input. With none, generated video traffic is used.
     policies
         Only these, such as `tuned,ai-drx,mine.py:Policy`, and the baseline.
+    five_qi_of
+        PATTERN=N: the 5QI of flows whose app, address, port or protocol matches. It can be repeated.
     output
         Write the table here, as .csv, .parquet or .json.
     """
@@ -54,6 +57,7 @@ def compare(
         comparison = run(
             None if trace is None else reading.read(trace),
             policies=names,
+            five_qi_of=patterns_of(five_qi_of),
             predictor=predictor,
             model=model,
             workers=workers,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, Token
 
 from aidrx._checks import check_range
+from aidrx.errors import InputError
 
 if TYPE_CHECKING:
     from aidrx._files import PathLike
@@ -28,6 +29,18 @@ def _share(_: object, tokens: Sequence[Token]) -> float:
 SHARE = Parameter(converter=_share)
 """For each flag that takes a share: 0.98, or 98%."""
 _REPEATED = Parameter(negative=())
+FiveQiOf = Annotated[list[str] | None, Parameter(name="--5qi-of"), _REPEATED]
+
+
+def patterns_of(five_qi_of: FiveQiOf) -> dict[str, int]:
+    """Of a pattern that is given twice, the first counts."""
+    patterns: dict[str, int] = {}
+    for text in five_qi_of or ():
+        pattern, _, number = text.rpartition("=")
+        if not pattern or not number.isdecimal():
+            raise InputError(f"--5qi-of must be PATTERN=N, such as calls=2 or '10.45.1.*=1', not {text!r}")
+        patterns.setdefault(pattern, int(number))
+    return patterns
 
 
 @Parameter(name="*", group="Cell and target")
@@ -51,6 +64,12 @@ class ConditionFlags:
     """The latest 3GPP release whose DRX features the gNB has: 15 (default) to 18."""
     speed_kmh: float | None = None
     """The UE's speed, in a cell with beams."""
+    load: Annotated[float | None, SHARE] = None
+    """The share of the cell that other UEs use. By default none, and advice must also hold at 70%."""
+    min_on_duration_ms: float | None = None
+    """Advise no shorter on-duration."""
+    min_inactivity_ms: float | None = None
+    """Advise no shorter inactivity timer."""
     budget_ms: float | None = None
     """The delay allowed on the radio, in place of the 5QI's."""
     within_budget: Annotated[float | None, SHARE] = None
@@ -86,6 +105,9 @@ class ConditionFlags:
             "gnb": self.gnb,
             "release": self.release,
             "speed_kmh": self.speed_kmh,
+            "load": self.load,
+            "min_on_duration_ms": self.min_on_duration_ms,
+            "min_inactivity_ms": self.min_inactivity_ms,
             "five_qi": self.five_qi,
             "target": target,
             "seed": self.seed,

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.conditions import ConditionFlags, FiveQiOf, patterns_of
 from aidrx.cli.output import Force, Json, Workers, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import check_outputs
-from aidrx.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -38,7 +37,7 @@ def fleet(
     *traces: str,
     profiles: int = 3,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    five_qi_of: Annotated[list[str] | None, Parameter(name="--5qi-of")] = None,
+    five_qi_of: FiveQiOf = None,
     workers: Workers = None,
     scheduler: str | None = None,
     state: Path | None = None,
@@ -82,7 +81,7 @@ def fleet(
         plan = plan_fleet(
             traces,
             profiles=profiles,
-            five_qi_of=dict(map(_pattern_and_class, five_qi_of or ())),
+            five_qi_of=patterns_of(five_qi_of),
             workers=workers,
             scheduler=scheduler,
             state=state,
@@ -100,13 +99,6 @@ def fleet(
     if plan.failures:
         sys.stdout.flush()
         sys.exit(INCOMPLETE)
-
-
-def _pattern_and_class(text: str) -> tuple[str, int]:
-    pattern, _, number = text.rpartition("=")
-    if not pattern or not number.isdecimal():
-        raise InputError(f"--5qi-of must be PATTERN=N, such as calls=2 or '10.45.1.*=1', not {text!r}")
-    return pattern, int(number)
 
 
 def _warn(plan: "Fleet") -> None:
@@ -139,7 +131,13 @@ def _device_row(each: "DeviceResult") -> list[str]:
         change(each.saving or 0) if each.profile else "",
         f"{each.advised.mean_delay_ms:,.1f}",
         f"{each.target['mean_delay_ms']:,.1f}",
-        "met" if each.advised.meets_target else "MISSED",
+        "UNSAFE"
+        if each.advised.unsafe
+        else "MISSED"
+        if each.advised.misses
+        else "FAILED"
+        if each.advised.faults
+        else "met",
     ]
 
 
@@ -148,6 +146,7 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
     from aidrx.fleet.result import REASONS
     from aidrx.readers.packets import counted
     from aidrx.summary.blocks import Table
+    from aidrx.summary.verdicts import loads_checked
     from aidrx.summary.wording import change, power_unit
 
     setup, totals, many = plan.setup, plan.totals, len(plan.devices) > _LISTED
@@ -183,6 +182,7 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
         ),
         *(laid_out(profiles) if plan.profiles else [""]),
         *([summary] if totals.scored else []),
+        loads_checked(setup),
         *plan.notes,
         "",
         plan.verdict,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.conditions import ConditionFlags, FiveQiOf, patterns_of
 from aidrx.cli.output import Force, Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
@@ -17,6 +17,7 @@ def simulate(
     trace: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
+    five_qi_of: FiveQiOf = None,
     predictor: PredictorFlag = "lstm",
     model: ModelFlag = None,
     report: ReportFlag = None,
@@ -39,6 +40,8 @@ def simulate(
         always-on, baseline, cdrx, tuned, hindsight, lte-drx, ai-drx, learned, learned-rel17, or file.py:Class.
     trace
         A capture or a table; - is standard input.
+    five_qi_of
+        PATTERN=N: the 5QI of flows whose app, address, port or protocol matches. It can be repeated.
     """
     from aidrx.cli.terminal import summary_view
     from aidrx.jobs.simulate import simulate as run
@@ -50,6 +53,7 @@ def simulate(
             policy,
             reading.read(trace),
             settings=settings.given(),
+            five_qi_of=patterns_of(five_qi_of),
             predictor=predictor,
             model=model,
             timeline=tables.timeline is not None,

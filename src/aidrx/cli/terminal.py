@@ -8,8 +8,7 @@ from rich.console import RenderableType
 from aidrx.cli.output import plain
 from aidrx.summary.blocks import Table, TableCell
 from aidrx.summary.summary import Summary
-from aidrx.summary.tables import front_table, policy_table, run_tables
-from aidrx.summary.wording import target_sentence
+from aidrx.summary.tables import class_table, front_table, policy_table, run_tables
 
 
 def laid_out(block: Table) -> Iterator[RenderableType]:
@@ -37,10 +36,10 @@ def summary_view(summary: Summary) -> Iterator[RenderableType]:
     if not summary.limits:
         tables = run_tables(summary.entries[0].score.figures)
     else:
-        yield target_sentence(summary.limits)
+        yield from summary.targets
         tables = [*([front_table(summary)] if summary.job == "tune" else []), policy_table(summary)]
-    for block in tables:
-        yield from laid_out(block) if block.rows else ()
+    for block in (*tables, class_table(summary)):
+        yield from laid_out(block) if block and block.rows else ()
     yield from [*summary.remarks, ""]
     if summary.settings and summary.job == "tune":
         yield from [f"{summary.settings.title}:", "", summary.settings.text + "\n"]

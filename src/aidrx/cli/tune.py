@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from aidrx.cli.conditions import ConditionFlags
+from aidrx.cli.conditions import ConditionFlags, FiveQiOf, patterns_of
 from aidrx.cli.output import Force, Json, Workers, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
@@ -16,6 +16,7 @@ def tune(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     report: ReportFlag = None,
     front: Path | None = None,
+    five_qi_of: FiveQiOf = None,
     workers: Workers = None,
     force: Force = False,
     json: Json = False,
@@ -31,11 +32,13 @@ def tune(
     Parameters
     ----------
     traces
-        Captures or tables of one service. The setting must meet the target on each.
+        Captures or tables. The setting must meet the target on each.
     output
         Write the setting here: .json for nr, .yml for srsran, .conf for oai-lte.
     front
         Write the power-delay front here, as .csv, .parquet or .json.
+    five_qi_of
+        PATTERN=N: the 5QI of the captures or flows that match. It can be repeated.
     """
     from aidrx._tables import write_table
     from aidrx.cli.terminal import summary_view
@@ -48,7 +51,12 @@ def tune(
         check_settings_name(output, gnb)
     check_outputs({"setting": [output], "table": [front], "report": [report]}, inputs, force)
     with progress_bars():
-        tuning = run([reading.read(trace) for trace in traces], workers=workers, **conditions.keywords())
+        tuning = run(
+            [reading.read(trace) for trace in traces],
+            five_qi_of=patterns_of(five_qi_of),
+            workers=workers,
+            **conditions.keywords(),
+        )
     if front:
         write_table(tuning.table(), front, force=force)
     if output and tuning.text:

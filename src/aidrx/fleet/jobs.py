@@ -6,13 +6,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from aidrx.fleet.candidates import NO_DRX, code_of_policy, coordinates_of, policy_of
+from aidrx.fleet.candidates import BASELINE, NO_DRX, code_of_policy, coordinates_of, policy_of
 from aidrx.jobs.conditions import unseen_chains
 from aidrx.policies.reference import Fixed
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import MAX_OFFSETS
+from aidrx.scoring.vetting import vetted
 from aidrx.tuning.advice import MARGINS, WORTHWHILE_SAVING, advise, shortfall
-from aidrx.tuning.judge import Judge, Margin
+from aidrx.tuning.judge import AdviceJudge, Margin
 from aidrx.tuning.search import space_of
 
 OWN = "own"
@@ -34,14 +35,14 @@ def _advised(evaluator: Evaluator) -> dict[str, Any]:
     advice = advice.unaligned or advice  # a setting that is aligned to one device cannot be shared
     if advice.outcome != "change" or not advice.attainable:
         return {"outcome": advice.outcome if advice.attainable else "unmet"}
-    judge, baseline = Judge(evaluator), evaluator.setup.baseline
+    judge, baseline = AdviceJudge(evaluator), evaluator.setup.baseline
     kept = [n for n, margin in enumerate(MARGINS) if _keeps(evaluator, advice.choice, margin)]
     return {
         "outcome": "change",
         "code": code_of_policy(advice.choice, evaluator.setup),
         "margin": max(kept, default=None),
         "baseline_power": judge.rate([baseline])[0].power,
-        "baseline_meets": judge.accepts(baseline),
+        "baseline_meets": judge.keeps_baseline(),
     }
 
 
@@ -49,10 +50,10 @@ def rate(evaluator: Evaluator, codes: Sequence[str], tuned: Any) -> dict[str, fl
     """The power of each candidate that serves the device, and None for the others.
 
     A shared setting must leave a device as much safety margin as its own best setting does. It must also save
-    power, unless the baseline misses the target.
+    power, unless the baseline cannot be kept.
     """
     margin = None if tuned["margin"] is None else MARGINS[tuned["margin"]]
-    judge, space = Judge(evaluator, margin=margin), space_of(evaluator.setup, for_advice=True)
+    judge, space = AdviceJudge(evaluator, margin=margin), space_of(evaluator.setup, for_advice=True)
     most = tuned["baseline_power"] * (1 - WORTHWHILE_SAVING) if tuned["baseline_meets"] else float("inf")
 
     def power_of(code: str) -> float | None:
@@ -71,11 +72,14 @@ def rate(evaluator: Evaluator, codes: Sequence[str], tuned: Any) -> dict[str, fl
 
 
 def score(evaluator: Evaluator, codes: Sequence[str], _tuned: Any) -> dict[str, Any]:
-    points, (limits,) = (
-        evaluator.points([policy_of(code, evaluator.setup) for code in codes]),
+    (limits,), points = (
         evaluator.limits,
+        evaluator.points([policy_of(code, evaluator.setup) for code in codes]),
     )
-    figures = "mean_power", "mean_delay_ms", "within_budget", "misses"
+    points = [
+        vetted(point, evaluator, advised=code != BASELINE) for code, point in zip(codes, points, strict=True)
+    ]
+    figures = "mean_power", "mean_delay_ms", "within_budget", "misses", "unsafe", "faults", "other_load"
     return {
         code: {"figures": {name: getattr(point, name) for name in figures}, "target": limits.to_dict()}
         for code, point in zip(codes, points, strict=True)
@@ -83,7 +87,9 @@ def score(evaluator: Evaluator, codes: Sequence[str], _tuned: Any) -> dict[str, 
 
 
 def _keeps(evaluator: Evaluator, choice: Fixed, margin: Margin) -> bool:
-    return _allows(margin, choice, evaluator) and Judge(evaluator, margin=margin).rate([choice])[0].meets
+    return (
+        _allows(margin, choice, evaluator) and AdviceJudge(evaluator, margin=margin).rate([choice])[0].meets
+    )
 
 
 def _allows(margin: Margin | None, policy: Fixed, evaluator: Evaluator) -> bool:

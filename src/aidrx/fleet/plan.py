@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,16 +21,18 @@ from aidrx.fleet.result import DeviceResult, Fleet, Profile
 from aidrx.fleet.saved import SavedWork
 from aidrx.fleet.selection import Gains, select
 from aidrx.jobs.conditions import Conditions, call_note, leaves_5qi_open, setup_for
+from aidrx.jobs.services import matches_capture
 from aidrx.radio.qos import DEFAULT_5QI
 from aidrx.readers import ReadOptions, Source
 from aidrx.scoring.calls import VIDEO_5QI, VOICE_5QI
 from aidrx.scoring.evaluator import worker_count
 from aidrx.scoring.score import Point
 from aidrx.scoring.setup import Setup
-from aidrx.tuning.space import Space
+from aidrx.summary.wording import listed
+from aidrx.tuning.search import space_of
 
 MAX_PROFILES = 16
-_NAMED_FAILURES = 3
+_NAMED_FAILURES, _NAMED_DEVICES = 3, 10
 
 
 def plan_fleet(
@@ -105,9 +106,15 @@ def _check_any(devices: Sequence[object], failures: Sequence[Omission]) -> None:
 
 def _setups(devices: Sequence[Device], classes: Mapping[str, Setup], conditions: Conditions) -> list[Setup]:
     """The first pattern that matches a device decides. With no 5QI at all, a call gets that of a call."""
-    matches = [[pattern for pattern in classes if _matches(device, pattern)] for device in devices]
+    matches = [
+        [pattern for pattern in classes if matches_capture(pattern, device.file, device.addresses)]
+        for device in devices
+    ]
     if unused := classes.keys() - {pattern for patterns in matches for pattern in patterns}:
-        raise InputError(f"--5qi-of: {min(unused)!r} matches no device's file, folder or address")
+        there = listed([" ".join([each.file, *each.addresses]) for each in devices], _NAMED_DEVICES)
+        raise InputError(
+            f"--5qi-of: {min(unused)!r} matches no device's file, folder or address. There are: {there}"
+        )
     by_call = dict.fromkeys((None, VOICE_5QI, VIDEO_5QI), setup_for(**conditions))
     for five_qi in (VOICE_5QI, VIDEO_5QI) if leaves_5qi_open(conditions) else ():
         by_call[five_qi] = replace(
@@ -117,12 +124,6 @@ def _setups(devices: Sequence[Device], classes: Mapping[str, Setup], conditions:
         classes[each[0]] if each else by_call[device.call_5qi]
         for device, each in zip(devices, matches, strict=True)
     ]
-
-
-def _matches(device: Device, pattern: str) -> bool:
-    part = pattern.removeprefix("./").strip("/")
-    in_path = f"/{part}/" in f"/{device.file}/" or fnmatchcase(f"/{device.file}/", f"*/{part}/*")
-    return in_path or any(fnmatchcase(address, pattern) for address in device.addresses)
 
 
 def _tunable(dispatcher: Dispatcher) -> list[Member]:
@@ -135,7 +136,7 @@ def _assign(dispatcher: Dispatcher, count: int) -> dict[Member, str]:
     if not (members := _tunable(dispatcher)):
         return {}
     widest = max((member.setup for member in members), key=lambda setup: setup.max_sleep_ms)
-    space = Space(cell=widest.cell, gnb=widest.gnb, max_sleep_ms=widest.max_sleep_ms, drains=True)
+    space = space_of(widest, for_advice=True)
     tried, chosen, leaders = list[str](), list[str](), list[str]()
     for number in range(ROUNDS):
         own = [member.tuned["code"] for member in members]
@@ -175,7 +176,8 @@ def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
         if tuned["outcome"] == "too-short":
             return None
         policy, figures = policy_of(code, member.setup), scores[code]["figures"]
-        return Point(name=policy.name, policy=policy, **figures | {"misses": tuple(figures["misses"])})
+        texts = {name: tuple(figures[name]) for name in ("misses", "faults")}
+        return Point(name=policy.name, policy=policy, **figures | texts)
 
     baseline = point(BASELINE)
     return DeviceResult(

@@ -25,7 +25,7 @@ _MARK = {"aidrx_fleet": 1}
 Status = Literal["served", "withdrawn", "unserved", "keep", "unmet", "too-short"]
 REASONS: dict[Status, str] = {
     "served": "its profile held on held-out traffic",
-    "withdrawn": "on held-out traffic its profile missed the target or saved nothing",
+    "withdrawn": "on held-out traffic its profile missed the target at one of the loads, or saved nothing",
     "unserved": "a setting of its own would help, but no profile does",
     "keep": "tuning saves it nothing that stays safely within the target",
     "unmet": "nothing that the gNB can run meets the target",
@@ -88,8 +88,8 @@ class DeviceResult:
             return self.tuning
         if not (self.assigned and self.planned and self.baseline):
             return "unserved"
-        better = self.planned.mean_power < self.baseline.mean_power or not self.baseline.meets_target
-        return "served" if self.planned.meets_target and better else "withdrawn"
+        better = self.planned.mean_power < self.baseline.mean_power or not self.baseline.sound
+        return "served" if self.planned.sound and better else "withdrawn"
 
     @property
     def profile(self) -> int | None:
@@ -230,13 +230,26 @@ class Fleet:
         """What to use, and what following that advice saves. Any profile that was withdrawn has a sentence."""
         totals, used = self.totals, [each.profile for each in self.devices if each.profile]
         left = self.failures and f"{counted(len(self.failures), 'input')} could not be used."
+        hazard = self.setup.hazard(self.setup.baseline)
+        on_baseline = [each for each in self.devices if not each.profile]
+        unsafe = [each.baseline.unsafe if each.baseline else hazard for each in on_baseline]
+        faults = [each.baseline.faults[0] for each in on_baseline if each.baseline and each.baseline.faults]
+        warnings = [
+            f"The baseline is left for {counted(len(reasons), 'device')}, but {words.format(reasons[0])}."
+            for words, reasons in (
+                ("it is unsafe on this gNB: {}", [*filter(None, unsafe)]),
+                ("on the first it {}", faults),
+            )
+            if reasons
+        ]
+        keep = "No advice" if warnings else "Keep your settings"
         if not totals.scored:
             return sentences(
-                "Keep your settings: every capture is too short to advise a change.", left or None
+                f"{keep}: every capture is too short to advise a change.", *warnings, left or None
             )
         limited = sum(bool(each.target and each.target["missed_with_no_drx"]) for each in self.devices)
         within = f"{totals.meets_target:,} of {totals.scored:,} are within the target"
-        advice = f"Keep your settings: no profile safely serves any device, and {within}."
+        advice = f"{keep}: no profile safely serves any device, and {within}."
         if used:
             advice = (
                 f"Use {counted(len(set(used)), 'profile')} for {len(used):,} of {counted(totals.devices, 'device')}: "
@@ -250,6 +263,7 @@ class Fleet:
             advice,
             f"The profile that was chosen for {counted(withdrawn, 'device')} did not hold on held-out traffic, so the "
             "baseline stays there." * bool(withdrawn),
+            *warnings,
             left or None,
         )
 
@@ -260,6 +274,8 @@ class Fleet:
             "for": setup.gnb.kind,
             "release": setup.gnb.release,
             "seed": setup.seed,
+            "load": setup.cell.load,
+            "checked_loads": setup.loads,
             "power_unit": setup.cell.power.unit,
             "verdict": self.verdict,
             "totals": self.totals.to_dict() | {"statuses": {status: statuses[status] for status in REASONS}},

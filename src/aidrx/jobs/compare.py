@@ -1,6 +1,6 @@
 """The main job: every policy on the same unseen traffic, and which to use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,8 @@ from aidrx.jobs.catalogue import BOUND, compared_names, listing_named
 from aidrx.jobs.comparison import RELEASE_AFTER_S, BoundEntry, Comparison
 from aidrx.jobs.conditions import Conditions, check_both_directions, setup_for, unseen_chains
 from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
+from aidrx.jobs.services import classified
+from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.custom import names_a_file
 from aidrx.policies.reference import Fixed
@@ -27,8 +29,10 @@ from aidrx.readers import Source, read_trace
 from aidrx.scoring.bound import lower_bound
 from aidrx.scoring.evaluator import worker_count
 from aidrx.scoring.score import Entry, Score
+from aidrx.scoring.services import misses_by_class
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import Limits
+from aidrx.scoring.target import Limits, Waits, class_figures
+from aidrx.scoring.vetting import vetted
 from aidrx.trace import Trace
 from aidrx.tuning.advice import shortfall
 from aidrx.tuning.front import front_of
@@ -44,6 +48,7 @@ def compare(
     *,
     policies: Sequence[str] | None = None,
     extra: Sequence[Policy] = (),
+    five_qi_of: Mapping[str, int] | None = None,
     predictor: PredictorLike = "lstm",
     model: ModelLike = None,
     workers: int | None = None,
@@ -52,10 +57,10 @@ def compare(
     """Score the named `policies`, and any `extra` ones of your own, on the second half of `trace`.
 
     Whatever learns or is tuned sees only the first half. By default it takes every policy of the catalogue. With
-    no trace it uses generated video traffic.
+    no trace it uses generated video traffic. `five_qi_of` gives the 5QI of the flows that match a pattern.
     """
     whole = generate(DEMO_TRAFFIC, seed=setup_for(**conditions).seed) if trace is None else read_trace(trace)
-    setup = setup_for(whole, **conditions)
+    (whole,), setup = classified([whole], five_qi_of, **conditions)
     check_both_directions(whole)
     if len(whole) < MIN_PACKETS:
         raise InputError(
@@ -80,26 +85,32 @@ def compare(
     if any(entry.name == "ai-drx" for entry in entries) and "ai-drx" in names:
         with suppress(InputError):  # the scored half has no gap to predict
             accuracy = score_predictor(fitter.gap_predictor, fitter.scored, trained_on=fitter.learnt)
-    return Comparison(
+    comparison = Comparison(
         trace=whole,
         setup=setup,
-        limits=scorer.limits,
+        limits=scorer.limits[0],
+        class_limits=scorer.limits if setup.classes else (),
         scored=tuple(entries),
         bound=_bound(fitter.scored, scorer.limits) if BOUND in names else None,
         accuracy=accuracy,
         front=front_of(fitter.on_scored, [fitter.hindsight]) if "hindsight" in names else (),
         later_releases={
-            release: scorer.entry(f"tuned-rel{release}", fitter.advice_for(release).policy)
+            release: scorer.entry(f"tuned-rel{release}", advice.policy, advised=advice.outcome == "change")
             for release in (_later_releases(setup) if tunes else ())
+            for advice in [fitter.advice_for(release)]
         },
         with_rrc_release=tuple(
-            scorer.entry(entry.name, replace(entry.policy, release_after_s=RELEASE_AFTER_S))
+            replace(
+                scorer.entry(entry.name, replace(entry.policy, release_after_s=RELEASE_AFTER_S)),
+                unsafe=entry.unsafe,
+            )
             for entry in (entries if silent_share(whole) > _SILENT_SHARE else ())
             if entry.name in ("baseline", "tuned") and isinstance(entry.policy, Cdrx)
         ),
         untuned=untuned,
         remarks=(*notes, *unseen_chains(setup, [whole])),
     )
+    return comparison.with_safe_twin()
 
 
 class _Scorer:
@@ -108,7 +119,16 @@ class _Scorer:
     def __init__(self, fitter: Fitter) -> None:
         self._run = partial(fitter.setup.score, trace=fitter.scored, workers=worker_count(fitter.workers))
         self._settings: dict[Fixed, Score] = {}
-        self.limits = fitter.setup.limits(fitter.scored, self._score(fitter.setup.reference))
+        self._fitter, setup = fitter, fitter.setup
+        self.limits = tuple(
+            setup.limits_of(
+                service.target,
+                _waits(self._score(AlwaysOn()))[n],
+                _waits(self._score(service.reference))[n].mean_delay_ms,
+            )
+            for n, service in enumerate(setup.services)
+        )
+        """For each class, or else for all of the traffic."""
 
     def _score(self, policy: Policy) -> Score:
         if not isinstance(policy, Fixed):
@@ -119,9 +139,20 @@ class _Scorer:
         run = replace(score.run, policy=replace(cast(Fixed, score.run.policy), name=policy.name))
         return replace(score, policy=policy, run=run)
 
-    def entry(self, name: str, policy: Policy, *, yardstick: bool = False) -> Entry:
-        score = self._score(policy)
-        return Entry.of(name, score, self.limits.misses_of(score), yardstick=yardstick)
+    def entry(self, name: str, policy: Policy, *, yardstick: bool = False, advised: bool = False) -> Entry:
+        score, setup = self._score(policy), self._fitter.setup
+        classes = tuple(
+            class_figures(limits.target, waits, limits.misses(policy, waits))
+            for limits, waits in zip(self.limits, _waits(score), strict=True)
+        )
+        misses, classes = (misses_by_class(classes), classes) if setup.classes else (classes[0].misses, ())
+        if yardstick:
+            return Entry.of(name, score, misses, classes=classes, yardstick=True, unsafe=setup.hazard(policy))
+        return vetted(Entry.of(name, score, misses, classes=classes), self._fitter.on_scored, advised=advised)
+
+
+def _waits(score: Score) -> list[Waits]:
+    return [Waits.of(figures) for figures in score.classes or [score.figures]]
 
 
 def _entries(
@@ -144,7 +175,8 @@ def _entries(
                 notes.append(f"{listing.name} is left out: {error}.")
             else:
                 name = unique(policy.name) if names_a_file(listing.name) else listing.name
-                entries.append(scorer.entry(name, policy, yardstick=listing.role == "yardstick"))
+                yardstick, advised = listing.role == "yardstick", fitter.advises(listing.name)
+                entries.append(scorer.entry(name, policy, yardstick=yardstick, advised=advised))
             report(1)
         for policy in extra:
             entries.append(scorer.entry(unique(policy.name), policy))
@@ -152,10 +184,15 @@ def _entries(
     return entries, notes
 
 
-def _bound(trace: Trace, limits: Limits) -> BoundEntry:
-    cap_ms = limits.target.sleep_cap_ms(0)  # an aligned setting may sleep that long
-    bound = lower_bound(trace, limits.cell, mean_delay_ms=limits.mean_delay_ms, max_sleep_ms=cap_ms)
-    return BoundEntry(mean_power=bound.mean_power, price=bound.price, meets_target=not limits.link_misses)
+def _bound(trace: Trace, limits: Sequence[Limits]) -> BoundEntry:
+    """With classes, it may spend on any packets the delay that they are allowed together."""
+    cap_ms = limits[0].target.sleep_cap_ms(0)  # an aligned setting may sleep that long
+    packets = [each.no_drx.packets[0] for each in limits]
+    weights = packets if len(limits) > 1 and any(packets) else None
+    delay_ms = float(np.average([each.mean_delay_ms for each in limits], weights=weights))
+    bound = lower_bound(trace, limits[0].cell, mean_delay_ms=delay_ms, max_sleep_ms=cap_ms)
+    attainable = not any(each.link_misses for each in limits)
+    return BoundEntry(mean_power=bound.mean_power, price=bound.price, meets_target=attainable)
 
 
 def silent_share(trace: Trace) -> float:

@@ -1,7 +1,7 @@
 """The outcome of `compare`: each policy's score, and the advice that follows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from aidrx._tables import flat_table
@@ -13,6 +13,7 @@ from aidrx.scoring.setup import Setup
 from aidrx.scoring.target import Limits
 from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
+from aidrx.summary.classes import classes_to_dict
 from aidrx.summary.summary import Summary
 from aidrx.summary.tables import BOUND_MEANS
 from aidrx.summary.wording import change, less_power, needs_in_words, reading_notes
@@ -55,6 +56,9 @@ class BoundEntry:
             "meets_target": self.meets_target,
             "misses": [],
             "yardstick": True,
+            "faults": [],
+            "other_load": None,
+            "classes": [],
         }
 
 
@@ -65,6 +69,8 @@ class Comparison(Displayed):
     trace: Trace
     setup: Setup
     limits: Limits
+    """With classes, those of the strictest."""
+    class_limits: tuple[Limits, ...] = ()
     scored: tuple[Entry, ...]
     bound: BoundEntry | None = None
     accuracy: PredictorScore | None = None
@@ -96,13 +102,28 @@ class Comparison(Displayed):
 
     def _best(self, writable: bool) -> Entry | None:
         gnb, cell = self.setup.gnb, self.setup.cell
-        fit = [entry for entry in self.scored if entry.meets_target and not entry.yardstick]
+        fit = [
+            entry
+            for entry in self.scored
+            if (entry.sound if writable else entry.meets_target) and not entry.yardstick
+        ]
         fit = [entry for entry in fit if (gnb.objection(entry.policy, cell) is None) == writable]
         return min(fit, key=lambda entry: entry.mean_power, default=None)
 
+    def with_safe_twin(self) -> "Comparison":
+        """If an unsafe setting has the best timers, it is entered again as NAME-safe, with the keys of its text."""
+        mended = replace(self, scored=tuple(replace(entry, unsafe=None) for entry in self.scored))
+        best, safe = mended.recommended, self.recommended
+        if not best or not self[best.name].unsafe or (safe and safe.mean_power <= best.mean_power):
+            return self
+        name, taken = f"{best.name}-safe", {entry.name for entry in self.scored}
+        while name in taken:
+            name += "-2"
+        return replace(self, scored=(*self.scored, replace(best, name=name)))
+
     @property
     def recommended(self) -> Entry | None:
-        """The least power that meets the target and that can be written for the gNB. `baseline` is "keep it"."""
+        """The least power that is sound advice and can be written for the gNB. `baseline` is "keep it"."""
         best, baseline = self._best(writable=True), self["baseline"]
         keepable = not verdicts.baseline_fault(baseline, self.setup)
         return baseline if best and keepable and self.saving(best) < WORTHWHILE_SAVING else best
@@ -152,11 +173,16 @@ class Comparison(Displayed):
     def verdict(self) -> str:
         """What to use, and what it saves."""
         best, baseline = self.recommended, self["baseline"]
-        if link := verdicts.link_misses([self.limits]):
+        if link := verdicts.link_misses(self.class_limits or [self.limits]):
             return link
         if best is None:
             fault = verdicts.baseline_fault(baseline, self.setup)
-            return verdicts.sentences("No setting in this comparison meets the target.", fault, self._search)
+            met = any(
+                each.meets_target and (each.faults or each.unsafe) and not each.yardstick
+                for each in self.scored
+            )
+            opening = f"No setting in this comparison {'can be advised' if met else 'meets the target'}."
+            return verdicts.sentences(opening, fault, self._search)
         if best is not baseline:
             advice = verdicts.use(f"{best.name} ({best.policy.describe()})", best, baseline, self.setup)
             return verdicts.sentences(advice, self._search if best.name == "always-on" else None)
@@ -176,7 +202,11 @@ class Comparison(Displayed):
         tuned = self["tuned"]
         if tuned.policy.settings() == self.setup.baseline.settings():
             return "A search on the first half found nothing that safely does better."
-        fault = f"missed the target, with {'; '.join(tuned.misses)}" if tuned.misses else "saved too little"
+        fault = (
+            f"missed the target, with {'; '.join(tuned.misses)}"
+            if tuned.misses
+            else " and ".join(tuned.faults) or "saved too little"
+        )
         return f"On the second half, the setting that a search found on the first {fault}."
 
     @property
@@ -191,6 +221,7 @@ class Comparison(Displayed):
         best, scored, accuracy = self.recommended, self.trace.halves()[1], self.accuracy
         remarks = (
             accuracy and f"The predictor of ai-drx: {accuracy}",
+            verdicts.loads_checked(self.setup, best or self["baseline"]),
             *self.remarks,
             *self.release_lines,
             self.rrc_release_line,
@@ -203,6 +234,7 @@ class Comparison(Displayed):
             scope=f"policies learn on the first half, and are scored on the second ({len(scored):,} packets)",
             setup=self.setup,
             limits=self.limits,
+            class_limits=self.class_limits,
             verdict=self.verdict,
             remarks=[remark for remark in remarks if remark],
             points=self.scored,
@@ -232,7 +264,10 @@ class Comparison(Displayed):
                 "end_s": scored.end_ns / 1e9,
                 "packets": len(scored),
             },
+            "load": self.setup.cell.load,
+            "checked_loads": self.setup.loads,
             "target": self.limits.to_dict(),
+            "classes": classes_to_dict(self.setup, self.class_limits, self["baseline"], recommended),
             "recommended": recommended and recommended.name,
             "best_research": research and research.name,
             "verdict": self.verdict,

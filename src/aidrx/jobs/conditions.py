@@ -17,7 +17,8 @@ from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import DEFAULT_5QI, Target
 from aidrx.scoring.calls import VOICE_5QI, call_5qi
-from aidrx.scoring.setup import Setup
+from aidrx.scoring.floors import Floors
+from aidrx.scoring.setup import BUSY_LOAD, Setup
 from aidrx.trace import Trace
 
 
@@ -35,6 +36,14 @@ class Conditions(TypedDict, total=False):
     """What advice must run on. By default the one that `cell` or `baseline` belongs to, or else `nr`."""
     release: int | None
     """The latest 3GPP release whose DRX features it has. By default 15."""
+    load: float | None
+    """The share of the cell that other UEs use. Advice holds there and in an empty cell.
+
+    With none given here or in the cell, the figures are for an empty cell, and advice also holds at 70% load.
+    """
+    min_on_duration_ms: float | None
+    min_inactivity_ms: float | None
+    """No setting with a shorter timer is advised."""
     seed: int
 
 
@@ -51,6 +60,7 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
     seed = conditions.get("seed", 0)
     check_range("seed", seed, 0, 2**53, whole=True)
     gnb, cell = _gnb_and_cell(conditions)
+    cell, other_load = _loaded(cell, conditions.get("load"))
     baseline = conditions.get("baseline")
     if baseline is None or not listed(baseline):
         baseline = reference_drx(target.radio_budget_ms)
@@ -66,7 +76,20 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
         gnb=gnb,
         seed=int(seed),
         notes=notes + _caveats(conditions),
+        other_load=other_load,
+        floors=Floors(
+            on_duration_ms=conditions.get("min_on_duration_ms") or 0,
+            inactivity_ms=conditions.get("min_inactivity_ms") or 0,
+        ),
     )
+
+
+def _loaded(cell: Cell, load: float | None) -> tuple[Cell, float | None]:
+    """The cell at the load that is named, and the other load at which advice must hold."""
+    cell = cell if load is None else replace(cell, load=load)
+    if cell.load:
+        return cell, 0
+    return cell, BUSY_LOAD if load is None and cell.name != "ideal" else None
 
 
 def leaves_5qi_open(conditions: Conditions) -> bool:
@@ -126,7 +149,7 @@ def _likely_gnb(cell: Cell | None, owner: Gnb | None, release: int) -> type[Gnb]
 def unseen_chains(setup: Setup, traces: Sequence[Trace]) -> list[str]:
     """A note for request-response traffic in which no chain of requests can be seen."""
     if (
-        setup.target.interactive
+        any(each.target.interactive for each in setup.services)
         or setup.target.mean_delay_ms
         or max(each.held_share for each in traces) < 0.5
     ):

@@ -93,6 +93,10 @@ class Fitter:
         """What `tune` makes of the traffic to learn from."""
         return advise(self.on_learnt)
 
+    def advises(self, name: str) -> bool:
+        """Whether the policy of that name is advice to change, and so runs with all the keys of its text."""
+        return name == "tuned" and self.advice.outcome == "change"
+
     @cached_property
     def hindsight(self) -> Fixed:
         return best_in_hindsight(self.on_scored, [self.advice.policy])

@@ -6,8 +6,9 @@ from typing import Any, Unpack
 from aidrx.engine.contract import Policy
 from aidrx.errors import InputError
 from aidrx.jobs.catalogue import listing_named
-from aidrx.jobs.conditions import Conditions, setup_for
+from aidrx.jobs.conditions import Conditions
 from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
+from aidrx.jobs.services import classified
 from aidrx.jobs.simulation import Simulation
 from aidrx.policies.cdrx import Cdrx
 from aidrx.readers import Source, read_trace
@@ -19,6 +20,7 @@ def simulate(
     trace: Source,
     *,
     settings: Mapping[str, Any] | None = None,
+    five_qi_of: Mapping[str, int] | None = None,
     predictor: PredictorLike = "lstm",
     model: ModelLike = None,
     timeline: bool = False,
@@ -28,7 +30,8 @@ def simulate(
 
     A policy may be given by name, with its `settings`. One that must then learn does so on the first half of
     the trace, and runs on the second. A named setting of standard DRX runs at a typical offset, unless it is given
-    one. With `timeline`, the result keeps every change of state and decision.
+    one. With `timeline`, the result keeps every change of state and decision. `five_qi_of` gives the 5QI of
+    the flows that match a pattern.
 
     >>> from aidrx import Cdrx, Trace
     >>> silence = Trace.from_arrays(time_s=[], duration_s=16)
@@ -36,14 +39,15 @@ def simulate(
     >>> simulate(policy, silence, cell="ideal").mean_power
     8.7625
     """
-    scored, offsets = read_trace(trace), None
-    setup = setup_for(scored, **conditions)
+    (scored,), setup = classified([read_trace(trace)], five_qi_of, **conditions)
+    offsets, advised = None, False
     if isinstance(policy, str):
         listing, fitter = listing_named(policy), Fitter(setup=setup)
         if listing.learns:
             fitter = Fitter.on_first_half(scored, setup, predictor=predictor, model=model)
             scored = fitter.scored
         policy = listing.made(fitter, settings or {})
+        advised = fitter.advises(listing.name)
         if (
             isinstance(policy, Cdrx)
             and not policy.start_offset_ms
@@ -58,4 +62,5 @@ def simulate(
             f"cannot run {policy.describe()}: {refusal}. Change the setting, --for or --release, or leave out "
             "both flags"
         )
-    return Simulation.of(setup.run(policy, scored, timeline=timeline), setup, offsets=offsets)
+    unsafe = None if advised else setup.hazard(policy)
+    return Simulation.of(setup.run(policy, scored, timeline=timeline), setup, offsets=offsets, unsafe=unsafe)

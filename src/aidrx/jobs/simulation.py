@@ -1,15 +1,18 @@
 """The outcome of `simulate`: a run, and what is said of it."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 from aidrx._text import percent
 from aidrx.engine.contract import Policy
+from aidrx.engine.figures import Figures
 from aidrx.engine.result import Result
 from aidrx.jobs.displayed import Displayed
 from aidrx.scoring.score import Entry, Score
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.target import Waits, class_figures
 from aidrx.scoring.typical_offset import OffsetRange
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
@@ -21,10 +24,24 @@ class Simulation(Result, Displayed):
     setup: Setup
     offsets: OffsetRange | None = None
     """If the job chose the offset, which one, and how the figures vary over the others."""
+    unsafe: str | None = None
+    """Why the setting is unsafe on the gNB, with the user's other keys as they stand."""
 
     @classmethod
     def of(cls, run: Result, setup: Setup, **more: Any) -> Self:
         return cls(**{each.name: getattr(run, each.name) for each in fields(Result)}, setup=setup, **more)
+
+    @cached_property
+    def _score(self) -> Score:
+        run = Result(**{each.name: getattr(self, each.name) for each in fields(Result)})
+        return Score.of(self.policy, [run], self.setup.classes)
+
+    @property
+    def classes(self) -> dict[int | None, Figures]:
+        """By 5QI, the figures with the delays of that class alone, if there are classes."""
+        return dict(
+            zip((each.target.five_qi for each in self.setup.classes), self._score.classes, strict=True)
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -46,11 +63,23 @@ class Simulation(Result, Displayed):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "five_qi": self.setup.target.five_qi,
-            "offset_range": self.offsets and self.offsets.to_dict(),
-            "notes": self.notes,
-        }
+        classes = [
+            {"five_qi": service.target.five_qi, "members": list(service.members)}
+            | {key: value for key, value in asdict(figures).items() if "delay" in key or "budget" in key}
+            for service, figures in zip(self.setup.classes, self._score.classes, strict=True)
+        ]
+        return (
+            super().to_dict()
+            | asdict(self._score.figures)
+            | {
+                "load": self.cell.load,
+                "unsafe": self.unsafe,
+                "classes": classes,
+                "five_qi": self.setup.target.five_qi,
+                "offset_range": self.offsets and self.offsets.to_dict(),
+                "notes": self.notes,
+            }
+        )
 
     @property
     def verdict(self) -> str:
@@ -61,15 +90,25 @@ class Simulation(Result, Displayed):
             if self.dl_delay_ms.packets
             else ""
         )
+        within = f"{percent(self.within_budget)} of packets are within {self.budget_ms:g} ms"
+        by_class = ", and ".join(
+            f"{percent(each.within_budget)} of the packets of 5QI {five_qi} are within {each.budget_ms:g} ms"
+            for five_qi, each in self.classes.items()
+        )
+        unsafe = f" It is unsafe on this gNB: {self.unsafe}." if self.unsafe else ""
         return (
             f"Under {policy.name} ({policy.describe()}), mean power is {self.mean_power:,.2f} in "
             f"{power_unit(self.cell)}{energy}. The modem sleeps {percent(self.sleep_fraction)} of the time, and "
-            f"{percent(self.within_budget)} of packets are within {self.budget_ms:g} ms.{delay}"
+            f"{by_class or within}.{delay}{unsafe}"
         )
 
     @property
     def summary(self) -> Summary:
         name, start_s = self.policy.name, self.trace.start_ns / 1e9
+        classes = tuple(
+            class_figures(service.target, Waits.of(figures), ())
+            for service, figures in zip(self.setup.classes, self._score.classes, strict=True)
+        )
         return Summary(
             job="simulate",
             traces=(self.trace,),
@@ -78,7 +117,7 @@ class Simulation(Result, Displayed):
             setup=self.setup,
             verdict=self.verdict,
             remarks=[*self._offset_note, f"It needs {needs_in_words(self.policy)}."],
-            points=(Entry.of(name, Score.of(self.policy, [self])),),
+            points=(Entry.of(name, self._score, classes=classes, unsafe=self.unsafe),),
             focus=name,
             against=name,
             settings=settings_of(self.policy),

@@ -1,26 +1,35 @@
 """The best legal DRX setting for some captures, and the text to paste into the gNB."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack, cast
 
 from aidrx import progress
 from aidrx.errors import InputError
-from aidrx.jobs.conditions import Conditions, check_both_directions, files_of, setup_for, unseen_chains
+from aidrx.jobs.conditions import Conditions, check_both_directions, files_of, unseen_chains
+from aidrx.jobs.services import classified
 from aidrx.jobs.tuning import Tuning
+from aidrx.policies.reference import Fixed
 from aidrx.readers import Source, read_trace
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import is_aligned
+from aidrx.scoring.score import Point
+from aidrx.scoring.vetting import vetted
 from aidrx.tuning.advice import Advice, advise, shortfall
 from aidrx.tuning.front import front_of
 
 
 def tune(
-    traces: Source | Sequence[Source], *, workers: int | None = None, **conditions: Unpack[Conditions]
+    traces: Source | Sequence[Source],
+    *,
+    five_qi_of: Mapping[str, int] | None = None,
+    workers: int | None = None,
+    **conditions: Unpack[Conditions],
 ) -> Tuning:
     """The setting of least power that meets the target on each of `traces`, with a margin.
 
     It advises a change only if tuning saved power on traffic that was held out. By default it uses every core.
+    `five_qi_of` gives the 5QI of the captures and flows that match a pattern. Each class must meet its own target.
 
     >>> from aidrx import generate
     >>> tune(generate("voip", duration_s=60), five_qi=1, gnb="srsran", baseline="none").outcome
@@ -32,29 +41,34 @@ def tune(
     read = tuple(read_trace(source) for source in sources)
     for trace in read:
         check_both_directions(trace)
-    setup = setup_for(*read, **conditions).suited_to(*read)
+    read, setup = classified(read, five_qi_of, **conditions)
+    setup = setup.suited_to(*read)
     evaluator = Evaluator(read, setup, workers=workers)
     advice = advise(evaluator)
-    best, baseline = advice.evaluator.points([advice.choice, setup.baseline])
+    best = _point(advice, advice.choice)
     with progress.task("Tracing the front"):
         front = front_of(advice.evaluator, [advice.choice])
-    other = advice.unaligned
     return Tuning(
         traces=read,
         setup=setup,
         limits=advice.evaluator.limits,
+        streams=advice.evaluator.streams,
         outcome=advice.outcome if advice.attainable else "unmet",
-        baseline=baseline,
+        baseline=vetted(advice.evaluator.points([setup.baseline])[0], advice.evaluator),
         best=replace(best, policy=replace(advice.choice, name="tuned"))
         if advice.outcome == "change"
         else best,
         held_out=advice.held_out if advice.attainable else None,
         front=front,
-        unaligned=other.evaluator.points([other.policy])[0] if other else None,
+        unaligned=_point(other, other.policy) if (other := advice.unaligned) else None,
         shortfall=shortfall(evaluator),
         remarks=(*_notes(advice), *unseen_chains(setup, read)),
         inputs=(*files_of(conditions), *(trace.origin.path for trace in read if trace.origin.path)),
     )
+
+
+def _point(advice: Advice, policy: Fixed) -> Point:
+    return vetted(advice.evaluator.points([policy])[0], advice.evaluator, advised=advice.outcome == "change")
 
 
 def _notes(advice: Advice) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The outcome of `tune`: what to run, what it saves, and the text to paste."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +9,14 @@ from aidrx._tables import flat_table
 from aidrx.errors import InputError
 from aidrx.gnb.known import check_settings_name
 from aidrx.jobs.displayed import Displayed
+from aidrx.scoring.evaluator import Stream
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import Limits
+from aidrx.scoring.target import Limits, tightest
 from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
+from aidrx.summary.classes import classes_to_dict
 from aidrx.summary.summary import Summary
 from aidrx.summary.wording import reading_notes
 from aidrx.trace import Trace
@@ -30,7 +33,9 @@ class Tuning(Displayed):
     traces: tuple[Trace, ...]
     setup: Setup
     limits: tuple[Limits, ...]
-    """One for each trace: each must meet the target by itself."""
+    """One for each of `streams`."""
+    streams: Sequence[Stream]
+    """Each class of each trace, which must meet its target by itself."""
     outcome: Outcome
     """To "change" the settings or "keep" them; or the traffic is "too-short"; or the target is "unmet"."""
     baseline: Point
@@ -57,7 +62,15 @@ class Tuning(Displayed):
 
     @property
     def tightest(self) -> Limits:
-        return min(self.limits, key=_tightness)
+        return tightest(self.limits)
+
+    @property
+    def class_limits(self) -> tuple[Limits, ...]:
+        """For each class, if there are classes, the tightest over the traces."""
+        return tuple(
+            tightest(limits for limits in self.limits if limits.target.five_qi == each.target.five_qi)
+            for each in self.setup.classes
+        )
 
     @property
     def recommended(self) -> Point | None:
@@ -105,20 +118,22 @@ class Tuning(Displayed):
                 verdicts.baseline_fault(baseline, self.setup),
             )
         if self.outcome == "change":
-            return f"{verdicts.use(best.policy.describe(), best, baseline, self.setup)} {verdicts.held_out_check(held)}"
+            advice = verdicts.use(best.policy.describe(), best, baseline, self.setup)
+            mends = verdicts.same_timers(best, baseline)
+            return verdicts.sentences(advice, None if mends else verdicts.held_out_check(held, self.setup))
         keep = f"Keep your settings ({baseline.policy.describe()}): they meet the target{verdicts.delay_of(baseline)}."
         if saving(best.mean_power, baseline.mean_power) <= WORTHWHILE_SAVING:
             return f"{keep} A search found nothing that safely does better."
         found = f"A search found {best.policy.describe()}, but its saving is not proven."
-        return f"{keep} {found} {verdicts.held_out_check(held)}"
+        return f"{keep} {found} {verdicts.held_out_check(held, self.setup)}"
 
     @property
     def summary(self) -> Summary:
         changes = self.outcome == "change"
         name = "tuned" if changes else "nearest" if self.outcome == "unmet" else "unproven"
         points = {"baseline": self.baseline, "unaligned": self.unaligned}
-        points[name] = None if self.best.policy.settings() == self.setup.baseline.settings() else self.best
-        by_limit = sorted(zip(self.limits, self.traces, strict=True), key=lambda each: _tightness(each[0]))
+        points[name] = self.best if changes or not verdicts.same_timers(self.best, self.baseline) else None
+        by_limit = sorted(zip(self.limits, self.streams, strict=True), key=lambda each: each[0].tightness)
         front = (
             "The front has the least power for each delay on this very traffic. Advice keeps a margin from it, so "
             "that it holds on other traffic."
@@ -126,12 +141,13 @@ class Tuning(Displayed):
         return Summary(
             job="tune",
             traces=self.traces,
-            scored=tuple(trace for _, trace in by_limit),
+            scored=tuple(self.traces[n] for n in dict.fromkeys(stream.capture for _, stream in by_limit)),
             scope="figures are from the traffic tuned on",
             setup=self.setup,
             limits=self.tightest,
+            class_limits=self.class_limits,
             verdict=self.verdict,
-            remarks=[front, *self.remarks],
+            remarks=[front, verdicts.loads_checked(self.setup, self.recommended or self.best), *self.remarks],
             points=tuple(replace(point, name=name) for name, point in points.items() if point),
             focus=name if changes else "baseline",
             against="baseline",
@@ -155,7 +171,10 @@ class Tuning(Displayed):
             "release": setup.gnb.release,
             "seed": setup.seed,
             "power_unit": setup.cell.power.unit,
+            "load": setup.cell.load,
+            "checked_loads": setup.loads,
             "target": self.tightest.to_dict(),
+            "classes": classes_to_dict(setup, self.class_limits, self.baseline, recommended),
             "outcome": self.outcome,
             "verdict": self.verdict,
             "recommended": figures(recommended),
@@ -172,7 +191,3 @@ class Tuning(Displayed):
     def table(self) -> "pl.DataFrame":
         """One row for each setting of the front."""
         return flat_table(point.to_dict() for point in self.front)
-
-
-def _tightness(limits: Limits) -> tuple[bool, float]:
-    return not limits.link_misses, limits.mean_delay_ms

@@ -19,6 +19,8 @@ class QosClass(NamedTuple):
     """The share of it that the core network takes."""
     error_rate: float
     use: str
+    priority: int
+    """The default priority level. The lowest is served first."""
 
     @property
     def radio_budget_ms(self) -> int:
@@ -28,38 +30,38 @@ class QosClass(NamedTuple):
 # TS 23.501 Table 5.7.4-1. QCI 1 to 9 (TS 23.203 Table 6.1.7) equal 5QI 1 to 9.
 # The core shares of 84 to 90 are assumptions, not checked against the table's notes.
 QOS_CLASSES = {
-    1: QosClass(100, 20, 1e-2, "voice calls"),
-    2: QosClass(150, 20, 1e-3, "video calls"),
-    3: QosClass(50, 20, 1e-3, "real-time games, V2X"),
-    4: QosClass(300, 20, 1e-6, "buffered video"),
-    5: QosClass(100, 20, 1e-6, "IMS signalling"),
-    6: QosClass(300, 20, 1e-6, "buffered video, web, TCP"),
-    7: QosClass(100, 20, 1e-3, "voice, live video, games"),
-    8: QosClass(300, 20, 1e-6, "buffered video, web, TCP"),
-    9: QosClass(300, 20, 1e-6, "buffered video, web, TCP"),
-    10: QosClass(1100, 20, 1e-6, "satellite access"),
-    65: QosClass(75, 10, 1e-2, "mission-critical push-to-talk"),
-    66: QosClass(100, 20, 1e-2, "push-to-talk"),
-    67: QosClass(100, 20, 1e-3, "mission-critical video"),
-    69: QosClass(60, 10, 1e-6, "mission-critical signalling"),
-    70: QosClass(200, 10, 1e-6, "mission-critical data"),
-    71: QosClass(150, 20, 1e-6, "live uplink streaming"),
-    72: QosClass(300, 20, 1e-4, "live uplink streaming"),
-    73: QosClass(300, 20, 1e-8, "live uplink streaming"),
-    74: QosClass(500, 0, 1e-8, "live uplink streaming"),
-    75: QosClass(50, 20, 1e-2, "V2X"),
-    76: QosClass(500, 20, 1e-4, "live uplink streaming"),
-    79: QosClass(50, 20, 1e-2, "V2X"),
-    80: QosClass(10, 2, 1e-6, "low-latency broadband, AR"),
-    82: QosClass(10, 1, 1e-4, "discrete automation"),
-    83: QosClass(10, 1, 1e-4, "discrete automation"),
-    84: QosClass(30, 5, 1e-5, "intelligent transport"),
-    85: QosClass(5, 2, 1e-5, "power distribution"),
-    86: QosClass(5, 2, 1e-4, "V2X"),
-    87: QosClass(5, 1, 1e-3, "XR motion tracking"),
-    88: QosClass(10, 1, 1e-3, "XR motion tracking"),
-    89: QosClass(15, 1, 1e-4, "XR rendering"),
-    90: QosClass(20, 1, 1e-4, "XR rendering"),
+    1: QosClass(100, 20, 1e-2, "voice calls", 20),
+    2: QosClass(150, 20, 1e-3, "video calls", 40),
+    3: QosClass(50, 20, 1e-3, "real-time games, V2X", 30),
+    4: QosClass(300, 20, 1e-6, "buffered video", 50),
+    5: QosClass(100, 20, 1e-6, "IMS signalling", 10),
+    6: QosClass(300, 20, 1e-6, "buffered video, web, TCP", 60),
+    7: QosClass(100, 20, 1e-3, "voice, live video, games", 70),
+    8: QosClass(300, 20, 1e-6, "buffered video, web, TCP", 80),
+    9: QosClass(300, 20, 1e-6, "buffered video, web, TCP", 90),
+    10: QosClass(1100, 20, 1e-6, "satellite access", 90),
+    65: QosClass(75, 10, 1e-2, "mission-critical push-to-talk", 7),
+    66: QosClass(100, 20, 1e-2, "push-to-talk", 20),
+    67: QosClass(100, 20, 1e-3, "mission-critical video", 15),
+    69: QosClass(60, 10, 1e-6, "mission-critical signalling", 5),
+    70: QosClass(200, 10, 1e-6, "mission-critical data", 55),
+    71: QosClass(150, 20, 1e-6, "live uplink streaming", 56),
+    72: QosClass(300, 20, 1e-4, "live uplink streaming", 56),
+    73: QosClass(300, 20, 1e-8, "live uplink streaming", 56),
+    74: QosClass(500, 0, 1e-8, "live uplink streaming", 56),
+    75: QosClass(50, 20, 1e-2, "V2X", 25),
+    76: QosClass(500, 20, 1e-4, "live uplink streaming", 56),
+    79: QosClass(50, 20, 1e-2, "V2X", 65),
+    80: QosClass(10, 2, 1e-6, "low-latency broadband, AR", 68),
+    82: QosClass(10, 1, 1e-4, "discrete automation", 19),
+    83: QosClass(10, 1, 1e-4, "discrete automation", 22),
+    84: QosClass(30, 5, 1e-5, "intelligent transport", 24),
+    85: QosClass(5, 2, 1e-5, "power distribution", 21),
+    86: QosClass(5, 2, 1e-4, "V2X", 18),
+    87: QosClass(5, 1, 1e-3, "XR motion tracking", 25),
+    88: QosClass(10, 1, 1e-3, "XR motion tracking", 25),
+    89: QosClass(15, 1, 1e-4, "XR rendering", 25),
+    90: QosClass(20, 1, 1e-4, "XR rendering", 25),
 }
 QCIS = tuple(range(1, 10))
 DELAY_CRITICAL = range(82, 91)

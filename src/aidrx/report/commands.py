@@ -1,6 +1,7 @@
 """The command that would repeat a run that was made from Python."""
 
 import shlex
+from dataclasses import replace
 
 from aidrx.gnb.cell_file import load_cell
 from aidrx.policies.cdrx import Cdrx
@@ -34,8 +35,20 @@ def equivalent_command(summary: Summary) -> Code:
             if value is not None and value is not False and name != "aligned":
                 flag = f"--{_RENAMED.get(name, name).replace('_', '-')}"
                 words += [flag] if value is True else [flag, str(value)]
-    for name, flag in _TARGET_FLAGS.items():
-        if (value := getattr(setup.target, name)) is not None and flag not in words:
+    for each in setup.classes:
+        words += [
+            "--5qi-of",
+            f"{each.members[0] if len(each.members) == 1 else 'PATTERN'}={each.target.five_qi}",
+        ]
+    values = {flag: getattr(setup.target, name) for name, flag in _TARGET_FLAGS.items()} | {
+        "--load": None
+        if setup.other_load or (not setup.cell.load and setup.cell.name == "ideal")
+        else setup.cell.load,
+        "--min-on-duration-ms": setup.floors.on_duration_ms or None,
+        "--min-inactivity-ms": setup.floors.inactivity_ms or None,
+    }
+    for flag, value in values.items():
+        if value is not None and flag not in words:
             words += [flag, f"{value:.12g}"]
     words += ["--interactive"] * bool(setup.target.interactive)
     words += _cell_flags(setup) + ([] if summary.job == "simulate" else _gnb_flags(setup))
@@ -46,7 +59,7 @@ def equivalent_command(summary: Summary) -> Code:
 
 
 def _cell_flags(setup: Setup) -> list[str]:
-    cell, preset = setup.cell, PRESETS.get(setup.cell.name)
+    cell, preset = replace(setup.cell, load=0), PRESETS.get(setup.cell.name)
     if preset and preset.beams and cell.beams and cell == load_cell(preset, speed_kmh=cell.beams.speed_kmh):
         return ["--cell", cell.name, "--speed-kmh", f"{cell.beams.speed_kmh:g}"]
     return [] if cell == setup.gnb.default_cell else ["--cell", cell.name if cell == preset else "CELL_FILE"]

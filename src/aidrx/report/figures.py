@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import altair as alt
@@ -49,6 +49,7 @@ _KINDS = {
     "This run": GREEN,
     "Meets the target": BLUE,
     "Misses the target": RED,
+    "Fails a check": ORANGE,
     "Yardstick": INK,
     "For comparison": GREY,
     _FRONT: PALE,
@@ -69,9 +70,9 @@ def _kind(summary: Summary, entry: Entry) -> str:
         return "This run" if entry.name == summary.focus else "For comparison"
     if entry.name == summary.focus and summary.advised:
         return "Recommended"
-    return (
-        "Yardstick" if entry.yardstick else "Meets the target" if entry.meets_target else "Misses the target"
-    )
+    if entry.yardstick:
+        return "Yardstick"
+    return "Misses the target" if entry.misses else "Meets the target" if entry.sound else "Fails a check"
 
 
 def _range(values: list[float], room: float) -> tuple[float, float]:
@@ -90,7 +91,10 @@ def power_delay(summary: Summary) -> Figure | None:
     runs = summary.entries
     policies = _policy_rows(summary, runs)
     bounds = [] if summary.bound_power is None else [summary.bound_power]
-    delays_ms = [*policies["delay_ms"], *([summary.limits.mean_delay_ms] if summary.limits else [])]
+    limits = (
+        None if summary.class_limits else summary.limits
+    )  # no one limit is for the mean of several classes
+    delays_ms = [*policies["delay_ms"], *([limits.mean_delay_ms] if limits else [])]
     front = [point for point in summary.front if point.mean_delay_ms <= _FRONT_REACH * max(delays_ms)]
     x_span = _range([*delays_ms, *(point.mean_delay_ms for point in front)], 0.08)
     powers = [*(point.mean_power for point in (*runs, *front)), *bounds]
@@ -101,7 +105,7 @@ def power_delay(summary: Summary) -> Figure | None:
     legend = {kind: colour for kind, colour in _KINDS.items() if kind in kinds}
     channels = x, y, coloured("kind", legend)
 
-    layers = _limits(summary.limits.mean_delay_ms, bounds, x_span, x, y) if summary.limits else []
+    layers = _limits(limits.mean_delay_ms, bounds, x_span, x, y) if limits else []
     if front:
         rows = pl.DataFrame(
             {
@@ -125,7 +129,7 @@ def power_delay(summary: Summary) -> Figure | None:
     layers += _labelled(policies.hstack(places).reverse(), *channels)  # so that the answer is drawn on top
 
     caption = "Lower and further left is better. Both axes are logarithmic."
-    if summary.limits:
+    if limits:
         caption += " A policy left of the line can still miss the target by its slowest packets or its longest sleep."
     panel = alt.layer(*layers).properties(width=WIDTH, height=_HEIGHT)
     return Figure(
@@ -198,12 +202,13 @@ def delays(summary: Summary) -> Figure | None:
     runs = summary.entries
     others = cycle((BLUE, ORANGE, PINK, SKY, RED, INK, GREY, "#7a4fb5", "#8c6d31"))
     legend = {name: next(others) if n else GREEN for n, name in enumerate(_names(runs))}
-    budget_ms, allowed = summary.setup.target.radio_budget_ms, 1 - summary.setup.target.required_share
-    panels = []
-    for title, direction in (("Downlink", "dl"), ("Uplink", "ul")):
+    panels, services = [], summary.setup.services
+    for service, (title, direction) in product(services, (("Downlink", "dl"), ("Uplink", "ul"))):
+        budget_ms, allowed = service.target.radio_budget_ms, 1 - service.target.required_share
+        title += f" of 5QI {service.target.five_qi}" * bool(summary.setup.classes)
         parts = []
         for name, entry in reversed(list(zip(legend, runs, strict=True))):
-            if len(delay_ns := getattr(entry.score.run, direction).delay_ns):
+            if len(delay_ns := getattr(service.part_of(entry.score.run), direction).delay_ns):
                 delay_ms, share = _later_than(delay_ns)
                 width = 3.0 if entry.name == summary.focus else 1.5
                 parts.append(
@@ -242,7 +247,9 @@ def delays(summary: Summary) -> Figure | None:
             limit.mark_text(text=f"Budget {budget_ms:g} ms", y=-8, align="right", color=RED).encode(x),
         ]
         panels.append(alt.layer(*marks, curves).properties(title=title, width=_HALF_WIDTH, height=240))
-    caption = f"A curve that enters the shaded corner has over {allowed * 100:.4g}% of its packets beyond the budget."
+    shares = {f"over {(1 - each.target.required_share) * 100:.4g}%" for each in services}
+    late = shares.pop() if len(shares) == 1 else "too many"
+    caption = f"A curve that enters the shaded corner has {late} of its packets beyond the budget."
     if any(entry.score.offsets > 1 for entry in runs):
         caption += " A fixed setting is shown at its worst offset."
     if not panels:

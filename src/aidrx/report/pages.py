@@ -11,7 +11,7 @@ from aidrx.report.commands import equivalent_command
 from aidrx.report.page import Block, Page, Points, Section
 from aidrx.summary.blocks import Code, Table, TableCell
 from aidrx.summary.summary import Summary
-from aidrx.summary.tables import key_figures, policy_table
+from aidrx.summary.tables import class_table, key_figures, policy_table
 from aidrx.summary.wording import printable, reading_notes, short_unit, target_sentence
 
 _TITLES = {"simulate": "One DRX policy", "compare": "DRX policies compared", "tune": "DRX settings tuned"}
@@ -92,6 +92,10 @@ def _assumptions(summary: Summary) -> Points:
 def _page(summary: Summary, lead: Sequence[Block | None], sections: Sequence[Section] = ()) -> Page:
     focus, warnings = summary[summary.focus], [*summary.warnings, *reading_notes(summary.traces)]
     warnings = [printable(each, 600) for each in warnings]
+    if unsafe := [printable(each.name) for each in summary.points if each.unsafe]:
+        warnings.append(
+            f"Unsafe on this gNB as it is set up: {', '.join(unsafe)}. The table of policies says why."
+        )
     if focus.misses:
         warnings.append(f"The figures below are of {focus.name}, which has {'; '.join(focus.misses)}.")
     elif not summary.limits and focus.within_budget < summary.setup.target.required_share:
@@ -110,7 +114,9 @@ def _page(summary: Summary, lead: Sequence[Block | None], sections: Sequence[Sec
 
 
 def summary_page(summary: Summary) -> Page:
-    return _page(summary, [policy_table(summary), figures.power_delay(summary), summary.settings])
+    return _page(
+        summary, [policy_table(summary), class_table(summary), figures.power_delay(summary), summary.settings]
+    )
 
 
 def report_page(summary: Summary, command: Sequence[str] | None) -> Page:
@@ -130,6 +136,8 @@ def report_page(summary: Summary, command: Sequence[str] | None) -> Page:
             [
                 figures.power_delay(summary),
                 policy_table(summary),
+                Points(summary.targets) if summary.class_limits else None,
+                class_table(summary),
                 Points([printable(each, 1000) for each in summary.remarks]) if summary.remarks else None,
             ],
         ),

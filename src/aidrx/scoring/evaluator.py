@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import cast
+from itertools import compress
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,12 @@ from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.scoring.offsets import MAX_OFFSETS, scored_offsets
-from aidrx.scoring.sample import BLOCKS, MAX_WORK, sample_of, work_of
+from aidrx.scoring.sample import BLOCKS, MAX_WORK, Sample, sample_of, work_of
 from aidrx.scoring.score import Point
+from aidrx.scoring.services import Service, misses_by_class
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, LONGEST_SLEEP, UL_LATE, tally_of
-from aidrx.scoring.target import Limits, Waits
+from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, LONGEST_SLEEP, UL_LATE, tally_by_class, tally_of
+from aidrx.scoring.target import Limits, Waits, class_figures
 from aidrx.trace import Trace
 
 Tallies = NDArray[np.float64]
@@ -47,30 +49,57 @@ class _Runs(dict[int, NDArray[np.float64]]):
         return range(min(count, len(self.offsets) or 1))
 
 
-class Evaluator:
-    """Each capture is cut into blocks of time, and the blocks of all stand in one row.
+class Stream(NamedTuple):
+    """The packets of one class in one capture. Each stream must meet its target by itself."""
 
-    Together the captures are held to `max_work` (see `sample`). No figure depends on `workers`.
+    capture: int
+    service: Service
+
+
+class Evaluator:
+    """Each stream is cut into blocks of time, and the blocks of all stand in one row.
+
+    Time and energy are counted in the blocks of each capture's first stream. Together the captures are held to
+    `max_work` (see `sample`). No figure depends on `workers`.
     """
 
     def __init__(
-        self, traces: Sequence[Trace], setup: Setup, *, workers: int | None = None, max_work: float = MAX_WORK
+        self,
+        traces: Sequence[Trace],
+        setup: Setup,
+        *,
+        workers: int | None = None,
+        max_work: float = MAX_WORK,
+        samples: Sequence[Sample] = (),
     ) -> None:
+        """`samples` are those of `traces`, if they have been taken already."""
         self.traces, self.setup, self.workers = tuple(traces), setup, worker_count(workers)
-        # The short-cycle timer counts up to 16 cycles of at most half the long one.
-        settled_ms = _LONGEST_INACTIVITY_MS + 8 * min(setup.max_sleep_ms, 1280)
-        shares = _fair_shares([work_of(trace, setup.cell) for trace in traces], max_work)
-        self.samples = [
-            sample_of(trace, setup.cell, settled_ms=settled_ms, max_work=share)
-            for trace, share in zip(traces, shares, strict=True)
-        ]
-        self.duration_ms = np.concatenate([sample.duration_ms for sample in self.samples])
-        lanes = [(sample, sample.trace.lanes) for sample in self.samples]
-        self.packets = np.hstack(
-            [[sample.per_block(each.dl_time_ns), sample.per_block(each.ul_time_ns)] for sample, each in lanes]
+        self.samples = samples or _samples(traces, setup, max_work)
+        self._services = _services_in([sample.trace for sample in self.samples], setup.services)
+        self.streams = [Stream(n, each) for n, services in enumerate(self._services) for each in services]
+        self.timed = np.repeat(
+            [each.service is self._services[each.capture][0] for each in self.streams], BLOCKS
         )
+        """Which blocks have time and energy."""
+        self.duration_ms = self._in_timed([sample.duration_ms for sample in self.samples])
+        self.packets = np.hstack([_packets(self.samples[n], service) for n, service in self.streams])
         """By direction and block."""
         self._known: dict[Policy, _Runs] = {}
+
+    def _in_timed(self, by_capture: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+        row = np.zeros(len(self.timed))
+        row[self.timed] = np.concatenate(by_capture)
+        return row
+
+    def by_capture(self, by_block: NDArray[Any]) -> NDArray[Any]:
+        """With the blocks of each capture's streams added together."""
+        return np.add.reduceat(by_block.reshape(-1, BLOCKS), np.flatnonzero(self.timed[::BLOCKS])).ravel()
+
+    @cached_property
+    def other(self) -> "Evaluator | None":
+        """The same blocks at the other load that advice must hold at."""
+        setup = self.setup.at_other_load
+        return Evaluator(self.traces, setup, workers=self.workers, samples=self.samples) if setup else None
 
     @property
     def whole(self) -> bool:
@@ -78,8 +107,11 @@ class Evaluator:
         return all(sample.whole for sample in self.samples)
 
     @cached_property
-    def reference(self) -> Tallies:
-        return self.measure([self.setup.reference])[0]
+    def reference_delay_ms(self) -> NDArray[np.float64]:
+        """The downlink delays of each block in sum, under the reference of its own class."""
+        tallies = self.measure([stream.service.reference for stream in self.streams])
+        by_stream = [each[:, DL_DELAY].mean(axis=0).reshape(-1, BLOCKS)[n] for n, each in enumerate(tallies)]
+        return np.concatenate(by_stream)
 
     @cached_property
     def no_drx(self) -> Tallies:
@@ -87,43 +119,46 @@ class Evaluator:
 
     @cached_property
     def limits(self) -> tuple[Limits, ...]:
-        """For each capture."""
-        setup = self.setup
+        """For each stream."""
+        delays_ms, packets = (
+            each.reshape(-1, BLOCKS).sum(axis=1) for each in (self.reference_delay_ms, self.packets[0])
+        )
+        references_ms = (delays_ms / np.maximum(packets, 1)).tolist()
         return tuple(
-            Limits(target=setup.target, cell=setup.cell, no_drx=no_drx, reference_ms=reference.mean_delay_ms)
-            for no_drx, reference in zip(self._waits(self.no_drx), self._waits(self.reference), strict=True)
+            self.setup.limits_of(stream.service.target, self._waits(self.no_drx, [n]), references_ms[n])
+            for n, stream in enumerate(self.streams)
         )
 
-    def _waits(self, tallies: Tallies, blocks: int = BLOCKS) -> list[Waits]:
-        """For each run of so many blocks, which by default is a capture."""
-        packets = self.packets.reshape(2, -1, blocks).sum(axis=2)
-        counted, by_capture = np.maximum(packets, 1), tallies.reshape(*tallies.shape[:2], -1, blocks)
-        within = 1 - by_capture[:, LATE].sum(axis=3).max(axis=0) / counted
-        delays_ms = by_capture[:, DL_DELAY].mean(axis=0).sum(axis=1) / counted[0]
-        sleeps_ms = by_capture[:, LONGEST_SLEEP].max(axis=(0, 2))
-        return list(map(Waits, *(each.T.tolist() for each in (packets, within, delays_ms, sleeps_ms))))
+    def _waits(self, tallies: Tallies, streams: Sequence[int]) -> Waits:
+        """Of these streams together."""
+        blocks = np.isin(np.arange(len(self.timed)) // BLOCKS, streams)
+        packets, tallies = self.packets[:, blocks].sum(axis=1), tallies[..., blocks]
+        counted = np.maximum(packets, 1)
+        within = 1 - tallies[:, LATE].sum(axis=2).max(axis=0) / counted
+        delay_ms = tallies[:, DL_DELAY].sum() / len(tallies) / counted[0]
+        return Waits(
+            packets.tolist(), within.tolist(), float(delay_ms), float(tallies[:, LONGEST_SLEEP].max())
+        )
 
     def points(self, policies: Sequence[Policy]) -> list[Point]:
-        """The figures are for all the captures together, and each capture must meet the target by itself."""
-        points = []
-        for policy, tallies in zip(policies, self.measure(policies), strict=True):
-            (pooled,) = self._waits(tallies, len(self.duration_ms))
-            each = zip(self.limits, self._waits(tallies), strict=True)
-            points.append(
-                Point(
-                    name=policy.name,
-                    policy=policy,
-                    mean_power=float((tallies.sum(axis=0) / len(tallies))[ENERGY].sum() / self._time_ms),
-                    mean_delay_ms=float(
-                        tallies[:, DL_DELAY].sum() / len(tallies) / max(pooled.packets[0], 1)
-                    ),
-                    within_budget=min(pooled.within_budget),
-                    misses=tuple(
-                        dict.fromkeys(miss for limits, waits in each for miss in limits.misses(policy, waits))
-                    ),
-                )
-            )
-        return points
+        """The figures are for all the captures together, and each stream must meet its target by itself."""
+        return list(map(self._point, policies, self.measure(policies)))
+
+    def _point(self, policy: Policy, tallies: Tallies) -> Point:
+        classes = []
+        for service in self.setup.services:
+            own = [n for n, stream in enumerate(self.streams) if stream.service.rank == service.rank]
+            misses = (miss for n in own for miss in self.limits[n].misses(policy, self._waits(tallies, [n])))
+            classes.append(class_figures(service.target, self._waits(tallies, own), dict.fromkeys(misses)))
+        return Point(
+            name=policy.name,
+            policy=policy,
+            mean_power=float((tallies.sum(axis=0) / len(tallies))[ENERGY].sum() / self._time_ms),
+            mean_delay_ms=self._waits(tallies, range(len(self.streams))).mean_delay_ms,
+            within_budget=min(each.within_budget for each in classes),
+            misses=misses_by_class(classes) if self.setup.classes else classes[0].misses,
+            classes=tuple(classes) if self.setup.classes else (),
+        )
 
     @cached_property
     def _time_ms(self) -> float:
@@ -151,16 +186,41 @@ class Evaluator:
         )
 
     def _run(self, policy: Policy) -> NDArray[np.float64]:
-        tally = np.concatenate([self._tally(policy, s.trace, s.edges_ns) for s in self.samples], axis=1)
+        cell, seed = self.setup.cell, self.setup.seed
+        tally = np.hstack(
+            [
+                tally_by_class(Run(policy, sample.trace, cell, seed=seed), sample.edges_ns, services)
+                for sample, services in zip(self.samples, self._services, strict=True)
+            ]
+        )
         if not self.whole:
-            idle = self._tally(policy, _SILENCE, np.array([_SILENCE.end_ns]))
-            idle_ms = np.concatenate([sample.idle_ms for sample in self.samples])
+            idle = tally_of(Run(policy, _SILENCE, cell, seed=seed), np.array([_SILENCE.end_ns]), 0)
+            idle_ms = self._in_timed([sample.idle_ms for sample in self.samples])
             tally[ENERGY] += idle_ms * idle[ENERGY, 0] / (_SILENCE.end_ns / 1e6)
         return tally
 
-    def _tally(self, policy: Policy, trace: Trace, edges_ns: NDArray[np.int64]) -> NDArray[np.float64]:
-        run = Run(policy, trace, self.setup.cell, seed=self.setup.seed)
-        return tally_of(run, edges_ns, self.setup.target.radio_budget_ms)
+
+def _samples(traces: Sequence[Trace], setup: Setup, max_work: float) -> list[Sample]:
+    # The short-cycle timer counts up to 16 cycles of at most half the long one.
+    settled_ms = _LONGEST_INACTIVITY_MS + 8 * min(setup.max_sleep_ms, 1280)
+    shares = _fair_shares([work_of(trace, setup.cell) for trace in traces], max_work)
+    return [
+        sample_of(trace, setup.cell, settled_ms=settled_ms, max_work=share)
+        for trace, share in zip(traces, shares, strict=True)
+    ]
+
+
+def _services_in(traces: Sequence[Trace], services: Sequence[Service]) -> list[list[Service]]:
+    """Those of each trace. One with no packet in any goes with the first, since its limit on sleep still holds."""
+    held = np.array([[each.holds(trace).any() for each in services] for trace in traces])
+    held[0] |= ~held.any(axis=0)
+    held[:, 0] |= ~held.any(axis=1)
+    return [list(compress(services, row)) for row in held]
+
+
+def _packets(sample: Sample, service: Service) -> list[NDArray[np.int64]]:
+    lanes = service.traffic(sample.trace).lanes
+    return [sample.per_block(lanes.dl_time_ns), sample.per_block(lanes.ul_time_ns)]
 
 
 def _fair_shares(wanted: Sequence[float], total: float) -> list[float]:

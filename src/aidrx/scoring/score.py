@@ -1,18 +1,18 @@
 """A policy's figures over all the offsets that the gNB might give it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any
 
 from aidrx.engine.contract import Policy
 from aidrx.engine.figures import Delays, Figures
 from aidrx.engine.result import Result
+from aidrx.scoring.services import ClassFigures, Service
 
+_SHARES = "within_budget", "dl_within_budget", "ul_within_budget"
 # These figures are the worst offset's. Any other is averaged over the offsets.
-_WORST = dict.fromkeys(("p98", "max", "longest_sleep_ms"), max) | dict.fromkeys(
-    ("within_budget", "dl_within_budget", "ul_within_budget"), min
-)
+_WORST = dict.fromkeys(("p98", "max", "longest_sleep_ms"), max) | dict.fromkeys(_SHARES, min)
 
 
 def saving(power: float, against: float) -> float:
@@ -29,17 +29,25 @@ class Score:
     run: Result
     """The run with the fewest packets within budget, and then the highest mean delay."""
     offsets: int
+    classes: tuple[Figures, ...] = ()
+    """Of each class, if there are classes. The shares within budget of `figures` are then the worst class's."""
 
     @classmethod
-    def of(cls, policy: Policy, runs: Iterable[Result]) -> "Score":
+    def of(cls, policy: Policy, runs: Iterable[Result], classes: Sequence[Service] = ()) -> "Score":
         """Each run holds every packet's delay, so only the worst is kept."""
-        results = iter(runs)
-        worst = next(results)
-        figures = [worst.figures]
-        for result in results:
-            figures.append(result.figures)
-            worst = max(worst, result, key=lambda each: (-each.within_budget, each.dl_delay_ms.mean))
-        return cls(policy=policy, figures=_combined("", figures), run=worst, offsets=len(figures))
+        rows: list[list[Figures]] = []
+
+        def badness(run: Result) -> tuple[float, float]:
+            figures, parts = run.figures, [each.part_of(run).figures for each in classes]
+            if parts:
+                shares = {name: min(getattr(part, name) for part in parts) for name in _SHARES}
+                figures = replace(figures, **shares)
+            rows.append([figures, *parts])
+            return -figures.within_budget, figures.dl_delay_ms.mean
+
+        worst = max(runs, key=badness)
+        figures, *parts = (_combined("", list(column)) for column in zip(*rows, strict=True))
+        return cls(policy=policy, figures=figures, run=worst, offsets=len(rows), classes=tuple(parts))
 
     @property
     def mean_power(self) -> float:
@@ -79,10 +87,31 @@ class Point:
     """At the worst offset, in the worse direction."""
     misses: Sequence[str]
     """The parts of the target that it misses, in words."""
+    classes: tuple[ClassFigures, ...] = ()
+    unsafe: str | None = None
+    """Why it is unsafe on the gNB, with the user's other keys as they stand."""
+    faults: Sequence[str] = ()
+    """What else rules it out as advice, in words: a miss at the other load, a slow transfer, a timer below a floor."""
+    other_load: Mapping[str, Any] | None = None
+    """Its figures at the other load that advice must hold at, as in the JSON."""
 
     @property
     def meets_target(self) -> bool:
         return not self.misses
+
+    @property
+    def sound(self) -> bool:
+        """Whether it meets the target and passed the other checks of advice."""
+        return not (self.misses or self.unsafe or self.faults)
+
+    @property
+    def _checks(self) -> dict[str, Any]:
+        return {
+            "unsafe": self.unsafe,
+            "faults": list(self.faults),
+            "other_load": self.other_load,
+            "classes": [each.to_dict() for each in self.classes],
+        }
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -93,6 +122,7 @@ class Point:
             "mean_delay_ms": self.mean_delay_ms,
             "within_budget": self.within_budget,
             "meets_target": self.meets_target,
+            **self._checks,
         }
 
 
@@ -105,7 +135,7 @@ class Entry(Point):
     """It has seen the scored traffic, so it measures the others and is never advised."""
 
     @classmethod
-    def of(cls, name: str, score: Score, misses: Sequence[str] = (), *, yardstick: bool = False) -> "Entry":
+    def of(cls, name: str, score: Score, misses: Sequence[str] = (), **more: Any) -> "Entry":
         return cls(
             name=name,
             policy=score.policy,
@@ -114,7 +144,7 @@ class Entry(Point):
             within_budget=score.figures.within_budget,
             misses=tuple(misses),
             score=score,
-            yardstick=yardstick,
+            **more,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -124,6 +154,7 @@ class Entry(Point):
             "meets_target": self.meets_target,
             "misses": list(self.misses),
             "yardstick": self.yardstick,
+            **self._checks,
         }
 
 

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from aidrx.engine.contract import Policy
 from aidrx.engine.result import Result
@@ -13,16 +14,23 @@ from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
 from aidrx.scoring.chains import round_trip_ms
+from aidrx.scoring.floors import Floors
 from aidrx.scoring.offsets import at_offsets
 from aidrx.scoring.score import Score
+from aidrx.scoring.services import Service
 from aidrx.scoring.target import Limits, Waits
+from aidrx.scoring.transfers import Transfers
 from aidrx.trace import Trace
+
+# Advice must hold at this load too, unless the user names another: an assumption for a busy hour.
+BUSY_LOAD = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     cell: Cell
     target: Target = field(default_factory=Target)
+    """With classes, that of the strictest."""
     baseline: Fixed
     gnb: Gnb = field(default_factory=Nr)
     seed: int = 0
@@ -30,14 +38,51 @@ class Setup:
     """What was assumed in making it."""
     round_trip_ms: float = 0
     """Of the traffic's chains of requests, if it shows any."""
+    classes: tuple[Service, ...] = ()
+    """The strictest first. There are none if one target is for all of the traffic."""
+    floors: Floors = field(default_factory=Floors)
+    other_load: float | None = None
+    """Advice must hold at this load as well as at the cell's own."""
+    nearest: bool = False
+    """As in `Limits`."""
 
     def suited_to(self, *traces: Trace) -> "Setup":
-        """With the target settled as interactive or not by the traffic to be learnt from, unless the user has."""
+        """With each target settled as interactive or not by the traffic to be learnt from, unless the user has."""
         if self.target.interactive is False:
             return self
-        found = [each for each in map(round_trip_ms, traces) if each is not None]
-        target = replace(self.target, interactive=self.target.interactive or bool(found))
-        return replace(self, target=target, round_trip_ms=max(found, default=0))
+        services, longest_ms = [], 0.0
+        for service in self.services:
+            found = [ms for trace in traces if (ms := round_trip_ms(service.traffic(trace))) is not None]
+            target = replace(service.target, interactive=service.target.interactive or bool(found))
+            services.append(replace(service, target=target))
+            longest_ms = max([longest_ms, *found])
+        classes = tuple(services) if self.classes else ()
+        return replace(self, target=services[0].target, classes=classes, round_trip_ms=longest_ms)
+
+    @property
+    def services(self) -> tuple[Service, ...]:
+        """The classes, or else one for all of the traffic."""
+        return self.classes or (Service(target=self.target),)
+
+    @property
+    def loads(self) -> list[float]:
+        """Those at which advice must hold, in rising order."""
+        return sorted({self.cell.load, self.cell.load if self.other_load is None else self.other_load})
+
+    @property
+    def at_other_load(self) -> "Setup | None":
+        if self.other_load is None:
+            return None
+        return replace(self, cell=replace(self.cell, load=self.other_load), other_load=None, nearest=True)
+
+    @cached_property
+    def transfers(self) -> Transfers:
+        cells = tuple(replace(self.cell, load=load) for load in self.loads)
+        return Transfers(reference=self.reference, cells=cells)
+
+    def hazard(self, policy: Policy) -> str | None:
+        """Why a fixed setting is unsafe on the gNB, with the user's other keys as they stand."""
+        return self.gnb.hazard(policy, self.cell) if isinstance(policy, Fixed) else None
 
     @property
     def reference(self) -> Fixed:
@@ -61,10 +106,15 @@ class Setup:
 
         variants = at_offsets(policy, self.cell)
         with ThreadPoolExecutor(workers) as pool:
-            return Score.of(policy, (pool.map if min(workers, len(variants)) > 1 else map)(run, variants))
+            runs = (pool.map if min(workers, len(variants)) > 1 else map)(run, variants)
+            return Score.of(policy, runs, self.classes)
 
     def limits(self, trace: Trace, reference: Score | None = None) -> Limits:
-        """`reference` is the reference's score on this trace, if that is already known."""
+        """With all of the traffic under `target`. `reference` is the reference's score on it, if that is known."""
         reference_ms = (reference or self.score(self.reference, trace)).mean_delay_ms
-        no_drx = Waits.of(self.run(AlwaysOn(), trace).figures)
-        return Limits(target=self.target, cell=self.cell, no_drx=no_drx, reference_ms=reference_ms)
+        return self.limits_of(self.target, Waits.of(self.run(AlwaysOn(), trace).figures), reference_ms)
+
+    def limits_of(self, target: Target, no_drx: Waits, reference_ms: float) -> Limits:
+        return Limits(
+            target=target, cell=self.cell, no_drx=no_drx, reference_ms=reference_ms, nearest=self.nearest
+        )

@@ -1,6 +1,6 @@
 """One run through the engine, tallied by block of time. Under standard DRX it never returns to Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from aidrx.engine.state import Arrays, Buffer, Ue
 from aidrx.engine.step import FINISHED
 from aidrx.policies.cdrx_machine import awake_program
 from aidrx.radio.power import Table
+from aidrx.scoring.services import Service
 
 # The rows of a tally. Delays are summed, in ms. LONGEST_SLEEP has the whole run's in each block.
 ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP = range(5)
@@ -98,3 +99,20 @@ def tally_of(run: Run, edges_ns: NDArray[np.int64], budget_ms: float) -> NDArray
     engine = run.ue, run.link, run.arrays, run.state, run.program.model, run.memory
     work(*engine, _NO_LOG, edges_ns, run.cell.power_table, round(budget_ms * 1e6), tally)
     return tally
+
+
+def tally_by_class(run: Run, edges_ns: NDArray[np.int64], classes: Sequence[Service]) -> NDArray[np.float64]:
+    """The blocks of each class in turn. The first class's have all of the energy."""
+    whole = tally_of(run, edges_ns, classes[0].target.radio_budget_ms)
+    if len(classes) == 1:
+        return whole
+    result, blocks = run.finish(), len(edges_ns)
+    tally = np.zeros((ROWS, len(classes), blocks))
+    tally[ENERGY, 0], tally[LONGEST_SLEEP] = whole[ENERGY], whole[LONGEST_SLEEP]
+    for place, part in enumerate(each.part_of(result) for each in classes):
+        for row, buffer in ((DL_LATE, part.dl), (UL_LATE, part.ul)):
+            block = np.searchsorted(edges_ns[:-1], buffer.time_ns, side="right")
+            tally[row, place] = np.bincount(block, buffer.delay_ns > round(part.budget_ms * 1e6), blocks)
+            if row == DL_LATE:
+                tally[DL_DELAY, place] = np.bincount(block, buffer.delay_ns / 1e6, blocks)
+    return tally.reshape(ROWS, -1)

@@ -4,7 +4,8 @@ Each `..._use` is a share of one limit, so above 1 the policy misses it. The fun
 a value for each part of the traffic: the full score and the tuner's quick tallies are judged by the same code.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Score
+from aidrx.scoring.services import ClassFigures
 
 Numbers = Any
 """A number or an array of them."""
@@ -38,12 +40,14 @@ def least_share(target: Target, no_drx_share: Numbers) -> Numbers:
     return np.where(no_drx_share >= target.required_share - _ROUNDING, target.required_share, nearest)
 
 
-def most_delay_ms(target: Target, reference_ms: Numbers, no_drx_ms: Numbers) -> Numbers:
-    """The mean downlink delay that is allowed."""
-    least_ms = target.mean_delay_cap_ms(0)
+def most_delay_ms(
+    target: Target, reference_ms: Numbers, no_drx_ms: Numbers, *, nearest: bool = False
+) -> Numbers:
+    """The mean downlink delay that is allowed. With `nearest`, even the user's own limit yields to the link."""
+    least_ms, link_ms = target.mean_delay_cap_ms(0), no_drx_ms * LINK_TOLERANCE
     if target.mean_delay_ms is not None:
-        return least_ms
-    return np.maximum(np.maximum(reference_ms, no_drx_ms * LINK_TOLERANCE), least_ms)
+        return np.where(nearest & (no_drx_ms > least_ms), link_ms, least_ms)
+    return np.maximum(np.maximum(reference_ms, link_ms), least_ms)
 
 
 def late_use(late: Numbers, allowed: Numbers) -> float:
@@ -107,26 +111,38 @@ class Limits:
     no_drx: Waits
     reference_ms: float
     """The mean downlink delay under the reference."""
+    nearest: bool = False
+    """A part that even no DRX misses is eased to about what no DRX manages: for a load that nobody named."""
 
     @property
     def mean_delay_ms(self) -> float:
-        return float(most_delay_ms(self.target, self.reference_ms, self.no_drx.mean_delay_ms))
+        no_drx_ms = self.no_drx.mean_delay_ms
+        return float(most_delay_ms(self.target, self.reference_ms, no_drx_ms, nearest=self.nearest))
+
+    @property
+    def shares(self) -> list[float]:
+        """Of the downlink and the uplink, that must be within the budget."""
+        return [
+            float(least_share(self.target, within)) if self.nearest else self.target.required_share
+            for within in self.no_drx.within_budget
+        ]
 
     @property
     def link_misses(self) -> list[str]:
         """The parts of the target that even no DRX misses."""
-        return self._misses(AlwaysOn(), self.no_drx)
+        return replace(self, nearest=False)._misses(AlwaysOn(), self.no_drx)
 
     def misses(self, policy: Policy, waits: Waits) -> list[str]:
         """Each part of the target that the policy misses, in words. If no DRX misses it, every policy does."""
-        return self._misses(policy, waits) or [f"{miss}, even with no DRX" for miss in self.link_misses]
+        by_link = self._misses(AlwaysOn(), self.no_drx)
+        return self._misses(policy, waits) or [f"{miss}, even with no DRX" for miss in by_link]
 
     def _misses(self, policy: Policy, waits: Waits) -> list[str]:
-        share, budget_ms = self.target.required_share, self.target.radio_budget_ms
+        budget_ms = self.target.radio_budget_ms
         missed = [
             f"{percent(within, below=share)} of the {name} within {budget_ms:g} ms, not {percent(share)}"
-            for name, packets, within in zip(
-                ("downlink", "uplink"), waits.packets, waits.within_budget, strict=True
+            for name, packets, within, share in zip(
+                ("downlink", "uplink"), waits.packets, waits.within_budget, self.shares, strict=True
             )
             if late_use((1 - within) * packets, (1 - share) * packets)
         ]
@@ -148,10 +164,29 @@ class Limits:
             "five_qi": target.five_qi,
             "interactive": bool(target.interactive),
             "budget_ms": target.radio_budget_ms,
-            "dl_share": target.required_share,
-            "ul_share": target.required_share,
+            "dl_share": self.shares[0],
+            "ul_share": self.shares[1],
             "max_sleep_ms": target.sleep_cap_ms(self.cell.harq_turnaround_ms),
             "aligned_max_sleep_ms": target.sleep_cap_ms(0),
             "mean_delay_ms": self.mean_delay_ms,
             "missed_with_no_drx": self.link_misses,
         }
+
+    @property
+    def tightness(self) -> tuple[float, bool, float]:
+        """The least is that of the strictest class, on the capture that leaves it the least room."""
+        return self.target.radio_budget_ms, not self.link_misses, self.mean_delay_ms
+
+
+def tightest(limits: Iterable[Limits]) -> Limits:
+    return min(limits, key=lambda each: each.tightness)
+
+
+def class_figures(target: Target, waits: Waits, misses: Iterable[str]) -> ClassFigures:
+    return ClassFigures(
+        five_qi=target.five_qi,
+        packets=int(sum(waits.packets)),
+        mean_delay_ms=waits.mean_delay_ms,
+        within_budget=min(waits.within_budget),
+        misses=tuple(misses),
+    )

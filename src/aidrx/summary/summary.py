@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Protocol, Self
 
+from aidrx._text import percent
 from aidrx.engine.contract import Policy
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.scoring.score import Entry, Point
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.target import Limits
 from aidrx.summary.blocks import Code
-from aidrx.summary.wording import printable
+from aidrx.summary.wording import printable, target_sentence
 from aidrx.trace import Trace
 
 
@@ -25,6 +26,8 @@ class Summary:
     """Which traffic that is, in words."""
     setup: Setup
     limits: Limits | None = None
+    class_limits: Sequence[Limits] = ()
+    """Those of each class, if there are classes. `limits` are then the strictest's."""
     verdict: str
     remarks: Sequence[str] = ()
     points: tuple[Point, ...]
@@ -63,10 +66,16 @@ class Summary:
         """What was run, on what."""
         packets, duration_s = sum(map(len, self.traces)), sum(trace.duration_s for trace in self.traces)
         cell, gnb = self.setup.cell, self.setup.gnb
+        load = f", {percent(cell.load)} load" * bool(cell.load)
         return (
             f"{packets:,} packets in {duration_s:,.1f} s; {self.scope}. Cell {printable(cell.name)} ({cell.scs_khz} "
-            f"kHz, slots {cell.pattern}){f', for {gnb.kind}, Rel-{gnb.release}' if self.limits else ''}."
+            f"kHz, slots {cell.pattern}{load}){f', for {gnb.kind}, Rel-{gnb.release}' if self.limits else ''}."
         )
+
+    @property
+    def targets(self) -> list[str]:
+        """A sentence for each."""
+        return [target_sentence(each) for each in self.class_limits or filter(None, [self.limits])]
 
     @property
     def warnings(self) -> list[str]:

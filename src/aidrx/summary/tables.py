@@ -1,6 +1,7 @@
 """The tables and key figures of a summary."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from aidrx._text import percent
 from aidrx.engine.contract import Policy, needs, needs_scheduler
@@ -8,12 +9,13 @@ from aidrx.engine.figures import SILENCE_MS, Figures
 from aidrx.scoring.score import Entry, Point, saving
 from aidrx.summary.blocks import Table, TableCell
 from aidrx.summary.summary import Summary
-from aidrx.summary.wording import change, power_unit, printable, short_unit
+from aidrx.summary.wording import change, listed, power_unit, printable, short_unit
 
 Row = dict[str, str | TableCell]
 
 _COLUMNS = ("Power", "Change", "Asleep", "Mean delay", "98% delay", "After silence", "Within budget")
-_PROSE = ("Policy", "Setting", "Target", "Needs")
+_PROSE = ("Policy", "Setting", "Target", "Checks", "Needs")
+_LISTED_MEMBERS = 3
 BOUND_MEANS = "no schedule that meets the target can use less, even knowing the future"
 
 
@@ -51,9 +53,19 @@ def _figures(summary: Summary, point: Point) -> Row:
     else:
         row["Within budget"] = percent(point.within_budget)
     if summary.limits:
-        missed = TableCell("MISSED", f"with {'; '.join(point.misses)}", "bad")
-        row["Target"] = missed if point.misses else TableCell("met", mark="good")
+        row["Target"] = _met(point.misses)
+    if point.unsafe or point.faults:
+        reasons = [f"on this gNB: {point.unsafe}"] * bool(point.unsafe) + [
+            f"as it {each}" for each in point.faults
+        ]
+        row["Checks"] = TableCell("UNSAFE" if point.unsafe else "FAILED", "; ".join(reasons), "bad")
     return row
+
+
+def _met(misses: Sequence[str]) -> TableCell:
+    return (
+        TableCell("MISSED", f"with {'; '.join(misses)}", "bad") if misses else TableCell("met", mark="good")
+    )
 
 
 def _needs(policy: Policy) -> TableCell:
@@ -90,6 +102,32 @@ def policy_table(summary: Summary) -> Table:
     if any(row["Needs"] == "yardstick" for row in rows):
         caption += " A yardstick has seen the scored traffic, so it measures the others and cannot be used."
     return _table(rows, [point.name for point in summary.points].index(summary.focus), caption)
+
+
+def class_table(summary: Summary) -> Table | None:
+    """Each class under each policy, if there are classes. The reasons for a miss are in the table of policies."""
+    classes, judged = summary.setup.classes, bool(summary.class_limits)
+    rows: list[list[str | TableCell]] = [
+        [
+            f"5QI {each.five_qi}",
+            printable(point.name),
+            f"{each.packets:,}",
+            f"{each.mean_delay_ms:,.1f}" if each.mean_delay_ms else "",
+            percent(each.within_budget),
+            *([replace(_met(each.misses), note="")] * judged),
+        ]
+        for n in range(len(classes))
+        for point in summary.points
+        for each in point.classes[n : n + 1]
+    ]
+    members = (f"5QI {each.target.five_qi} is {listed(each.members, _LISTED_MEMBERS)}." for each in classes)
+    table = Table(
+        headers=["Class", "Policy", "Packets", "Mean delay", "Within budget", *["Target"] * judged],
+        rows=rows,
+        prose=(0, 1, 5),
+        caption=f"{' '.join(members)} Each class is held to its own budget.",
+    )
+    return table if classes else None
 
 
 def front_table(summary: Summary) -> Table:
@@ -146,4 +184,6 @@ def key_figures(summary: Summary) -> list[tuple[str, TableCell]]:
         else "in the worse direction"
     )
     budget = f"Packets within {summary.setup.target.radio_budget_ms:g} ms"
+    if summary.setup.classes:
+        budget, note = "Packets within their budget", "in the worst class and direction"
     return [*shown, (budget, TableCell(percent(focus.within_budget), note))]

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aidrx._text import percent
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.target import Limits
+from aidrx.scoring.transfers import MAX_SLOWDOWN, TRANSFER_MB
+from aidrx.scoring.vetting import at_load
 from aidrx.summary.wording import less_power
 from aidrx.trace import Trace
 from aidrx.tuning.advice import CONFIDENCE, HeldOut
@@ -23,8 +26,8 @@ def link_misses(limits: Sequence[Limits]) -> str | None:
         return None
     return (
         f"Even with no DRX, the link cannot meet the target of 5QI {worst.target.five_qi} on this traffic: it has "
-        f"{'; '.join(worst.link_misses)}. So no setting is advised. Use a faster --cell, or ease that part of the "
-        "target."
+        f"{'; '.join(worst.link_misses)}. So no setting is advised. Use a faster --cell"
+        f"{' or less --load' * bool(worst.cell.load)}, or ease that part of the target."
     )
 
 
@@ -37,7 +40,15 @@ def effect(point: Point, against: Point, name: str = "the baseline") -> str:
 
 def delay_of(point: Point) -> str:
     """There is none if the traffic has no downlink."""
-    return f", at a mean downlink delay of {point.mean_delay_ms:,.1f} ms" if point.mean_delay_ms else ""
+    by_class = [
+        f"{each.mean_delay_ms:,.1f} ms for 5QI {each.five_qi}" for each in point.classes if each.mean_delay_ms
+    ]
+    delay = " and ".join(by_class) or f"{point.mean_delay_ms:,.1f} ms"
+    return f", at a mean downlink delay of {delay}" if point.mean_delay_ms else ""
+
+
+def same_timers(point: Point, baseline: Point) -> bool:
+    return point.policy.settings() == baseline.policy.settings()
 
 
 def use(name: str, point: Point, baseline: Point, setup: Setup) -> str:
@@ -45,20 +56,46 @@ def use(name: str, point: Point, baseline: Point, setup: Setup) -> str:
         f"Use {name}: it {effect(point, baseline)}.",
         "It needs a gNB that aligns to the traffic." * is_aligned(point.policy),
         baseline_fault(baseline, setup),
+        "The timers stay as they are, and the text adds what makes them safe."
+        * bool(baseline.unsafe and same_timers(point, baseline)),
     )
 
 
 def baseline_fault(baseline: Point, setup: Setup) -> str | None:
     """Why the baseline cannot be kept, if it cannot."""
-    if objection := setup.gnb.objection(setup.baseline, setup.cell):
-        return f"The baseline cannot be written for this gNB: {objection}."
-    return f"The baseline misses the target, with {'; '.join(baseline.misses)}." if baseline.misses else None
+    unsafe = baseline.unsafe and f"The baseline is unsafe on this gNB: {baseline.unsafe}."
+    if (objection := setup.gnb.objection(setup.baseline, setup.cell)) and objection != baseline.unsafe:
+        return sentences(f"The baseline cannot be written for this gNB: {objection}.", unsafe)
+    faults = [f"misses the target, with {'; '.join(baseline.misses)}"] * bool(baseline.misses) + [
+        *baseline.faults
+    ]
+    return sentences(unsafe, *(f"The baseline {fault}." for fault in faults)) or None
 
 
-def held_out_check(held: HeldOut) -> str:
+def loads_checked(setup: Setup, point: Point | None = None) -> str:
+    """What advice is held to beyond the target in the named cell, and how `point` does at the other load."""
+    said = (
+        f"Advice must meet the target {' and '.join(map(at_load, setup.loads))}, and slow no {TRANSFER_MB} MB "
+        f"download or upload there by over {MAX_SLOWDOWN:.0%}."
+    )
+    if not point or not (there := point.other_load):
+        return said
+    delay = f"a mean downlink delay of {there['mean_delay_ms']:,.1f} ms and " * bool(there["mean_delay_ms"])
+    where = at_load(there["load"])
+    return sentences(
+        said,
+        f"{where.capitalize()}, {point.policy.describe()} has {delay}{percent(there['within_budget'])} of packets "
+        "within budget.",
+        "Even no DRX misses the target there, so advice is held to the nearest that the link allows."
+        * bool(there["missed_with_no_drx"]),
+    )
+
+
+def held_out_check(held: HeldOut, setup: Setup) -> str:
     interval = f"{CONFIDENCE:.0%} interval of the saving: {held.saving_low:z.0%} to {held.saving_high:z.0%}"
     if not held.tuned:
-        return f"That is 3GPP's reference setting, since no tuned one did safely better ({interval})."
+        raised = " with your floors" * bool(setup.floors.faults(setup.reference))
+        return f"That is 3GPP's reference setting{raised}, since no tuned one did safely better ({interval})."
     return (
         "As a check, settings were tuned without each third of the traffic in turn, and on that third they used "
         f"{less_power(held.saving)} than the baseline ({interval}) and "

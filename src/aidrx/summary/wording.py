@@ -1,6 +1,6 @@
 """Figures in words, the same wherever they are shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from aidrx._text import percent, spelt_out
 from aidrx.engine.contract import Policy, needs, needs_scheduler
@@ -17,6 +17,15 @@ def printable(text: str, limit: int = 200) -> str:
     """
     text = spelt_out(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """
+    >>> listed(["a", "b"], 2), listed(["a", "b", "c"], 2)
+    ('a, b', 'a, b and 1 more')
+    """
+    shown = ", ".join(printable(name, 80) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def change(saving: float) -> str:

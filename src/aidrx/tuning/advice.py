@@ -21,7 +21,7 @@ from aidrx.scoring.score import saving
 from aidrx.scoring.tally import DL_DELAY, ENERGY
 from aidrx.scoring.target import within_limit
 from aidrx.tuning.alignment import aligned_starts
-from aidrx.tuning.judge import Judge, Margin
+from aidrx.tuning.judge import AdviceJudge, Judge, Margin
 from aidrx.tuning.search import QUICK, Effort, Search, space_of, starts_of
 from aidrx.tuning.space import Coordinates, Space
 
@@ -53,7 +53,7 @@ class HeldOut:
     mean_delay_ms: float
     meets_target: bool
     tuned: bool = True
-    """If not, these are the figures of the reference, which needs no holding out."""
+    """If not, these are the figures of the reference or the baseline, which need no holding out."""
 
     @property
     def holds(self) -> bool:
@@ -120,15 +120,18 @@ def choose(
     effort: Effort = QUICK,
     rivals: Sequence[Fixed] = (),
 ) -> Fixed:
-    """Of the space, the reference, `rivals` and no DRX: the least power that the judge accepts, or else the nearest."""
+    """Of the space, the reference, `rivals` and no DRX: the least power that the judge accepts, or else the nearest.
+
+    Only what can be written for the gNB counts.
+    """
     found = Search(judge, space, starts, effort).best()
-    searched = [space.policy(found)] if found else []
-    return judge.best([judge.evaluator.setup.reference, *searched, *rivals, AlwaysOn()])
+    settings = [judge.reference, *([space.policy(found)] if found else []), *rivals]
+    return judge.best([*(each for each in settings if not space.gnb.objection(each, space.cell)), AlwaysOn()])
 
 
 def shortfall(evaluator: Evaluator) -> str | None:
     """Why there is too little traffic to hold any out, if there is."""
-    packets = evaluator.packets.sum(axis=0)
+    packets = evaluator.by_capture(evaluator.packets.sum(axis=0))
     least_s = max(_LEAST_DURATION_S, _LEAST_SLEEPS * min(evaluator.setup.max_sleep_ms, 1280) / 1000)
     duration_s = evaluator.duration_ms.sum() / 1000
     if duration_s < least_s:
@@ -141,10 +144,10 @@ def shortfall(evaluator: Evaluator) -> str | None:
 
 
 def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
-    setup, plain = evaluator.setup, Judge(evaluator)
+    setup, plain = evaluator.setup, AdviceJudge(evaluator)
 
     def chosen(margin: Margin, blocks: NDArray[np.bool_] | None = None) -> Fixed:
-        judge, lenient = Judge(evaluator, blocks=blocks, margin=margin), Judge(evaluator, blocks=blocks)
+        judge, lenient = (AdviceJudge(evaluator, blocks=blocks, margin=each) for each in (margin, None))
         allowed = replace(space, max_sleep_ms=min(space.max_sleep_ms, margin.longest_cycle_ms(setup)))
         choice = choose(judge, allowed, [setting for setting in starts(judge) if setting in allowed])
         keeps_margin = judge.rate([choice])[0].meets
@@ -166,12 +169,17 @@ def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
         choice = chosen(margin)
 
     fallback, keepable = plain.fallback(), plain.accepts(setup.baseline)
+
+    def untuned(setting: Fixed) -> HeldOut:
+        return replace(_held_out(plain, [setting] * FOLDS, fold_of, setup.baseline), tuned=False)
+
     trusted = not fallback or (choice != fallback and _held_out(plain, checks, fold_of, fallback).holds)
     if fallback and not trusted and (not keepable or _worthwhile(plain, fallback, setup.baseline)):
-        choice, trusted = fallback, True
-        held_out = replace(_held_out(plain, [fallback] * FOLDS, fold_of, setup.baseline), tuned=False)
+        choice, trusted, held_out = fallback, True, untuned(fallback)
     better = not keepable or (_worthwhile(plain, choice, setup.baseline) and held_out.holds)
     outcome = "unmet" if not plain.rate([choice])[0].meets else "change" if trusted and better else "keep"
+    if outcome == "keep" and not plain.keeps_baseline():  # its timers stay, and the text makes them safe
+        outcome, choice, held_out = "change", setup.baseline, untuned(setup.baseline)
     return Advice(outcome=outcome, choice=choice, held_out=held_out, evaluator=evaluator)
 
 
@@ -179,16 +187,20 @@ def _worthwhile(judge: Judge, new: Fixed, old: Fixed) -> bool:
     return saving(*(rating.power for rating in judge.rate([new, old]))) > WORTHWHILE_SAVING
 
 
-def _held_out(judge: Judge, choices: Sequence[Fixed], fold_of: NDArray[np.int64], against: Fixed) -> HeldOut:
+def _held_out(
+    judge: AdviceJudge, choices: Sequence[Fixed], fold_of: NDArray[np.int64], against: Fixed
+) -> HeldOut:
     """Score each block under the choice that was made without it."""
-    evaluator, blocks = judge.evaluator, np.arange(len(fold_of))
-    tallies = evaluator.measure(choices)
-    mean = np.array([each.mean(axis=0) for each in tallies])[fold_of, :, blocks].T
-    offsets = max(map(len, tallies))
-    late = np.array([each[np.arange(offsets) % len(each), LATE] for each in tallies])
-    use = judge.use(mean[DL_DELAY], late[fold_of, ..., blocks].transpose(1, 2, 0))
+    evaluator = judge.evaluator
+    mean, late = _spliced(evaluator, choices, fold_of)
+    use = judge.use(mean[DL_DELAY], late)
+    if judge.other and within_limit(use):
+        there, late = _spliced(judge.other.evaluator, choices, fold_of)
+        use = judge.other.use(there[DL_DELAY], late)
 
-    energy, baseline = mean[ENERGY], evaluator.measure([against])[0][:, ENERGY].mean(axis=0) + 1e-12
+    energy = mean[ENERGY, evaluator.timed]
+    baseline = evaluator.measure([against])[0][:, ENERGY].mean(axis=0)[evaluator.timed] + 1e-12
+    blocks = np.arange(len(energy))
     firsts = np.random.default_rng(evaluator.setup.seed).integers(
         len(blocks), size=(_RESAMPLES, len(blocks) // 2)
     )
@@ -202,3 +214,14 @@ def _held_out(judge: Judge, choices: Sequence[Fixed], fold_of: NDArray[np.int64]
         mean_delay_ms=float(mean[DL_DELAY].sum() / max(evaluator.packets[0].sum(), 1)),
         meets_target=within_limit(use),
     )
+
+
+def _spliced(
+    evaluator: Evaluator, choices: Sequence[Fixed], fold_of: NDArray[np.int64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each block's tally under its fold's choice: the mean over the offsets, and the late packets at each offset."""
+    tallies, blocks = evaluator.measure(choices), np.arange(len(fold_of))
+    mean = np.array([each.mean(axis=0) for each in tallies])[fold_of, :, blocks].T
+    offsets = max(map(len, tallies))
+    late = np.array([each[np.arange(offsets) % len(each), LATE] for each in tallies])
+    return mean, late[fold_of, ..., blocks].transpose(1, 2, 0)

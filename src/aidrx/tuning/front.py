@@ -19,7 +19,10 @@ _ROUNDS, _EXPLORED, _POINTS = 2, 10, 20
 
 
 def front_of(evaluator: Evaluator, also: Iterable[Fixed] = ()) -> tuple[Point, ...]:
-    """By rising delay, from no DRX to the longest sleep allowed. Those of `also` are on it if none beats them."""
+    """Of settings that can be written for the gNB, by rising delay, from no DRX to the longest sleep allowed.
+
+    Those of `also` are on it if none beats them.
+    """
     space = space_of(evaluator.setup)
     pool: list[Fixed] = [*map(space.policy, starts_of(space))]
     for _ in range(_ROUNDS):
@@ -28,7 +31,8 @@ def front_of(evaluator: Evaluator, also: Iterable[Fixed] = ()) -> tuple[Point, .
         ]
         pool += [space.policy(each) for leader in leaders for each in space.neighbours(leader)]
     pool = _unbeaten(evaluator, _unbeaten(evaluator, pool, 1, 2 * _POINTS), 4, _POINTS)
-    return tuple(evaluator.points(_unbeaten(evaluator, [*also, *pool, AlwaysOn()], MAX_OFFSETS, None)))
+    writable = [each for each in also if not space.gnb.objection(each, space.cell)]
+    return tuple(evaluator.points(_unbeaten(evaluator, [*writable, *pool, AlwaysOn()], MAX_OFFSETS, None)))
 
 
 def _unbeaten(evaluator: Evaluator, pool: list[Fixed], offsets: int, most: int | None) -> list[Fixed]:
@@ -38,7 +42,8 @@ def _unbeaten(evaluator: Evaluator, pool: list[Fixed], offsets: int, most: int |
     sums = [tallies.sum(axis=2).mean(axis=0) for tallies in evaluator.measure(pool, offsets)]
     delay, energy = np.array(sums)[:, [DL_DELAY, ENERGY]].T
     order = np.lexsort((energy, delay))
-    order = order[delay[order] <= evaluator.setup.target.radio_budget_ms * evaluator.packets[0].sum()]
+    budget_ms = evaluator.setup.services[-1].target.radio_budget_ms
+    order = order[delay[order] <= budget_ms * evaluator.packets[0].sum()]
     kept = order[energy[order] < np.minimum.accumulate(np.append(np.inf, energy[order][:-1]))[: len(order)]]
     if most and len(kept) > most:
         along = np.log1p(delay[kept]) - np.log1p(energy[kept])

@@ -19,8 +19,7 @@ def best_in_hindsight(evaluator: Evaluator, rivals: Sequence[Fixed] = ()) -> Fix
     It is no worse than the reference, the baseline or any of `rivals` that meets the target.
     """
     setup, trace, space = evaluator.setup, evaluator.traces[0], space_of(evaluator.setup)
-
-    rivals = [*rivals, *([] if setup.gnb.objection(setup.baseline, setup.cell) else [setup.baseline])]
+    rivals = [*rivals, setup.baseline]
 
     def best(delay_scale: float) -> Fixed:
         return choose(Judge(evaluator, delay_scale=delay_scale), space, starts_of(space), THOROUGH, rivals)
@@ -31,4 +30,6 @@ def best_in_hindsight(evaluator: Evaluator, rivals: Sequence[Fixed] = ()) -> Fix
     for scale in _SAMPLE_DELAY_SCALES:
         if whole.rate([found := best(scale)])[0].meets:
             break
-    return whole.best([found, setup.reference, *rivals])
+    return whole.best(
+        [each for each in (found, setup.reference, *rivals) if not setup.gnb.objection(each, setup.cell)]
+    )

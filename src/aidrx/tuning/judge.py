@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from aidrx.engine.contract import Policy
 from aidrx.policies.reference import Fixed
-from aidrx.scoring.evaluator import LATE, Evaluator
+from aidrx.radio.qos import Target
+from aidrx.scoring.evaluator import LATE, Evaluator, Tallies
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.sample import BLOCKS
 from aidrx.scoring.setup import Setup
@@ -25,6 +27,7 @@ from aidrx.scoring.target import (
 )
 
 P = TypeVar("P", bound=Policy)
+Sums = NDArray[np.float64]
 
 # In no block may advice use more than this times the power of its fallback.
 _MOST_EXTRA_POWER = 1.05
@@ -61,7 +64,7 @@ class Rating(NamedTuple):
 
 
 class Judge:
-    """Each capture must meet the target by itself. Power is the mean over all their time."""
+    """Each stream must meet its target by itself, in the named cell. Power is the mean over all the captures' time."""
 
     def __init__(
         self,
@@ -72,50 +75,69 @@ class Judge:
         delay_scale: float = 1,
     ) -> None:
         """It looks only at `blocks`. `delay_scale` scales the limit on mean delay."""
-        self.evaluator, target = evaluator, evaluator.setup.target
+        self.evaluator, self._margin = evaluator, margin
         self.blocks = np.ones(len(evaluator.duration_ms), np.bool_) if blocks is None else blocks
         self._time_ms = evaluator.duration_ms @ self.blocks
         self._weights = _parts(self.blocks.reshape(-1, BLOCKS), margin)
 
         packets = np.maximum(self._weighed(evaluator.packets), 1e-9)
-        no_drx = self._weighed(evaluator.no_drx[0])
-        reference_ms = self._weighed(evaluator.reference[:, DL_DELAY].mean(axis=0))
-        self._late = packets * (1 - least_share(target, 1 - no_drx[LATE] / packets))
-        self._delay_ms = packets[0] * most_delay_ms(
-            target, *np.array([reference_ms, no_drx[DL_DELAY]]) / packets[0]
-        )
-        # Within a part, what the link makes late does not count, and the mean delay need not beat the link's.
-        by_link = no_drx[..., 1:] * LINK_TOLERANCE
-        self._late[..., 1:] = (1 - target.required_share) * packets[..., 1:] + by_link[LATE]
-        self._delay_ms[:, 1:] = np.maximum(self._delay_ms[:, 1:], by_link[DL_DELAY])
+        no_drx, reference_ms = self._weighed(evaluator.no_drx[0]), self._weighed(evaluator.reference_delay_ms)
+        self._late, self._delay_ms = np.empty_like(packets), np.empty_like(reference_ms)
+        for n, stream in enumerate(evaluator.streams):
+            self._late[:, n], self._delay_ms[n] = self._allowed(
+                stream.service.target, packets[:, n], no_drx[:, n], reference_ms[n]
+            )
         self._delay_ms *= delay_scale
 
-        self._energy: NDArray[np.float64] | None = None
-        if margin and (fallback := Judge(evaluator, blocks=self.blocks).fallback()):
-            self._energy = (
-                evaluator.measure([fallback])[0][:, ENERGY].mean(axis=0)[self.blocks] * _MOST_EXTRA_POWER
-            )
+    def _allowed(self, target: Target, packets: Sums, no_drx: Sums, reference_ms: Sums) -> tuple[Sums, Sums]:
+        """For each part of one stream: the late packets in each direction, and the sum of the downlink delays."""
+        late = packets * (1 - least_share(target, 1 - no_drx[LATE] / packets))
+        means_ms = np.array([reference_ms, no_drx[DL_DELAY]]) / packets[0]
+        delay_ms = packets[0] * most_delay_ms(target, *means_ms, nearest=self.evaluator.setup.nearest)
+        # Within a part, what the link makes late does not count, and the mean delay need not beat the link's.
+        by_link = no_drx[:, 1:] * LINK_TOLERANCE
+        late[:, 1:] = (1 - target.required_share) * packets[:, 1:] + by_link[LATE]
+        delay_ms[1:] = np.maximum(delay_ms[1:], by_link[DL_DELAY])
+        return late, delay_ms
+
+    @cached_property
+    def _energy(self) -> Sums | None:
+        """With a margin, the most that each block may take."""
+        if not (fallback := self._margin and type(self)(self.evaluator, blocks=self.blocks).fallback()):
+            return None
+        energy: Sums = self.evaluator.measure([fallback])[0][:, ENERGY].mean(axis=0)
+        return energy[self.blocks] * _MOST_EXTRA_POWER
+
+    @property
+    def reference(self) -> Fixed:
+        """The setting that needs no tuning."""
+        return self.evaluator.setup.reference
 
     def accepts(self, policy: Policy) -> bool:
-        """Whether it meets the target and can be written for the gNB."""
+        """Whether it can be written for the gNB, and then meets the target."""
         setup = self.evaluator.setup
-        return self.rate([policy])[0].meets and not setup.gnb.objection(policy, setup.cell)
+        return not setup.gnb.objection(policy, setup.cell) and self.rate([policy])[0].meets
 
     def fallback(self) -> Fixed | None:
         """What is safe without tuning: the reference, or if that misses the target, the baseline."""
-        setup = self.evaluator.setup
-        return next((each for each in (setup.reference, setup.baseline) if self.accepts(each)), None)
+        return next(
+            (each for each in (self.reference, self.evaluator.setup.baseline) if self.accepts(each)), None
+        )
 
     def rate(self, policies: Sequence[Policy], offsets: int = MAX_OFFSETS) -> list[Rating]:
-        ratings, setup = [], self.evaluator.setup
+        ratings = []
         for policy, tallies in zip(policies, self.evaluator.measure(policies, offsets), strict=True):
-            mean = tallies.sum(axis=0) / len(tallies)
-            sleep = sleep_use(setup.target, policy, setup.cell, tallies[:, LONGEST_SLEEP, 0].max())
-            use, energy = max(self.use(mean[DL_DELAY], tallies[:, LATE]), sleep), mean[ENERGY][self.blocks]
+            use, energy = self.target_use(policy, tallies), tallies[:, ENERGY].mean(axis=0)[self.blocks]
             if self._energy is not None and (extra := (energy - self._energy).max()) > 0:
                 use = max(use, 1 + extra / self._energy.mean())
             ratings.append(Rating(float(energy.sum() / self._time_ms), float(use), offsets))
         return ratings
+
+    def target_use(self, policy: Policy, tallies: Tallies) -> float:
+        """The limit on sleep is that of the strictest class."""
+        setup = self.evaluator.setup
+        sleep = sleep_use(setup.target, policy, setup.cell, tallies[:, LONGEST_SLEEP].max())
+        return max(self.use(tallies[:, DL_DELAY].mean(axis=0), tallies[:, LATE]), sleep)
 
     def best(self, policies: Sequence[P], offsets: int = MAX_OFFSETS) -> P:
         """The least power that it accepts, or else the nearest. Every policy's settings are chosen by this."""
@@ -128,13 +150,55 @@ class Judge:
         return max(use, late_use(self._weighed(late), self._late)) if late.any() else use
 
     def _weighed(self, by_block: NDArray[Any]) -> NDArray[np.float64]:
-        """In place of the last index, the block, one for the capture and one for the part."""
+        """In place of the last index, the block, one for the stream and one for the part."""
         by_capture = by_block.reshape(*by_block.shape[:-1], -1, BLOCKS)
         return np.asarray(np.einsum("...cb,cpb->...cp", by_capture, self._weights), np.float64)
 
 
+class AdviceJudge(Judge):
+    """Advice must also meet the target at the other load, keep large transfers moving, and keep to the floors.
+
+    Those checks take further runs, so they wait until a setting meets the target in the named cell at several offsets.
+    """
+
+    @cached_property
+    def other(self) -> Judge | None:
+        evaluator = self.evaluator.other
+        return Judge(evaluator, blocks=self.blocks, margin=self._margin) if evaluator else None
+
+    @property
+    def reference(self) -> Fixed:
+        setup = self.evaluator.setup
+        return setup.floors.raised(setup.reference, setup.cell)
+
+    def accepts(self, policy: Policy) -> bool:
+        return not self.evaluator.setup.floors.faults(policy) and super().accepts(policy)
+
+    def keeps_baseline(self) -> bool:
+        setup = self.evaluator.setup
+        return not setup.hazard(setup.baseline) and self.accepts(setup.baseline)
+
+    def rate(self, policies: Sequence[Policy], offsets: int = MAX_OFFSETS) -> list[Rating]:
+        ratings = super().rate(policies, offsets)
+
+        def meeting() -> dict[int, Policy]:
+            return {n: policies[n] for n, rating in enumerate(ratings) if rating.meets and offsets > 1}
+
+        def count(n: int, use: float) -> None:
+            if not within_limit(use):  # room to spare at the other load does not guide the search
+                ratings[n] = ratings[n]._replace(use=use)
+
+        if (due := meeting()) and (other := self.other):
+            for n, tallies in zip(due, other.evaluator.measure([*due.values()], offsets), strict=True):
+                count(n, other.target_use(due[n], tallies))
+        for n, policy in meeting().items():
+            if offsets == MAX_OFFSETS and isinstance(policy, Fixed):
+                count(n, self.evaluator.setup.transfers.use(policy))
+        return ratings
+
+
 def _parts(blocks: NDArray[np.bool_], margin: Margin | None) -> NDArray[np.float64]:
-    """Weights by capture, part and block. The first part is all of the chosen blocks."""
+    """Weights by stream, part and block. The first part is all of the chosen blocks."""
     weights = np.repeat(blocks[:, None].astype(np.float64), 1 + BLOCKS if margin else 1, axis=1)
     for parts, chosen in zip(weights, blocks, strict=True):
         if margin and (count := np.count_nonzero(chosen)):

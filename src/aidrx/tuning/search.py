@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aidrx.gnb.nr import Nr
+from aidrx.scoring.floors import Floors
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.setup import Setup
 from aidrx.tuning.judge import Judge, Rating
@@ -137,12 +138,13 @@ def starts_of(space: Space) -> list[Coordinates]:
 def space_of(setup: Setup, *, release: int | None = None, for_advice: bool = False) -> Space:
     """What the user's gNB can run, or any gNB of another `release`.
 
-    Advice must also keep downloads and chains of requests moving, which the target alone does not ask.
+    Advice must also keep to the floors, and keep transfers and chains of requests moving.
     """
     return Space(
         cell=setup.cell,
         gnb=setup.gnb if release is None else Nr(release=release),
         max_sleep_ms=setup.max_sleep_ms,
-        drains=for_advice,
+        floors=setup.floors if for_advice else Floors(),
+        transfers=setup.transfers if for_advice else None,
         round_trip_ms=setup.round_trip_ms if for_advice else 0,
     )

@@ -6,8 +6,8 @@ for them, and when to send one is up to the gNB's scheduler.
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache
 from itertools import product
@@ -17,6 +17,8 @@ from aidrx.gnb.profile import Gnb
 from aidrx.policies.cdrx import Cdrx, longest_period_ms, reaching_on_durations_ms, short_cycles_ms
 from aidrx.radio.cell import Cell
 from aidrx.radio.legal import LTE, NR, Milliseconds, skip_durations_ms
+from aidrx.scoring.floors import Floors
+from aidrx.scoring.transfers import Transfers
 
 T = TypeVar("T", int, Milliseconds)
 ANY_OFFSET = -1
@@ -65,14 +67,14 @@ def policy_at(at: Coordinates, slots_per_ms: int) -> Cdrx:
 
 @dataclass(frozen=True, kw_only=True)
 class Space:
-    """Every setting that `gnb` can run, that reaches the UE at every offset and never sleeps too long."""
+    """Every setting that can be written for `gnb`, that reaches the UE at every offset and never sleeps too long."""
 
     cell: Cell
     gnb: Gnb
     max_sleep_ms: float
-    drains: bool = False
-    """Only settings whose inactivity timer spans the uplink slots, so that a backlog is sent without a pause."""
-
+    floors: Floors = field(default_factory=Floors)
+    transfers: Transfers | None = None
+    """Leaves out cycles and inactivity timers that are sure to slow these too much. The rest must still be checked."""
     round_trip_ms: float = 0
     """Only settings under which a response that takes this long waits little. 0 is any."""
 
@@ -81,18 +83,26 @@ class Space:
 
     @cached_property
     def on_durations(self) -> tuple[Milliseconds, ...]:
-        return reaching_on_durations_ms(self.cell, sub_ms=self.gnb.sub_ms_timing)
+        reaching = reaching_on_durations_ms(self.cell, sub_ms=self.gnb.sub_ms_timing)
+        return tuple(ms for ms in reaching if ms >= self.floors.on_duration_ms)
 
     @cached_property
     def inactivities(self) -> tuple[int, ...]:
-        least = max(self.cell.to_dl) + 1 if self.drains else 0
-        return tuple(ms for ms in self.cell.legal.inactivity_ms if self.cell.slots(ms) >= least)
+        return tuple(ms for ms in self.cell.legal.inactivity_ms if ms >= self.floors.inactivity_ms)
+
+    def _least_inactivity(self, cycle: Milliseconds) -> float:
+        """If that cycle follows each expiry. One that is no legal long cycle counts as the next below."""
+        if not self.transfers:
+            return 0
+        least = self.transfers.least_inactivity_ms
+        return least[max((each for each in least if each <= cycle), default=min(least))]
 
     @cached_property
     def cycles(self) -> tuple[Milliseconds, ...]:
         legal = self.cell.legal
         cycles = legal.long_cycle_ms + (legal.non_integer_long_cycle_ms if self.gnb.release >= 18 else ())
-        return tuple(sorted(cycle for cycle in cycles if self._shortest_on(cycle) is not None))
+        usable = (cycle for cycle in cycles if self._shortest_on(cycle) is not None)
+        return tuple(sorted(cycle for cycle in usable if self._least_inactivity(cycle) < math.inf))
 
     @cached_property
     def skips(self) -> tuple[int, ...]:
@@ -102,10 +112,14 @@ class Space:
     def short_cycles(self, cycle: Milliseconds) -> tuple[Milliseconds, ...]:
         return _short_cycles(cycle, self.cell.technology) if self.gnb.short_cycle else ()
 
-    def _shortest_on(self, cycle: Milliseconds) -> Milliseconds | None:
-        """A cycle far beyond the longest sleep is left out: it would have the UE listen most of the time."""
+    def _on_durations_in(self, cycle: Milliseconds) -> Iterator[Milliseconds]:
+        """A cycle far beyond the longest sleep has none: it would have the UE listen most of the time."""
         least, most = longest_period_ms(cycle) - self.max_sleep_ms, max(cycle / 4, 21)
-        return next((on for on in self.on_durations if least <= on < min(cycle, most)), None)
+        lengths = (on for on in self.on_durations if on < most or on == self.on_durations[0])
+        return (on for on in lengths if least <= on < cycle)
+
+    def _shortest_on(self, cycle: Milliseconds) -> Milliseconds | None:
+        return next(self._on_durations_in(cycle), None)
 
     @property
     def _response_ms(self) -> tuple[float, float]:
@@ -124,11 +138,31 @@ class Space:
         listens = polls or setting.inactivity >= within_ms or setting.cycle <= sleep_ms
         return not self.round_trip_ms or (listens and setting.skip <= sleep_ms)
 
+    @cached_property
+    def _writable(self) -> Callable[[Coordinates], bool]:
+        return _writable(self.gnb, self.cell)
+
     def __contains__(self, setting: Coordinates) -> bool:
+        return self._fits(setting) and self._writable(setting)
+
+    def _mended(self, settings: Iterable[Coordinates]) -> list[Coordinates]:
+        """Those that are in the space, or that a longer inactivity timer or on-duration brings into it."""
+        mended = []
+        for at in dict.fromkeys(settings):
+            if at.inactivity < (least := self._least_inactivity(at.short or at.cycle)):
+                at = at._replace(inactivity=_at_least(self.inactivities, least))
+            if self._fits(at) and not self._writable(at):
+                longer = (at._replace(on=on) for on in self._on_durations_in(at.cycle) if on > at.on)
+                at = next((each for each in longer if each in self), at)
+            mended.append(at)
+        return [setting for setting in dict.fromkeys(mended) if setting in self]
+
+    def _fits(self, setting: Coordinates) -> bool:
         gated = setting.wake_up_signal or setting.skip  # then the UE may not listen in the on-duration
         return (
             setting.cycle in self.cycles
             and setting.inactivity in self.inactivities
+            and setting.inactivity >= self._least_inactivity(setting.short or setting.cycle)
             and setting.on in self.on_durations
             and setting.on < (setting.short or setting.cycle)
             and longest_period_ms(setting.cycle) - (0 if gated else setting.on) <= self.max_sleep_ms
@@ -172,10 +206,10 @@ class Space:
                 settings.append(
                     Coordinates(cycle, _at_least(self.inactivities, inactivity), length, short, timer)
                 )
-        return [setting for setting in dict.fromkeys(settings) if setting in self]
+        return self._mended(settings)
 
     def neighbours(self, setting: Coordinates) -> list[Coordinates]:
-        return [each for each in dict.fromkeys(self._moves(setting)) if each != setting and each in self]
+        return [each for each in self._mended(self._moves(setting)) if each != setting]
 
     def _moves(self, at: Coordinates) -> Iterator[Coordinates]:
         for inactivity in _around(self.inactivities, at.inactivity, 2):
@@ -218,6 +252,12 @@ class Space:
         for short in _around(shorts, at.short):
             yield at._replace(short=short)
             yield _with_short(at, short)
+
+
+@lru_cache(maxsize=32)
+def _writable(gnb: Gnb, cell: Cell) -> Callable[[Coordinates], bool]:
+    """The searches of one job ask about the same settings, so they share the answers."""
+    return lru_cache(maxsize=2**14)(lambda at: gnb.objection(policy_at(at, cell.slots_per_ms), cell) is None)
 
 
 @cache

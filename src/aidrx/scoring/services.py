@@ -1,0 +1,83 @@
+"""Several classes of service in one job. Each has its own target and figures, and one setting serves them all.
+
+A packet's class is its rank in `Trace.priority`. The classes of one capture share its run, as they share the UE.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx.engine.result import Result
+from aidrx.engine.state import Buffer
+from aidrx.policies.reference import Fixed, reference_drx
+from aidrx.radio.qos import Target
+from aidrx.trace import Trace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    target: Target
+    rank: int | None = None
+    """That of its packets in `Trace.priority`. With None it is all of the traffic."""
+    members: tuple[str, ...] = ()
+    """The captures and flows that it holds, by name."""
+
+    @property
+    def reference(self) -> Fixed:
+        return reference_drx(self.target.radio_budget_ms)
+
+    def holds(self, trace: Trace) -> NDArray[np.bool_]:
+        """For each packet."""
+        if self.rank is None or trace.priority is None:
+            return np.ones(len(trace), np.bool_)
+        return np.asarray(trace.priority == self.rank)
+
+    def traffic(self, trace: Trace) -> Trace:
+        return trace if self.rank is None else only(trace, self.holds(trace))
+
+    def part_of(self, run: Result) -> Result:
+        """`run` with the delays of this class alone, held to its own budget. The power is still the whole UE's."""
+        if self.rank is None:
+            return run
+        lanes, held = run.trace.lanes, self.holds(run.trace)
+        return replace(
+            run,
+            budget_ms=self.target.radio_budget_ms,
+            dl=_kept(run.dl, held[lanes.dl_index]),
+            ul=_kept(run.ul, uplink := held[lanes.ul_index[run.ul_order]]),
+            ul_order=run.ul_order[uplink],
+        )
+
+
+def only(trace: Trace, packets: NDArray[np.bool_]) -> Trace:
+    """`trace`, with no other packets in its `lanes`."""
+    return trace if packets.all() else replace(trace, local=trace.local | ~packets)
+
+
+def _kept(buffer: Buffer, kept: NDArray[np.bool_]) -> Buffer:
+    return buffer._replace(
+        time_ns=buffer.time_ns[kept], size_bytes=buffer.size_bytes[kept], delay_ns=buffer.delay_ns[kept]
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassFigures:
+    """One class under one policy, averaged over the offsets."""
+
+    five_qi: int | None
+    packets: int
+    mean_delay_ms: float
+    """Of the downlink."""
+    within_budget: float
+    """At the worst offset, in the worse direction."""
+    misses: Sequence[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"misses": list(self.misses), "meets_target": not self.misses}
+
+
+def misses_by_class(classes: Sequence[ClassFigures]) -> tuple[str, ...]:
+    return tuple(f"{miss} for 5QI {each.five_qi}" for each in classes for miss in each.misses)

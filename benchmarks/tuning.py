@@ -37,7 +37,7 @@ def advice() -> None:
             baseline, tuned, hindsight = (comparison[name] for name in ("baseline", "tuned", "hindsight"))
             transfers = comparison.setup.transfers
             slowdown = max(transfers.slowdown(tuned.policy, each) for each in transfers.each)
-            gain, loaded = baseline.mean_power / tuned.mean_power, tuned.other_load["meets_target"]
+            gain, loaded = baseline.mean_power / tuned.mean_power, not tuned.other_load["misses"]
             rows.append((gain, tuned.mean_power / hindsight.mean_power, tuned.meets_target, loaded, slowdown))
             print(
                 f"{trace.origin.name:15}{gain:5.2f}x  {rows[-1][1]:.2f} of hindsight  delay "

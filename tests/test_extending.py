@@ -101,7 +101,7 @@ def test_a_new_gnb_is_read_tuned_for_and_written(extended, capsys):
 
 def test_names_in_a_result_are_unique():
     slow = aidrx.Cdrx(long_cycle_ms=320, inactivity_ms=1, on_duration_ms=2)
-    good = replace(slow, long_cycle_ms=20)
+    good = replace(slow, long_cycle_ms=32, inactivity_ms=10)
     extra = [slow, good, replace(slow, name="baseline")]
     comparison = aidrx.compare(
         VOICE, five_qi=1, policies=[], extra=extra, target=aidrx.Target(mean_delay_ms=15)

@@ -33,15 +33,20 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
     faults, figures = [*_faults(policy, setup)], None
     if other := evaluator.other:
         (there,), load = other.points([policy]), other.setup.cell.load
+        limited = {each.target.five_qi for each in other.limits if each.link_misses}
+        by_link = [miss for each in other.limits for miss in each.link_misses]
         figures = {
             "load": load,
             "mean_delay_ms": there.mean_delay_ms,
             "within_budget": there.within_budget,
-            "meets_target": there.meets_target,
+            "meets_target": there.meets_target and not by_link,
             "misses": list(there.misses),
-            "missed_with_no_drx": [miss for each in other.limits for miss in each.link_misses],
+            "missed_with_no_drx": by_link,
             "target": tightest(other.limits).to_dict(),
-            "classes": [each.to_dict() for each in there.classes],
+            "classes": [
+                each.to_dict() | {"meets_target": not each.misses and each.five_qi not in limited}
+                for each in there.classes
+            ],
         }
         if there.misses and point.meets_target:
             faults.insert(0, f"misses the target {at_load(load)}, with {'; '.join(there.misses)}")

@@ -5,21 +5,26 @@ of light traffic never shows that, so it is simulated apart, and the same for ev
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
+from aidrx.engine.contract import Policy
 from aidrx.engine.run import Run
-from aidrx.policies.cdrx import Cdrx, reaching_on_durations_ms
+from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell
+from aidrx.radio.legal import Milliseconds
 from aidrx.scoring.offsets import MAX_OFFSETS, at_offsets, is_aligned
 from aidrx.trace import Trace
 
 # The size of a transfer, and how much longer than under the reference it may take. Assumptions.
 TRANSFER_MB = 10
 MAX_SLOWDOWN = 0.1
+# A transfer is given up after this many times what it needs at its share of the rate, and counts as that long.
+_PATIENCE = 100
 
 
 class Transfer(NamedTuple):
@@ -36,13 +41,16 @@ def _time_ms(policy: Fixed, transfer: Transfer) -> float:
     variants = at_offsets(policy, transfer.cell)
     # An aligned setting has one offset, so it is the arrival that moves through its cycle.
     step_s = float(getattr(policy, "long_cycle_ms", 0)) / 1000 / MAX_OFFSETS * is_aligned(policy)
-    runs = (
-        Run(
-            variants[n % len(variants)], _traffic(n * step_s, transfer.uplink), transfer.cell, seed=n
-        ).finish()
-        for n in range(MAX_OFFSETS)
-    )
-    return fmean(int((run.ul if transfer.uplink else run.dl).delay_ns[0]) for run in runs) / 1e6
+    times_ms = (_run_ms(variants[n % len(variants)], transfer, n * step_s, n) for n in range(MAX_OFFSETS))
+    return fmean(times_ms)
+
+
+def _run_ms(policy: Policy, transfer: Transfer, arrival_s: float, seed: int) -> float:
+    cell, uplink = transfer
+    most_ms = _PATIENCE * TRANSFER_MB * 8000 / ((cell.ul_mbps if uplink else cell.dl_mbps) * (1 - cell.load))
+    run = Run(policy, _traffic(arrival_s, uplink), cell, seed=seed)
+    run.advance(cell.slots(arrival_s * 1000 + most_ms))
+    return int((run.arrays.ul if uplink else run.arrays.dl).delay_ns[0]) / 1e6 or most_ms
 
 
 @lru_cache(maxsize=256)
@@ -78,23 +86,26 @@ class Transfers:
         slow = self.too_slow(policy)
         return (1 + self.slowdown(policy, slow)) / (1 + MAX_SLOWDOWN) if slow else 0
 
-    @cached_property
-    def least_inactivity_ms(self) -> dict[int, float]:
-        """By legal long cycle, with the shortest on-duration. It is infinite where the cycle itself is too long."""
-        return _least_inactivity_ms(self)
+    def least_inactivity_ms(self, cycle_ms: Milliseconds, on_duration_ms: Milliseconds) -> float:
+        """If a transfer that stops waits for that cycle. It is infinite if no timer is enough.
+
+        So that few cases need a run, a cycle counts as the next legal long cycle below, and an on-duration as no
+        longer than the cell's pattern of slots.
+        """
+        cell = self.cells[0]
+        whole_pattern_ms = next(ms for ms in cell.legal.on_duration_ms if cell.slots(ms) >= len(cell.pattern))
+        on_ms = min(on_duration_ms, whole_pattern_ms)
+        cycles = [ms for ms in cell.legal.long_cycle_ms if ms > on_ms]
+        return _least_inactivity_ms(self, max([cycles[0], *(ms for ms in cycles if ms <= cycle_ms)]), on_ms)
 
 
-@lru_cache(maxsize=64)
-def _least_inactivity_ms(transfers: Transfers) -> dict[int, float]:
-    """A longer cycle loses more at each expiry, so its search starts where that of the one before ended."""
-    cell = transfers.cells[0]
-    on_ms, least = reaching_on_durations_ms(cell, sub_ms=False)[0], dict[int, float]()
-    timers = list(cell.legal.inactivity_ms)
-    for cycle in (cycle for cycle in cell.legal.long_cycle_ms if cycle > on_ms):
-        while timers and transfers.too_slow(
-            Cdrx(long_cycle_ms=cycle, inactivity_ms=timers[0], on_duration_ms=on_ms)
-        ):
-            # A timer as long as the cycle all but never ends in a transfer, so a longer one would not help.
-            timers = timers[1:] if timers[0] < cycle else []
-        least[cycle] = timers[0] if timers else math.inf
-    return least
+@lru_cache(maxsize=4096)
+def _least_inactivity_ms(transfers: Transfers, cycle_ms: int, on_ms: Milliseconds) -> float:
+    def enough(inactivity_ms: int) -> bool:
+        setting = Cdrx(long_cycle_ms=cycle_ms, inactivity_ms=inactivity_ms, on_duration_ms=on_ms)
+        return not transfers.too_slow(setting)
+
+    # A timer that spans the cycle and the reference's own all but never ends in a transfer.
+    legal, ample_ms = transfers.cells[0].legal.inactivity_ms, getattr(transfers.reference, "inactivity_ms", 0)
+    timers = legal[: bisect_left(legal, max(cycle_ms, ample_ms)) + 1]
+    return timers[bisect_left(timers, True, key=enough)] if enough(timers[-1]) else math.inf

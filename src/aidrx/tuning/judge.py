@@ -188,12 +188,12 @@ class AdviceJudge(Judge):
             if not within_limit(use):  # room to spare at the other load does not guide the search
                 ratings[n] = ratings[n]._replace(use=use)
 
+        for n, policy in meeting().items():
+            if isinstance(policy, Fixed):
+                count(n, self.evaluator.setup.transfers.use(policy))
         if (due := meeting()) and (other := self.other):
             for n, tallies in zip(due, other.evaluator.measure([*due.values()], offsets), strict=True):
                 count(n, other.target_use(due[n], tallies))
-        for n, policy in meeting().items():
-            if offsets == MAX_OFFSETS and isinstance(policy, Fixed):
-                count(n, self.evaluator.setup.transfers.use(policy))
         return ratings
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple, TypeVar
 
 from aidrx.gnb.profile import Gnb
@@ -74,7 +74,7 @@ class Space:
     max_sleep_ms: float
     floors: Floors = field(default_factory=Floors)
     transfers: Transfers | None = None
-    """Leaves out cycles and inactivity timers that are sure to slow these too much. The rest must still be checked."""
+    """Leaves out cycles and timers that slow these too much in a plain setting. The rest must still be checked."""
     round_trip_ms: float = 0
     """Only settings under which a response that takes this long waits little. 0 is any."""
 
@@ -90,19 +90,17 @@ class Space:
     def inactivities(self) -> tuple[int, ...]:
         return tuple(ms for ms in self.cell.legal.inactivity_ms if ms >= self.floors.inactivity_ms)
 
-    def _least_inactivity(self, cycle: Milliseconds) -> float:
-        """If that cycle follows each expiry. One that is no legal long cycle counts as the next below."""
-        if not self.transfers:
-            return 0
-        least = self.transfers.least_inactivity_ms
-        return least[max((each for each in least if each <= cycle), default=min(least))]
+    @cached_property
+    def _least_inactivity(self) -> Callable[[Milliseconds, Milliseconds], float]:
+        """By the cycle that follows each expiry, and the on-duration."""
+        return cache(self.transfers.least_inactivity_ms) if self.transfers else lambda *_: 0
 
     @cached_property
     def cycles(self) -> tuple[Milliseconds, ...]:
         legal = self.cell.legal
         cycles = legal.long_cycle_ms + (legal.non_integer_long_cycle_ms if self.gnb.release >= 18 else ())
         usable = (cycle for cycle in cycles if self._shortest_on(cycle) is not None)
-        return tuple(sorted(cycle for cycle in usable if self._least_inactivity(cycle) < math.inf))
+        return tuple(sorted(cycle for cycle in usable if self._least_inactivity(cycle, cycle) < math.inf))
 
     @cached_property
     def skips(self) -> tuple[int, ...]:
@@ -143,26 +141,32 @@ class Space:
         return _writable(self.gnb, self.cell)
 
     def __contains__(self, setting: Coordinates) -> bool:
-        return self._fits(setting) and self._writable(setting)
+        return (
+            self._fits(setting)
+            and setting.inactivity >= self._least_inactivity(setting.short or setting.cycle, setting.on)
+            and self._writable(setting)
+        )
 
     def _mended(self, settings: Iterable[Coordinates]) -> list[Coordinates]:
         """Those that are in the space, or that a longer inactivity timer or on-duration brings into it."""
-        mended = []
-        for at in dict.fromkeys(settings):
-            if at.inactivity < (least := self._least_inactivity(at.short or at.cycle)):
-                at = at._replace(inactivity=_at_least(self.inactivities, least))
-            if self._fits(at) and not self._writable(at):
-                longer = (at._replace(on=on) for on in self._on_durations_in(at.cycle) if on > at.on)
-                at = next((each for each in longer if each in self), at)
-            mended.append(at)
-        return [setting for setting in dict.fromkeys(mended) if setting in self]
+        return list(dict.fromkeys(filter(None, map(self._mend, dict.fromkeys(settings)))))
+
+    def _mend(self, at: Coordinates) -> Coordinates | None:
+        for on in chain([at.on], (on for on in self._on_durations_in(at.cycle) if on > at.on)):
+            if not self._fits(at := at._replace(on=on)):
+                return None
+            least = self._least_inactivity(at.short or at.cycle, on)
+            if (
+                longer := at._replace(inactivity=_at_least(self.inactivities, max(at.inactivity, least)))
+            ) in self:
+                return longer
+        return None
 
     def _fits(self, setting: Coordinates) -> bool:
         gated = setting.wake_up_signal or setting.skip  # then the UE may not listen in the on-duration
         return (
             setting.cycle in self.cycles
             and setting.inactivity in self.inactivities
-            and setting.inactivity >= self._least_inactivity(setting.short or setting.cycle)
             and setting.on in self.on_durations
             and setting.on < (setting.short or setting.cycle)
             and longest_period_ms(setting.cycle) - (0 if gated else setting.on) <= self.max_sleep_ms

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple, cast
@@ -124,10 +125,16 @@ class Evaluator:
             each.reshape(-1, BLOCKS).sum(axis=1) for each in (self.reference_delay_ms, self.packets[0])
         )
         references_ms = (delays_ms / np.maximum(packets, 1)).tolist()
-        return tuple(
-            self.setup.limits_of(stream.service.target, self._waits(self.no_drx, [n]), references_ms[n])
-            for n, stream in enumerate(self.streams)
-        )
+        limits = []
+        for n, stream in enumerate(self.streams):
+            own = self.setup.limits_of(stream.service.target, self._waits(self.no_drx, [n]), references_ms[n])
+            shares = [self._waits(each, [n]).within_budget for each in self.tolerated(stream)]
+            limits.append(replace(own, reference_shares=np.min([(1, 1), *shares], axis=0).tolist()))
+        return tuple(limits)
+
+    def tolerated(self, stream: Stream) -> list[Tallies]:
+        """At a load that nobody named, those of the stream's reference and the strictest class's (see `least_share`)."""
+        return self.measure([stream.service.reference, self.setup.reference]) if self.setup.nearest else []
 
     def _waits(self, tallies: Tallies, streams: Sequence[int]) -> Waits:
         """Of these streams together."""

@@ -4,7 +4,7 @@ Each `..._use` is a share of one limit, so above 1 the policy misses it. The fun
 a value for each part of the traffic: the full score and the tuner's quick tallies are judged by the same code.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -31,12 +31,14 @@ LINK_TOLERANCE = 1.01
 _ROUNDING, _TINY = 1e-9, 1e-100
 
 
-def least_share(target: Target, no_drx_share: Numbers) -> Numbers:
+def least_share(target: Target, no_drx_share: Numbers, reference_share: Numbers = 1) -> Numbers:
     """The share of one direction's packets that a search holds to the budget.
 
     Where even no DRX misses the target's share, the search looks for the nearest: about as many as no DRX manages.
+    At a load that nobody named, as many as `reference_share` will do. Every wait for an on-duration makes more
+    packets late in an overloaded cell, so all DRX would otherwise be given up for a cell that may never be so busy.
     """
-    nearest = np.maximum(1 - (1 - no_drx_share) * LINK_TOLERANCE, 0)
+    nearest = np.clip(1 - (1 - no_drx_share) * LINK_TOLERANCE, 0, reference_share)
     return np.where(no_drx_share >= target.required_share - _ROUNDING, target.required_share, nearest)
 
 
@@ -113,6 +115,8 @@ class Limits:
     """The mean downlink delay under the reference."""
     nearest: bool = False
     """A part that even no DRX misses is eased to about what no DRX manages: for a load that nobody named."""
+    reference_shares: Sequence[float] = (1, 1)
+    """With `nearest`, as `least_share` takes them, for the downlink and the uplink."""
 
     @property
     def mean_delay_ms(self) -> float:
@@ -123,8 +127,8 @@ class Limits:
     def shares(self) -> list[float]:
         """Of the downlink and the uplink, that must be within the budget."""
         return [
-            float(least_share(self.target, within)) if self.nearest else self.target.required_share
-            for within in self.no_drx.within_budget
+            float(least_share(self.target, *shares)) if self.nearest else self.target.required_share
+            for shares in zip(self.no_drx.within_budget, self.reference_shares, strict=True)
         ]
 
     @property

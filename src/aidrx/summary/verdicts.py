@@ -86,7 +86,7 @@ def loads_checked(setup: Setup, point: Point | None = None) -> str:
         said,
         f"{where.capitalize()}, {point.policy.describe()} has {delay}{percent(there['within_budget'])} of packets "
         "within budget.",
-        "Even no DRX misses the target there, so advice is held to the nearest that the link allows."
+        "Even no DRX misses the target there, so advice is held to the nearest that it or the reference comes."
         * bool(there["missed_with_no_drx"]),
     )
 

@@ -84,21 +84,18 @@ class Judge:
         no_drx, reference_ms = self._weighed(evaluator.no_drx[0]), self._weighed(evaluator.reference_delay_ms)
         self._late, self._delay_ms = np.empty_like(packets), np.empty_like(reference_ms)
         for n, stream in enumerate(evaluator.streams):
-            self._late[:, n], self._delay_ms[n] = self._allowed(
-                stream.service.target, packets[:, n], no_drx[:, n], reference_ms[n]
+            tolerated = [
+                self._weighed(each[:, LATE]).max(axis=0)[:, n] for each in evaluator.tolerated(stream)
+            ]
+            self._late[:, n] = _most_late(stream.service.target, packets[:, n], no_drx[LATE, n], tolerated)
+            self._delay_ms[n] = _most_delay_ms(
+                stream.service.target,
+                packets[0, n],
+                no_drx[DL_DELAY, n],
+                reference_ms[n],
+                evaluator.setup.nearest,
             )
         self._delay_ms *= delay_scale
-
-    def _allowed(self, target: Target, packets: Sums, no_drx: Sums, reference_ms: Sums) -> tuple[Sums, Sums]:
-        """For each part of one stream: the late packets in each direction, and the sum of the downlink delays."""
-        late = packets * (1 - least_share(target, 1 - no_drx[LATE] / packets))
-        means_ms = np.array([reference_ms, no_drx[DL_DELAY]]) / packets[0]
-        delay_ms = packets[0] * most_delay_ms(target, *means_ms, nearest=self.evaluator.setup.nearest)
-        # Within a part, what the link makes late does not count, and the mean delay need not beat the link's.
-        by_link = no_drx[:, 1:] * LINK_TOLERANCE
-        late[:, 1:] = (1 - target.required_share) * packets[:, 1:] + by_link[LATE]
-        delay_ms[1:] = np.maximum(delay_ms[1:], by_link[DL_DELAY])
-        return late, delay_ms
 
     @cached_property
     def _energy(self) -> Sums | None:
@@ -195,6 +192,26 @@ class AdviceJudge(Judge):
             for n, tallies in zip(due, other.evaluator.measure([*due.values()], offsets), strict=True):
                 count(n, other.target_use(due[n], tallies))
         return ratings
+
+
+def _most_late(target: Target, packets: Sums, no_drx: Sums, tolerated: Sequence[Sums]) -> Sums:
+    """For one stream, by direction and part. All are counts of packets."""
+    references = np.max([np.zeros_like(packets), *tolerated], axis=0)
+    late: Sums = packets * (1 - least_share(target, 1 - no_drx / packets, 1 - references / packets))
+    # Within a part, what the link makes late does not count.
+    by_link = (1 - target.required_share) * packets + no_drx * LINK_TOLERANCE
+    late[:, 1:] = np.maximum(by_link, references)[:, 1:]
+    return late
+
+
+def _most_delay_ms(target: Target, packets: Sums, no_drx_ms: Sums, reference_ms: Sums, nearest: bool) -> Sums:
+    """For one stream, by part. All are sums over the downlink."""
+    delay_ms: Sums = packets * most_delay_ms(
+        target, reference_ms / packets, no_drx_ms / packets, nearest=nearest
+    )
+    # Within a part, the mean delay need not beat the link's.
+    delay_ms[1:] = np.maximum(delay_ms, no_drx_ms * LINK_TOLERANCE)[1:]
+    return delay_ms
 
 
 def _parts(blocks: NDArray[np.bool_], margin: Margin | None) -> NDArray[np.float64]:

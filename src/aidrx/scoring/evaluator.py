@@ -133,7 +133,7 @@ class Evaluator:
         return tuple(limits)
 
     def tolerated(self, stream: Stream) -> list[Tallies]:
-        """At a load that nobody named, those of the stream's reference and the strictest class's (see `least_share`)."""
+        """At a load that nobody named, those of the stream's reference and the strictest's (see `least_share`)."""
         return self.measure([stream.service.reference, self.setup.reference]) if self.setup.nearest else []
 
     def _waits(self, tallies: Tallies, streams: Sequence[int]) -> Waits:

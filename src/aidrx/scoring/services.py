@@ -42,25 +42,26 @@ class Service:
         """`run` with the delays of this class alone, held to its own budget. The power is still the whole UE's."""
         if self.rank is None:
             return run
-        lanes, held = run.trace.lanes, self.holds(run.trace)
-        return replace(
-            run,
-            budget_ms=self.target.radio_budget_ms,
-            dl=_kept(run.dl, held[lanes.dl_index]),
-            ul=_kept(run.ul, uplink := held[lanes.ul_index[run.ul_order]]),
-            ul_order=run.ul_order[uplink],
-        )
+        dl, ul, ul_order = self.buffers_of(run.trace, run.dl, run.ul, run.ul_order)
+        return replace(run, budget_ms=self.target.radio_budget_ms, dl=dl, ul=ul, ul_order=ul_order)
+
+    def buffers_of(
+        self, trace: Trace, dl: Buffer, ul: Buffer, ul_order: NDArray[np.int32]
+    ) -> tuple[Buffer, Buffer, NDArray[np.int32]]:
+        """What is this class's of a run's two buffers, and of the packets that `ul_order` puts in the second."""
+        lanes, held = trace.lanes, self.holds(trace)
+        downlink, uplink = held[lanes.dl_index], held[lanes.ul_index[ul_order]]
+        return _kept(dl, downlink), _kept(ul, uplink), ul_order[uplink]
+
+
+def _kept(buffer: Buffer, kept: NDArray[np.bool_]) -> Buffer:
+    places = np.flatnonzero(kept)  # a run that was given up has not filled its uplink buffer
+    return Buffer(buffer.time_ns[places], buffer.size_bytes[places], buffer.delay_ns[places])
 
 
 def only(trace: Trace, packets: NDArray[np.bool_]) -> Trace:
     """`trace`, with no other packets in its `lanes`."""
     return trace if packets.all() else replace(trace, local=trace.local | ~packets)
-
-
-def _kept(buffer: Buffer, kept: NDArray[np.bool_]) -> Buffer:
-    return buffer._replace(
-        time_ns=buffer.time_ns[kept], size_bytes=buffer.size_bytes[kept], delay_ns=buffer.delay_ns[kept]
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

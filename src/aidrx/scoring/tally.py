@@ -106,13 +106,14 @@ def tally_by_class(run: Run, edges_ns: NDArray[np.int64], classes: Sequence[Serv
     whole = tally_of(run, edges_ns, classes[0].target.radio_budget_ms)
     if len(classes) == 1:
         return whole
-    result, blocks = run.finish(), len(edges_ns)
-    tally = np.zeros((ROWS, len(classes), blocks))
-    tally[ENERGY, 0], tally[LONGEST_SLEEP] = whole[ENERGY], whole[LONGEST_SLEEP]
-    for place, part in enumerate(each.part_of(result) for each in classes):
-        for row, buffer in ((DL_LATE, part.dl), (UL_LATE, part.ul)):
-            block = np.searchsorted(edges_ns[:-1], buffer.time_ns, side="right")
-            tally[row, place] = np.bincount(block, buffer.delay_ns > round(part.budget_ms * 1e6), blocks)
-            if row == DL_LATE:
-                tally[DL_DELAY, place] = np.bincount(block, buffer.delay_ns / 1e6, blocks)
-    return tally.reshape(ROWS, -1)
+    arrays, tallies = run.arrays, [whole.copy() for _ in classes]
+    for service, tally in zip(classes, tallies, strict=True):
+        dl, ul, _ = service.buffers_of(
+            run.trace, arrays.dl, arrays.ul, arrays.replay.order[: run.ue.ul.known]
+        )
+        for buffer, row in ((dl, DL_LATE), (ul, UL_LATE)):
+            _count_late(
+                buffer, len(buffer.time_ns), edges_ns, round(service.target.radio_budget_ms * 1e6), tally, row
+            )
+        tally[ENERGY] *= service is classes[0]
+    return np.hstack(tallies)

@@ -129,7 +129,7 @@ def speed() -> None:
 
 def cases() -> None:
     print(
-        f"XR, 60 fps, 10 ms, Rel-18: {tune(generate('xr'), target=Target(budget_ms=10), release=18).verdict}"
+        f"XR, 60 fps, 10 ms, Rel-18: {tune(generate('xr'), target=Target(budget_ms=10), release=18, load=0).verdict}"
     )
     pushes = 3 + 6 * np.arange(100) + np.random.default_rng(0).random(100)
     bulk = (np.arange(5)[:, None] * 120 + 60 + np.arange(10_000) * 1e-4).ravel()

@@ -111,6 +111,12 @@ def test_only_a_load_that_was_named_makes_the_target_unattainable():
     files = Trace.from_arrays(time_s=np.repeat(np.arange(30) * 2.0137, 30), size_bytes=100_000)
     tuning = aidrx.tune(files, five_qi=9)
     assert tuning.outcome != "unmet" and tuning.recommended.other_load["missed_with_no_drx"]
+    assert tuning.saving > 0.1 and not tuning.recommended.other_load["meets_target"]
+    within = [
+        min(run.dl_within_budget for run in runs(policy, files, 0.7, 3))
+        for policy in (tuning.recommended.policy, REFERENCE)
+    ]
+    assert 0.98 > within[0] >= within[1] - 0.01
     assert "held to the nearest" in " ".join(tuning.summary.remarks)
     assert aidrx.tune(files, five_qi=9, load=0.7).outcome == "unmet"
 
@@ -148,6 +154,19 @@ def test_the_search_leaves_out_timers_that_end_between_a_busy_cells_turns():
         for load in (0, 0.7)
     ]
     assert 0 < least[0] < least[1]
+
+
+def test_advice_for_srsran_never_stalls_an_upload_at_any_offset():
+    """It grants uplink from only three slots in ten, which an on-duration of 2 ms can miss in every cycle."""
+    upload = Trace.from_arrays(time_s=np.zeros(2000), size_bytes=1250, uplink=True)
+
+    def worst_ms(policy):
+        each = (policy.at_offset(offset) for offset in range(10))
+        return max(aidrx.simulate(one, upload, gnb="srsran", load=0.7).ul_delay_ms.max for one in each)
+
+    advised = aidrx.tune(PUSHES, gnb="srsran", five_qi=1).recommended.policy
+    assert worst_ms(advised) < 1.5 * worst_ms(REFERENCE)
+    assert worst_ms(Cdrx(long_cycle_ms=40, inactivity_ms=10, on_duration_ms=2)) > 2 * worst_ms(REFERENCE)
 
 
 def test_floors_bound_the_advice_of_every_job(tmp_path):

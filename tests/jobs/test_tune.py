@@ -87,14 +87,15 @@ def test_each_of_several_captures_meets_the_target():
 @pytest.mark.parametrize("seed", [0, 3, 5])
 def test_xr_gets_its_own_cycle_and_offset_from_rel_18_only(seed):
     frames = generate("xr", duration_s=20, seed=seed)
-    tuning = tune(frames, target=Target(budget_ms=10), release=18)
+    tuning = tune(frames, target=Target(budget_ms=10), release=18, load=0)
     policy = tuning.recommended.policy
     assert policy.long_cycle_ms == Fraction(50, 3) and "aligns to the traffic" in tuning.verdict
-    waits = (frames.time_ns / 1e6 - policy.start_offset_ms + 1) % (50 / 3)
+    ready_ms = frames.time_ns / 1e6 + 1.5  # the scheduler's lead
+    waits = (ready_ms - policy.start_offset_ms + 1) % (50 / 3)
     assert (waits < policy.on_duration_ms + 1).mean() > 0.95
     later = frames.halves()[1]
     assert not tuning.setup.limits(later).misses_of(tuning.setup.score(policy, later))
-    assert tune(frames, target=Target(budget_ms=10)).saving < tuning.saving / 2
+    assert tune(frames, target=Target(budget_ms=10), load=0).saving < tuning.saving / 2
 
 
 def test_traffic_without_a_period_is_not_aligned_to():

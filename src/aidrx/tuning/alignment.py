@@ -26,9 +26,9 @@ def aligned_starts(judge: Judge, space: Space) -> list[Coordinates]:
     phasors = {cycle: np.exp(2j * np.pi * bursts_ms / float(cycle)).mean() for cycle in space.cycles}
     # Traffic keeps time with its period and with each fraction of it. The longest needs the fewest wake-ups.
     locked = [cycle for cycle, phasor in phasors.items() if abs(phasor) >= _LEAST_CONCENTRATION]
-    starts = []
+    starts, lead_ms = [], space.cell.lead_slots * space.cell.slot_ms
     for cycle in locked[-_CYCLES_TRIED:]:
-        centre_ms = np.angle(phasors[cycle]) / (2 * np.pi) * float(cycle)
+        centre_ms = np.angle(phasors[cycle]) / (2 * np.pi) * float(cycle) + lead_ms
         lengths = [on for on in space.on_durations if on <= 20]
         last_slot = space.cell.slots(math.floor(cycle)) - 1
         for on, inactivity, early in product(

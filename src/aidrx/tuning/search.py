@@ -9,7 +9,7 @@ from both sides of it.
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,9 @@ _MAX_ROUNDS = 40
 _PROGRESS = 0.002
 # At few offsets a setting may seem to be this much worse than it is.
 _POWER_DOUBT, _USE_DOUBT = 1.01, 1.15
+
+# With no short cycle the space is small, and the other two timers must do its work, so the grid has more of them.
+_FINER_TIMERS: dict[str, Any] = {"inactivity_ms": (0, 4, 10, 20, 40, 80), "on_duration_ms": (0, 3, 4, 5, 6)}
 
 
 class Effort(NamedTuple):
@@ -124,7 +127,7 @@ class Search:
 
 def starts_of(space: Space) -> list[Coordinates]:
     """A coarse grid, with what later releases add: each helps only together with other timers."""
-    plain = space.grid()
+    plain = space.grid() if space.gnb.short_cycle else space.grid(**_FINER_TIMERS)
     flat = [setting for setting in plain if not setting.short]
     skipping = [
         setting._replace(inactivity=inactivity, skip=skip)

@@ -9,10 +9,12 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from aidrx import Target, Trace, compare, generate, read_trace
+from aidrx import Target, Trace, generate, read_trace
 from aidrx.jobs.conditions import setup_for
+from aidrx.jobs.fitter import Fitter
 from aidrx.jobs.tune import tune
 from aidrx.scoring.evaluator import Evaluator
+from aidrx.scoring.vetting import vetted
 from aidrx.tuning.advice import advise
 from aidrx.tuning.hindsight import best_in_hindsight
 from aidrx.tuning.judge import Judge
@@ -33,15 +35,18 @@ def advice() -> None:
         rows = []
         for trace, five_qi in suite():
             target = Target(five_qi=five_qi, interactive=False)
-            comparison = compare(trace, policies=["tuned", "hindsight"], target=target, gnb=gnb)
-            baseline, tuned, hindsight = (comparison[name] for name in ("baseline", "tuned", "hindsight"))
-            transfers = comparison.setup.transfers
+            fitter = Fitter.on_first_half(trace, setup_for(target=target, gnb=gnb))
+            setup, scored = fitter.setup, fitter.on_scored
+            baseline, tuned, hindsight = scored.points(
+                [setup.baseline, fitter.advice.policy, fitter.hindsight]
+            )
+            tuned, transfers = vetted(tuned, scored, advised=True), setup.transfers
             slowdown = max(transfers.slowdown(tuned.policy, each) for each in transfers.each)
             gain, loaded = baseline.mean_power / tuned.mean_power, not tuned.other_load["misses"]
             rows.append((gain, tuned.mean_power / hindsight.mean_power, tuned.meets_target, loaded, slowdown))
             print(
                 f"{trace.origin.name:15}{gain:5.2f}x  {rows[-1][1]:.2f} of hindsight  delay "
-                f"{tuned.mean_delay_ms:4.1f} of {comparison.limits.mean_delay_ms:4.1f} ms  "
+                f"{tuned.mean_delay_ms:4.1f} of {scored.limits[0].mean_delay_ms:4.1f} ms  "
                 f"{'met   ' if tuned.meets_target else 'MISSED'}  under load {'met   ' if loaded else 'MISSED'}  "
                 f"transfers {slowdown:+4.0%}  {tuned.policy.describe()}",
                 flush=True,

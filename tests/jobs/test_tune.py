@@ -113,7 +113,7 @@ def test_lone_pushes_are_within_budget_among_downloads():
 
 def test_tuned_never_sees_the_second_half_and_hindsight_does():
     setup, first = setup_for(five_qi=1, gnb="srsran"), CALL.between(0, 30 * 10**9)
-    seconds = CALL.between(0, 30 * 10**9), generate("poisson", duration_s=30, rate_per_s=0.5)
+    seconds = CALL.between(0, 30 * 10**9), generate("poisson", duration_s=30, rate_per_s=200)
     one, other = (Fitter.on_first_half(joined(first, second), setup) for second in seconds)
     assert listing_named("tuned").fitted(one) == listing_named("tuned").fitted(other)
     assert listing_named("hindsight").fitted(one) != listing_named("hindsight").fitted(other)

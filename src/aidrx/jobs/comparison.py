@@ -105,7 +105,7 @@ class Comparison(Displayed):
         fit = [
             entry
             for entry in self.scored
-            if (entry.sound if writable else entry.meets_target) and not entry.yardstick
+            if (entry.sound if writable else entry.meets_target and not entry.unsafe) and not entry.yardstick
         ]
         fit = [entry for entry in fit if (gnb.objection(entry.policy, cell) is None) == writable]
         return min(fit, key=lambda entry: entry.mean_power, default=None)

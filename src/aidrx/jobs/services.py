@@ -76,7 +76,8 @@ def classified(
         replace(trace, priority=_by_packet(trace, ranks[five_qis]))
         for trace, five_qis in zip(traces, by_flow, strict=True)
     )
-    return tuple(ranked), replace(setups[strictest_first[0]], classes=classes, notes=tuple(notes))
+    setup = setups[strictest_first[0]]
+    return tuple(ranked), replace(setup, classes=classes, notes=(*notes, *setup.notes))
 
 
 def _flows(trace: Trace) -> list[int]:

@@ -64,7 +64,7 @@ def use(name: str, point: Point, baseline: Point, setup: Setup) -> str:
 def baseline_fault(baseline: Point, setup: Setup) -> str | None:
     """Why the baseline cannot be kept, if it cannot."""
     unsafe = baseline.unsafe and f"The baseline is unsafe on this gNB: {baseline.unsafe}."
-    if (objection := setup.gnb.objection(setup.baseline, setup.cell)) and objection != baseline.unsafe:
+    if (objection := setup.gnb.objection(setup.baseline, setup.cell)) and objection not in (unsafe or ""):
         return sentences(f"The baseline cannot be written for this gNB: {objection}.", unsafe)
     faults = [f"misses the target, with {'; '.join(baseline.misses)}"] * bool(baseline.misses) + [
         *baseline.faults

@@ -169,6 +169,11 @@ def test_advice_for_srsran_never_stalls_an_upload_at_any_offset():
     assert worst_ms(Cdrx(long_cycle_ms=40, inactivity_ms=10, on_duration_ms=2)) > 2 * worst_ms(REFERENCE)
 
 
+def test_non_integer_cycles_shorter_than_the_pattern_of_slots_can_be_searched():
+    space = space_of(setup_for(gnb="srsran", five_qi=3), release=18, for_advice=True)
+    assert any(each.cycle.denominator > 1 for each in starts_of(space))
+
+
 def test_floors_bound_the_advice_of_every_job(tmp_path):
     floors = {"min_on_duration_ms": 7, "min_inactivity_ms": 25, "load": 0}
     free = aidrx.tune(PUSHES, load=0).recommended.policy

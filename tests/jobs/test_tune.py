@@ -128,7 +128,8 @@ def test_compare_ranks_tuned_and_tells_what_later_releases_and_idling_add():
         <= comparison["tuned"].mean_power
         < comparison["baseline"].mean_power
     )
-    assert comparison.recommended.name == "tuned" and json.loads(comparison.text)["drx-InactivityTimer"]
+    assert comparison.recommended.name == "tuned"
+    assert json.loads(comparison.text)["drx-Config"]["setup"]["drx-InactivityTimer"]
     assert [line[:6] for line in comparison.release_lines] == ["Rel-16", "Rel-17", "Rel-18"]
     assert all(each.mean_power < comparison[each.name].mean_power for each in comparison.with_rrc_release)
     assert len(comparison.with_rrc_release) == 2

@@ -113,7 +113,7 @@ def test_what_is_recommended_has_text_and_a_scheduler_stands_beside_it():
     )
     assert [each["needs_scheduler"] for each in result["results"]] == [True, False, True]
     assert result["recommended"] == "baseline" and result["best_research"] in ("learned-rel17", "commanded")
-    assert json.loads(result["text"])["drx-LongCycleStartOffset"] == {"ms160": 0}
+    assert json.loads(result["text"])["drx-Config"]["setup"]["drx-LongCycleStartOffset"] == {"ms160": 0}
 
 
 def test_a_baseline_that_the_gnb_cannot_load_is_never_kept():

@@ -100,7 +100,10 @@ class Space:
         legal = self.cell.legal
         cycles = legal.long_cycle_ms + (legal.non_integer_long_cycle_ms if self.gnb.release >= 18 else ())
         usable = (cycle for cycle in cycles if self._shortest_on(cycle) is not None)
-        return tuple(sorted(cycle for cycle in usable if self._least_inactivity(cycle, cycle) < math.inf))
+        longest_on = legal.on_duration_ms[-1]
+        return tuple(
+            sorted(cycle for cycle in usable if self._least_inactivity(cycle, longest_on) < math.inf)
+        )
 
     @cached_property
     def skips(self) -> tuple[int, ...]:

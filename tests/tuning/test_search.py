@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from aidrx import AlwaysOn, Cdrx, LteDrx, Target, Trace, generate
+from aidrx.gnb.nr import Nr
 from aidrx.gnb.srsran import Srsran
 from aidrx.jobs.conditions import setup_for
 from aidrx.jobs.fitter import Fitter
@@ -93,9 +94,11 @@ def test_a_sample_stands_for_a_long_capture(trace, tolerance):
 
 
 def test_no_setting_of_the_space_strands_a_ue_or_sleeps_too_long():
-    space = Space(cell=Srsran.default_cell, gnb=Srsran(), max_sleep_ms=76)
+    space = Space(cell=Srsran.default_cell, gnb=Nr(), max_sleep_ms=76)
     assert Coordinates(40, 4, 1) not in space and Coordinates(40, 4, 2) in space
     assert Coordinates(80, 4, 3) not in space and Coordinates(80, 4, 4) in space
+    space = Space(cell=Srsran.default_cell, gnb=Srsran(), max_sleep_ms=76)
+    assert Coordinates(40, 4, 2) not in space and Coordinates(32, 4, 4) in space  # for the CSI reports
     for start in starts_of(space):
         for policy in (space.policy(each) for each in space.neighbours(start)):
             assert all(policy.reaches_ue(space.cell, offset) for offset in range(policy.offsets))

@@ -67,7 +67,7 @@ def without(capabilities):
 
 def test_a_run_fed_packet_by_packet_is_the_simulation(monkeypatch):
     monkeypatch.setattr(live_run, "_FIRST_ROOM", 4)
-    expected = simulate(DRX, random_trace(2, packets=300))
+    expected = simulate(DRX, replace(random_trace(2, packets=300), priority=None))
     run = live_run.LiveRun(DRX, setup_for())
     packets = [
         (t, up, size)

@@ -10,6 +10,7 @@ import pytest
 import aidrx
 from aidrx import Cdrx, InputError, Target, Trace, generate
 from aidrx.cli import main
+from aidrx.jobs.conditions import setup_for
 from aidrx.trace import Origin
 
 APPS = generate("poisson", duration_s=120, rate_per_s=5)
@@ -184,3 +185,28 @@ def test_measured_powers_give_energy_beside_the_bound(capsys, tmp_path):
     assert re.search(
         r"always-on: no DRX\. 1\.0\d\d mWh|always-on: no DRX\. 0\.99\d mWh", text
     )  # 60 mW for a minute
+
+
+def test_the_reference_is_advised_before_no_drx_where_the_capture_is_too_short_to_tune_on():
+    short = aidrx.generate("video", duration_s=24)
+    comparison = aidrx.compare(short, policies=["tuned", "always-on"], baseline="320/100/8")
+    assert comparison.recommended.name == "reference"
+    assert comparison.recommended.mean_power < comparison["always-on"].mean_power / 2
+    assert comparison.release_lines == []
+
+
+def test_srsran_falls_back_on_a_reference_whose_ues_report_csi():
+    # 160 and 40 ms are multiples of the CSI period, while 128 and 32 drift through it.
+    cycles = [setup_for(gnb="srsran", five_qi=five_qi).fallback.long_cycle_ms for five_qi in (9, 1)]
+    assert cycles == [128, 32]
+    assert setup_for().fallback == setup_for().reference
+
+
+def test_a_baseline_that_the_gnb_cannot_load_is_not_the_best_of_the_rest():
+    trace = aidrx.generate("messaging", duration_s=600)
+    assert aidrx.compare(trace, policies=[], gnb="srsran", baseline="160/100/8/20x4").best_research is None
+
+
+def test_simulate_refuses_a_scheduler_of_a_later_release():
+    with pytest.raises(aidrx.InputError, match="no Rel-17 feature"):
+        aidrx.simulate("learned-rel17", aidrx.generate("voip", duration_s=5), gnb="srsran")

@@ -39,6 +39,7 @@ def at_random(per_s):
         pytest.param(both_ways((every(8, 8), 1100), (every(20), 120)), 2, id="one camera off"),
         pytest.param(both_ways((every(10, 4), 90), (every(60, 30), 140)), None, id="a game"),
         pytest.param(both_ways((every(160), 60), ([], 1)), None, id="a sensor"),
+        pytest.param(both_ways(([], 1), (every(20), 120)), None, id="a sensor at 50 Hz, with no downlink"),
         pytest.param(both_ways((every(8, 8), 1300), (every(1000), 80)), None, id="a broadcast"),
         pytest.param(both_ways((at_random(3), 100), (at_random(3), 100)), None, id="chat"),
         pytest.param(generate("video", duration_s=60), None, id="buffered video"),

@@ -33,7 +33,8 @@ def test_a_chain_is_known_by_requests_that_wait_for_a_response():
 @pytest.mark.parametrize(("interactive", "mean_delay_ms"), [(None, 3), (False, 15)])
 def test_page_loads_are_allowed_less_mean_delay(interactive, mean_delay_ms):
     pages = aidrx.generate("web", duration_s=60)
-    goal = aidrx.compare(pages, policies=[], baseline="none", target=Target(interactive=interactive)).limits
+    target = Target(interactive=interactive)
+    goal = aidrx.compare(pages, policies=[], baseline="none", target=target, cell="ideal").limits
     assert (goal.mean_delay_ms, goal.target.interactive) == (mean_delay_ms, interactive is None)
 
 
@@ -44,4 +45,6 @@ def test_advice_lets_no_round_trip_of_a_chain_wait_long_even_if_queues_hide_it(g
         time_s=np.arange(200).repeat(2) * 1.0137 + np.tile([0, 0.05], 200), uplink=np.tile([1, 0], 200)
     )
     assert tuning.outcome == "change"
-    assert aidrx.simulate(tuning.best.policy, lone, gnb=gnb).dl_delay_ms.mean < 0.2 * 40
+    # Within a chain a request comes in Active Time, where srsRAN notices its grant as any gNB does.
+    cell = "fr1" if gnb == "nr" else gnb
+    assert aidrx.simulate(tuning.best.policy, lone, cell=cell, gnb="nr").dl_delay_ms.mean < 0.2 * 40

@@ -49,7 +49,7 @@ class ConditionFlags:
     five_qi: Annotated[int | None, Parameter(name="--5qi")] = None
     """The service's 5QI or QCI, which sets the delay target: 1 voice, 2 video calls, 3 games, 9 apps.
 
-    By default 1 or 2 if the traffic is plainly such a call, and otherwise 9.
+    By default 1 or 2 if the traffic looks like such a call, and otherwise 9.
     """
     cell: Annotated[list[str] | None, _REPEATED] = None
     """fr1 (default), fr2, lte, ideal, a .toml cell file, srsRAN's .yml or OAI's .conf. Repeat it to merge files."""

@@ -19,18 +19,7 @@ if TYPE_CHECKING:
 INCOMPLETE = 3
 """The exit code when there is a plan, but some input is not in it."""
 _LISTED = 30
-_DEVICE_COLUMNS = (
-    "Device",
-    "5QI",
-    "Packets",
-    "Use",
-    "Status",
-    "Power",
-    "Change",
-    "Mean delay",
-    "Delay limit",
-    "Target",
-)
+_DEVICE_COLUMNS = ("Device", "5QI", "Use", "Status", "Power", "Change", "Delay/limit", "Target")
 
 
 def fleet(
@@ -122,15 +111,14 @@ def _device_row(each: "DeviceResult") -> list[str]:
     from aidrx.summary.wording import change
 
     use = str(each.profile) if each.profile else "baseline"
-    row = [each.name, str(each.five_qi), f"{each.device.packets:,}", use, each.status]
+    row = [each.name, str(each.five_qi), use, each.status]
     if not (each.advised and each.baseline and each.target):
-        return [*row, *[""] * 5]
+        return [*row, *[""] * 4]
     return [
         *row,
         f"{each.advised.mean_power:,.2f}",
         change(each.saving or 0) if each.profile else "",
-        f"{each.advised.mean_delay_ms:,.1f}",
-        f"{each.target['mean_delay_ms']:,.1f}",
+        f"{each.advised.mean_delay_ms:,.1f}/{each.target['mean_delay_ms']:,.1f}",
         "UNSAFE"
         if each.advised.unsafe
         else "MISSED"
@@ -151,7 +139,7 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
 
     setup, totals, many = plan.setup, plan.totals, len(plan.devices) > _LISTED
     listed = (sorted(plan.devices, key=lambda each: bool(each.profile)) if many else plan.devices)[:_LISTED]
-    devices = Table(headers=_DEVICE_COLUMNS, rows=[*map(_device_row, listed)], prose=(0, 3, 4, 9))
+    devices = Table(headers=_DEVICE_COLUMNS, rows=[*map(_device_row, listed)], prose=(0, 2, 3, 7))
     rows, texts = [], []
     for profile in plan.profiles:
         own = plan.totals_of(profile)

@@ -33,7 +33,7 @@ class Device:
     duration_s: float
     notes: tuple[str, ...]
     call_5qi: int | None
-    """If its traffic is plainly a call."""
+    """If its traffic looks like a call."""
     missing_direction: str | None
     digest: str
     """Of all that replay takes from the trace."""

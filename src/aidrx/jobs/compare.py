@@ -11,7 +11,7 @@ import numpy as np
 
 from aidrx import progress
 from aidrx._checks import check_choice
-from aidrx.engine.contract import Policy
+from aidrx.engine.contract import Policy, needs_scheduler
 from aidrx.errors import InputError, Unavailable
 from aidrx.generators import generate
 from aidrx.jobs.catalogue import BOUND, compared_names, listing_named
@@ -81,6 +81,10 @@ def compare(
         notes.append(
             f"tuned is the baseline: {untuned or 'on the first half, no change saved power safely'}."
         )
+    sound = [each for each in entries if each.sound and not (each.yardstick or needs_scheduler(each.policy))]
+    if all(isinstance(each.policy, AlwaysOn) for each in sound) and not isinstance(setup.fallback, AlwaysOn):
+        reference = scorer.entry("reference", replace(setup.fallback, name="reference"), advised=True)
+        entries += [reference] * (reference.sound and all(each.name != "reference" for each in entries))
     accuracy = None
     if any(entry.name == "ai-drx" for entry in entries) and "ai-drx" in names:
         with suppress(InputError):  # the scored half has no gap to predict
@@ -212,6 +216,8 @@ def _why_untuned(fitter: Fitter) -> str | None:
     """Why the search could give no sound setting, if it could not."""
     if lack := shortfall(fitter.on_learnt):
         return f"the first half is too short to tune on, with {lack}"
+    if not fitter.advice.attainable:
+        return "even no DRX misses the target on the first half"
     if fitter.advice.outcome == "unmet":
         return "no setting meets the target on the first half"
     for direction, learnt, scored in (

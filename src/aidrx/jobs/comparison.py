@@ -131,7 +131,8 @@ class Comparison(Displayed):
     @property
     def best_research(self) -> Entry | None:
         """The same among the policies that need more than the gNB's settings."""
-        return self._best(writable=False)
+        rest = tuple(entry for entry in self.scored if entry.name != "baseline")
+        return replace(self, scored=rest)._best(writable=False)
 
     @property
     def format(self) -> str:
@@ -146,6 +147,8 @@ class Comparison(Displayed):
     @property
     def release_lines(self) -> list[str]:
         """For each later release, a sentence on what it would add to `tuned`."""
+        if self.untuned or self.limits.link_misses:  # no sound search was made
+            return []
         lines, previous = [], self["tuned"].policy.settings() if self.later_releases else None
         for release, entry in self.later_releases.items():
             effect = f"use {less_power(self.saving(entry, 'tuned'))} than tuned, at {entry.policy.describe()}"

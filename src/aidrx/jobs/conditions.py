@@ -100,7 +100,7 @@ def leaves_5qi_open(conditions: Conditions) -> bool:
 
 def call_note(five_qi: int) -> str:
     kind = "voice" if five_qi == VOICE_5QI else "video"
-    return f"The traffic is plainly a {kind} call, so it is given 5QI {five_qi}. --5qi sets another."
+    return f"The traffic looks like a {kind} call, so it is given 5QI {five_qi}. --5qi sets another."
 
 
 def check_both_directions(trace: Trace) -> None:

@@ -1,4 +1,4 @@
-"""Giving each capture and flow its 5QI, by the patterns of `--5qi-of` or by what the traffic plainly is."""
+"""Giving each capture and flow its 5QI, by the patterns of `--5qi-of` or by what the traffic looks like."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

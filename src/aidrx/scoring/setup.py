@@ -10,6 +10,7 @@ from aidrx.engine.run import Run
 from aidrx.gnb.nr import Nr
 from aidrx.gnb.profile import Gnb
 from aidrx.policies.always_on import AlwaysOn
+from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
@@ -87,6 +88,20 @@ class Setup:
     @property
     def reference(self) -> Fixed:
         return reference_drx(self.target.radio_budget_ms)
+
+    @cached_property
+    def fallback(self) -> Fixed:
+        """The reference, raised to the floors, and with the longest cycle up to its own that is safe on the gNB."""
+        reference = self.floors.raised(self.reference, self.cell)
+        if not isinstance(reference, Cdrx):
+            return reference
+        cycles = [
+            ms
+            for ms in self.cell.legal.long_cycle_ms
+            if reference.on_duration_ms < ms <= reference.long_cycle_ms
+        ]
+        settings = (replace(reference, long_cycle_ms=ms) for ms in reversed(cycles))
+        return next((each for each in settings if not self.gnb.objection(each, self.cell)), reference)
 
     @property
     def max_sleep_ms(self) -> float:

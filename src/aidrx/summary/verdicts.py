@@ -92,10 +92,13 @@ def loads_checked(setup: Setup, point: Point | None = None) -> str:
 
 
 def held_out_check(held: HeldOut, setup: Setup) -> str:
-    interval = f"{CONFIDENCE:.0%} interval of the saving: {held.saving_low:z.0%} to {held.saving_high:z.0%}"
+    ends = f"{less_power(held.saving_low)} to {less_power(held.saving_high)}".replace(" power", "")
+    interval = f"{CONFIDENCE:.0%} interval: {ends}"
     if not held.tuned:
-        raised = " with your floors" * bool(setup.floors.faults(setup.reference))
-        return f"That is 3GPP's reference setting{raised}, since no tuned one did safely better ({interval})."
+        adapted = ", adapted to your gNB and floors" * (setup.fallback != setup.reference)
+        return (
+            f"That is 3GPP's reference setting{adapted}, since no tuned one did safely better ({interval})."
+        )
     return (
         "As a check, settings were tuned without each third of the traffic in turn, and on that third they used "
         f"{less_power(held.saving)} than the baseline ({interval}) and "

@@ -165,8 +165,7 @@ class AdviceJudge(Judge):
 
     @property
     def reference(self) -> Fixed:
-        setup = self.evaluator.setup
-        return setup.floors.raised(setup.reference, setup.cell)
+        return self.evaluator.setup.fallback
 
     def accepts(self, policy: Policy) -> bool:
         return not self.evaluator.setup.floors.faults(policy) and super().accepts(policy)

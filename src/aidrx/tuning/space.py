@@ -125,8 +125,9 @@ class Space:
     @property
     def _response_ms(self) -> tuple[float, float]:
         """How long after a grant a response may come, and the longest sleep that it may meet."""
+        scheduling_ms = (self.cell.k2_slots + self.cell.lead_slots) * self.cell.slot_ms
         return (
-            _LATE_RESPONSE * self.round_trip_ms + self.cell.grant_delay_ms,
+            _LATE_RESPONSE * self.round_trip_ms + self.cell.grant_delay_ms + scheduling_ms,
             _RESPONSE_SLEEP * self.round_trip_ms,
         )
 

@@ -122,7 +122,7 @@ def test_a_baseline_that_the_gnb_cannot_load_is_never_kept():
     tuning = aidrx.tune(APPS, baseline=short, gnb="srsran")
     assert tuning.outcome == "change" and "srsran has no short cycle" in tuning.verdict
     assert tuning.text.startswith("cell_cfg:")
-    assert aidrx.compare(APPS, policies=[], baseline=short, gnb="srsran").recommended is None
+    assert aidrx.compare(APPS, policies=[], baseline=short, gnb="srsran").recommended.name == "reference"
 
 
 def test_simulate_runs_a_named_setting_at_a_typical_offset():

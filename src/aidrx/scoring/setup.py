@@ -91,16 +91,23 @@ class Setup:
 
     @cached_property
     def fallback(self) -> Fixed:
-        """The reference, raised to the floors, and with the longest cycle up to its own that is safe on the gNB."""
-        reference = self.floors.raised(self.reference, self.cell)
-        if not isinstance(reference, Cdrx):
+        """The reference, raised to the floors.
+
+        If that is unsafe on the gNB, it is the longest shorter cycle that is safe, with its shortest safe on-duration.
+        """
+        reference, legal = self.floors.raised(self.reference, self.cell), self.cell.legal
+        if not isinstance(reference, Cdrx) or not self.gnb.objection(reference, self.cell):
             return reference
-        cycles = [
-            ms
-            for ms in self.cell.legal.long_cycle_ms
-            if reference.on_duration_ms < ms <= reference.long_cycle_ms
-        ]
-        settings = (replace(reference, long_cycle_ms=ms) for ms in reversed(cycles))
+        settings = (
+            replace(reference, long_cycle_ms=cycle_ms, on_duration_ms=on_ms)
+            for cycle_ms in reversed(legal.long_cycle_ms)
+            for on_ms in legal.on_duration_ms
+            if self.floors.on_duration_ms
+            <= on_ms
+            <= reference.on_duration_ms
+            < cycle_ms
+            < reference.long_cycle_ms
+        )
         return next((each for each in settings if not self.gnb.objection(each, self.cell)), reference)
 
     @property

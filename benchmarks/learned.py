@@ -81,7 +81,7 @@ def headline(traces):
             for policy in (*(listing_named(name).fitted(fitter) for name in names), rel17):
                 table.add(policy.name, trace, setup.score(policy, scored), goal)
             bound = lower_bound(
-                scored, setup.cell, mean_delay_ms=goal.mean_delay_ms, max_sleep_ms=goal.max_sleep_ms
+                scored, setup.cell, mean_delay_ms=goal.mean_delay_ms, max_sleep_ms=goal.target.sleep_cap_ms(0)
             )
             table.powers["bound"][trace.origin.name].append(bound.mean_power)
     table.print()

@@ -40,7 +40,7 @@ def cases(count):
         for seed in SEEDS:
             setup = setup_for(five_qi=five_qi, seed=seed)
             aims = calibrated(Aims.of(setup.target, setup.cell, setup.baseline), learnt, setup)
-            yield setup, aims, scored, setup.goal(scored).mean_delay_ms
+            yield setup, aims, scored, setup.limits(scored).mean_delay_ms
 
 
 def loss(feedback, each):

@@ -142,7 +142,7 @@ def run_tables(figures: Figures) -> list[Table]:
     states = [
         [state, f"{share:.2%}", f"{figures.power_by_state[state]:.2f}"]
         for state, share in figures.time_share.items()
-        if share
+        if share or figures.power_by_state[state]
     ]
     delays = [
         [label, f"{each.packets:,}", *(f"{ms:,.1f}" for ms in (each.mean, each.p50, each.p98, each.max))]

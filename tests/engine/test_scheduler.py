@@ -164,3 +164,9 @@ def test_delays_are_those_of_ocudus_scheduler(shared):
             if row[f"{way}_mean_ms"]:
                 assert delays.mean == pytest.approx(row[f"{way}_mean_ms"], rel=0.02)
         assert result.active_share == pytest.approx(row["active_share"], rel=0.06)
+
+
+def test_a_stall_of_many_cycles_keeps_its_cause():
+    download, cell = packets(dl=[0], until=10, size=10**7), scheduler.SHIPPED
+    parts = why(Cdrx(long_cycle_ms=160, inactivity_ms=2, on_duration_ms=4), download, cell)
+    assert parts[Cause.QUIRK] > 0.9 * sum(parts.values()) > 2000

@@ -15,9 +15,10 @@ from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.engine.slot import ASLEEP, REQUESTED, UNKNOWN_TO_GNB
 from aidrx.engine.state import RANK, Arrays, Lane, Ue
-from aidrx.engine.step import posture
+from aidrx.engine.step import next_stop, posture
 
-_MAX_SAMPLES = 4000  # a wait of more slots is sampled evenly
+_MAX_STEPS = 30_000  # beyond that many, a wait is taken to go on as it began
+_next_stop = kernel(next_stop)
 
 
 class Cause(IntEnum):
@@ -85,6 +86,8 @@ def _cause(ue: Ue, link: Link, arrays: Arrays, uplink: bool, place: int) -> Caus
         known = uplink or sent or has_data(lane, arrays.dl, ue.mask, (now - link.lead) * link.slot_ns)
         if usable < change and known and now >= lane.turn:
             return Cause.QUIRK
+    if uplink and next_dl(link, now) == now and change <= next_grant(link, now) > now:  # its k2 is fixed
+        return Cause.QUIRK
     if sent:
         return Cause.RETRY
     if now < lane.turn:
@@ -100,18 +103,19 @@ def _place_in_queue(run: Run, packet: Packet) -> int:
 
 def _explain(run: Run, packet: Packet, start_ns: int, end_ns: int) -> Counter[Cause]:
     slot_ns, parts_ns, sleep = run.cell.slot_ns, Counter[Cause](), Cause.ASLEEP
-    slots = range(start_ns // slot_ns, end_ns // slot_ns)
-    stride = len(slots) // _MAX_SAMPLES + 1
-    before = Cause.ASLEEP
-    for slot in slots[::stride]:
+    slot, before = start_ns // slot_ns, Cause.ASLEEP
+    for _ in range(_MAX_STEPS):
+        if slot * slot_ns >= end_ns:
+            return parts_ns
         run.advance(slot)
         cause = _cause(run.ue, run.link, run.arrays, packet.uplink, _place_in_queue(run, packet))
         if cause in _LEAD_TO_SLEEP or (before == Cause.ASLEEP != cause):
             sleep = _LEAD_TO_SLEEP.get(cause, Cause.ASLEEP)
-        spent_ns = min((slot + stride) * slot_ns, end_ns) - max(slot * slot_ns, start_ns)
+        until = max(slot + 1, _next_stop(run.ue, run.link, run.arrays) - 1 if cause == Cause.ASLEEP else 0)
+        spent_ns = min(until * slot_ns, end_ns) - max(slot * slot_ns, start_ns)
         parts_ns[sleep if cause == Cause.ASLEEP else cause] += spent_ns
-        before = cause
-    return parts_ns
+        slot, before = until, cause
+    return Counter({cause: ns * (end_ns - start_ns) // parts_ns.total() for cause, ns in parts_ns.items()})
 
 
 def explain_waits(result: Result, packets: Sequence[Packet]) -> list[dict[Cause, float]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aidrx._checks import check_choice
@@ -59,8 +59,9 @@ class Configuration:
             return self.owner.read(self.text, cell)
 
     def applied_to(self, gnb: Gnb) -> Gnb:
+        own_cell = gnb.running(self.cell()) if self.describes_cell() else None
         with faults_of(self._name):
-            return gnb.configured(self.text)
+            return replace(gnb.configured(self.text), own_cell=own_cell)
 
 
 def _readers(name: PathLike) -> list[type[Gnb]]:

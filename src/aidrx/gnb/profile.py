@@ -14,6 +14,8 @@ from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell, HarqTimers, Quirks
 from aidrx.radio.legal import RELEASES
 
+_STRANDED = "at some offsets its on-duration has no downlink slot"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gnb(ABC):
@@ -40,6 +42,8 @@ class Gnb(ABC):
     quirks: ClassVar[Quirks] = Quirks()
 
     release: int = min(RELEASES)
+    own_cell: Cell | None = None
+    """The cell that its files describe. A setting must be safe there, whatever cell the figures are for."""
 
     def __post_init__(self) -> None:
         check_choice("release", self.release, tuple(RELEASES))
@@ -107,9 +111,14 @@ class Gnb(ABC):
         """Why `policy` is unsafe on it, with its other keys as they stand."""
         if not isinstance(policy, Cdrx):
             return None
-        return (
-            "; and ".join(filter(None, [self.own_hazard(policy, cell), _short_timer(policy, cell)])) or None
+        hazards = (
+            "; and ".join(filter(None, [self.own_hazard(policy, each), _short_timer(policy, each)]))
+            for each in self._cells(cell)
         )
+        return next(filter(None, hazards), None)
+
+    def _cells(self, cell: Cell) -> list[Cell]:
+        return [self.own_cell, cell] if self.own_cell and self.own_cell != cell else [cell]
 
     def own_hazard(self, drx: Cdrx, cell: Cell) -> str | None:
         """A hazard of this make alone."""
@@ -123,16 +132,17 @@ class Gnb(ABC):
         """Why `policy` must not be written for it, if it must not. Only what can be written is ever advised."""
         if isinstance(policy, Cdrx):
             policy.check(cell)
-            if policy.strands_ues(cell):
-                return f"in the pattern {cell.pattern}, at some offsets its on-duration has no downlink slot"
             if policy.release_after_s:
                 return "the release to RRC idle is no setting of DRX"
-            if (
-                reason := self.refusal(policy)
-                or self.own_objection(policy, cell)
-                or _short_timer(policy, cell)
-            ):
-                return reason
+            for each in self._cells(cell):
+                if policy.strands_ues(each):
+                    return f"in the pattern {each.pattern}, {_STRANDED}"
+                if (
+                    reason := self.refusal(policy)
+                    or self.own_objection(policy, each)
+                    or _short_timer(policy, each)
+                ):
+                    return reason
         return "it needs a scheduler of its own" if needs_scheduler(policy) else None
 
     def text(self, policy: Policy, cell: Cell) -> str:
@@ -140,7 +150,14 @@ class Gnb(ABC):
         cell = self.running(cell)
         if reason := self.objection(policy, cell):
             raise InputError(f"will not write {policy.describe()}: {reason}")
-        return self.write(policy if isinstance(policy, Cdrx) else None, cell)
+        if not isinstance(policy, Cdrx):
+            return self.write(None, cell)
+        if len(cells := self._cells(cell)) > 1:
+            _, _, dl_slots, ul_slots = map(max, *map(policy.timers, cells))
+            policy = replace(
+                policy, retx_dl_slots=dl_slots, retx_ul_slots=ul_slots if cell.technology == "nr" else None
+            )
+        return self.write(policy, cells[0])
 
 
 def _short_timer(drx: Cdrx, cell: Cell) -> str | None:

@@ -87,12 +87,12 @@ class Srsran(Gnb):
         return only([_policy(section(each, "drx")) for each in cell_sections(read_sections(text))], "DRX")
 
     def describes_cell(self, text: str) -> bool:
-        return any(map(has_cell_keys, cell_sections(read_sections(text))))
+        root = read_sections(text)
+        return any(has_cell_keys(each, _expert_phy(root)) for each in cell_sections(root))
 
     def read_cell(self, text: str, name: str) -> Cell:
         root, defaults = read_sections(text), replace(self.default_cell, name=name)
-        expert_phy = section(overlaid({}, root), "expert_phy")
-        cells = [cell_of(each, expert_phy, defaults) for each in cell_sections(root)]
+        cells = [cell_of(each, _expert_phy(root), defaults) for each in cell_sections(root)]
         return only(cells, "spacing, TDD pattern, bandwidth, layers or timing")
 
     def own_hazard(self, drx: Cdrx, cell: Cell) -> str | None:
@@ -163,6 +163,10 @@ class Srsran(Gnb):
             + (cost if needed > self.csi_limit else "It is the one that you have today."),
             f"{_LIMIT_KEY}: {max(needed, self.csi_limit):.0f}",
         ]
+
+
+def _expert_phy(root: Section) -> Section:
+    return section(overlaid({}, root), "expert_phy")
 
 
 def _indented(lines: list[str]) -> list[str]:

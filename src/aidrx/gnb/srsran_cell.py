@@ -17,11 +17,20 @@ _CSI_PERIODS_MS = (10, 20, 40, 80)
 _TDD_DEFAULTS = {"dl_ul_tx_period": 10, "nof_dl_slots": 6, "nof_dl_symbols": 8, "nof_ul_slots": 3}
 _CARRIER_KEYS = {"band", "dl_arfcn", "common_scs"}
 _OTHER_KEYS = {"tdd_ul_dl_cfg", "channel_bandwidth_MHz", "nof_antennas_dl", "nof_antennas_ul", "csi", "srs"}
+_INNER_KEYS = {
+    "pucch": {"sr_period_ms", "min_k1"},
+    "pusch": {"min_k2", "max_rank"},
+    "pdsch": {"max_rank"},
+    "mac_cell_group": {"bsr_cfg"},
+}
 _ANY_TDD_BAND = 78
 
 
-def has_cell_keys(settings: Section) -> bool:
-    return bool(settings.keys() & (_CARRIER_KEYS | _OTHER_KEYS))
+def has_cell_keys(settings: Section, expert_phy: Section) -> bool:
+    inner = (section(settings, name).keys() & keys for name, keys in _INNER_KEYS.items())
+    return (
+        bool(settings.keys() & (_CARRIER_KEYS | _OTHER_KEYS)) or any(inner) or "max_proc_delay" in expert_phy
+    )
 
 
 def cell_of(settings: Section, expert_phy: Section, defaults: Cell) -> Cell:

@@ -128,7 +128,9 @@ class _Scorer:
             setup.limits_of(
                 service.target,
                 _waits(self._score(AlwaysOn()))[n],
-                _waits(self._score(service.reference))[n].mean_delay_ms,
+                max(
+                    _waits(self._score(each))[n].mean_delay_ms for each in service.references(setup.services)
+                ),
             )
             for n, service in enumerate(setup.services)
         )

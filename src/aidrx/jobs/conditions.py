@@ -75,7 +75,7 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
         baseline=baseline,
         gnb=gnb,
         seed=int(seed),
-        notes=notes + _caveats(conditions),
+        notes=notes + _caveats(conditions, gnb) + _poll_note(baseline, cell),
         other_load=other_load,
         floors=Floors(
             on_duration_ms=conditions.get("min_on_duration_ms") or 0,
@@ -118,9 +118,27 @@ def _names(given: object) -> list[PathLike]:
     return [each for each in listed(given) if isinstance(each, str | os.PathLike)]
 
 
-def _caveats(conditions: Conditions) -> tuple[str, ...]:
-    owners = filter(None, map(owner_of, files_of(conditions)))
-    return tuple(dict.fromkeys(each.caveat for each in owners if each.caveat))
+def _caveats(conditions: Conditions, gnb: Gnb) -> tuple[str, ...]:
+    owners = [*filter(None, map(owner_of, files_of(conditions)))]
+    replaced = (
+        f"The advice is for {gnb.kind} with Rel-{gnb.release}, and not for {each.kind}, whose file you named. "
+        f"So it is not checked against the quirks and hazards of {each.kind}."
+        for each in owners
+        if type(each) is not type(gnb) and each.quirks != gnb.quirks
+    )
+    return tuple(dict.fromkeys([*(each.caveat for each in owners if each.caveat), *replaced]))
+
+
+def _poll_note(baseline: Fixed, cell: Cell) -> tuple[str, ...]:
+    if not (
+        isinstance(baseline, Cdrx) and 0 < (poll_ms := cell.quirks.uplink_poll_ms) <= baseline.inactivity_ms
+    ):
+        return ()
+    return (
+        f"In Active Time this gNB grants uplink every {poll_ms:g} ms, so an inactivity timer that long, as the "
+        "baseline has, all but never expires. Where the reference has one too, it allows little delay: "
+        "--mean-delay-ms allows more.",
+    )
 
 
 def _gnb_and_cell(conditions: Conditions) -> tuple[Gnb, Cell]:

@@ -120,12 +120,14 @@ class Tuning(Displayed):
         if self.outcome == "change":
             advice = verdicts.use(best.policy.describe(), best, baseline, self.setup)
             mends = verdicts.same_timers(best, baseline)
-            return verdicts.sentences(advice, None if mends else verdicts.held_out_check(held, self.setup))
+            return verdicts.sentences(
+                advice, None if mends else verdicts.held_out_check(held, best, self.setup)
+            )
         keep = f"Keep your settings ({baseline.policy.describe()}): they meet the target{verdicts.delay_of(baseline)}."
         if saving(best.mean_power, baseline.mean_power) <= WORTHWHILE_SAVING:
             return f"{keep} A search found nothing that safely does better."
         found = f"A search found {best.policy.describe()}, but its saving is not proven."
-        return f"{keep} {found} {verdicts.held_out_check(held, self.setup)}"
+        return f"{keep} {found} {verdicts.held_out_check(held, best, self.setup)}"
 
     @property
     def summary(self) -> Summary:

@@ -251,7 +251,11 @@ class Cell:
         if self.technology == "nr":  # LTE's RTT is not a setting: it is the turnaround (TS 36.321 7.7)
             fixed = self.harq_rtt_symbols
             rtt = min(rtt, NR.harq_rtt_symbols[-1]) if fixed is None else int(fixed)
-        needed = max(max(waits) - math.ceil(rtt / SYMBOLS_PER_SLOT) + 1, 1) + self.quirks.early_timer_end
+        needed = max(max(waits) - math.ceil(rtt / SYMBOLS_PER_SLOT) + 1, 1)
+        if (
+            self.quirks.early_timer_end
+        ):  # one for that, and one as such a gNB must hear of the failure in time
+            needed += 2
         return rtt, min(value for value in self.legal.retransmission_slots if value >= needed)
 
 

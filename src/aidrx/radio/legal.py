@@ -11,7 +11,7 @@ from aidrx.errors import InputError
 Milliseconds = int | Fraction
 
 RELEASES = {
-    15: "in full, with the short cycle",
+    15: "in full, as with --for nr",
     16: "wake-up signal",
     17: "PDCCH skipping",
     18: "cycles for XR",

@@ -71,7 +71,7 @@ def _assumptions(summary: Summary) -> Points:
         f"{power.pdcch_only:g}, receiving {power.pdcch_pdsch:g}, sending {power.uplink:g}. Transitions are included.",
         f"Delay runs from a packet's arrival to the end of the slot that completes it. {scored.held_share:.0%} of the "
         "uplink is replies, which are held until what they answer is delivered. Beyond that, senders do not react to "
-        "delay, and the UE is alone in its cell.",
+        "delay, and other UEs count only as load.",
     ]
     if (offsets := max(entry.score.offsets for entry in summary.entries)) > 1:
         items.append(

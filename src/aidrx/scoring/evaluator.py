@@ -109,9 +109,13 @@ class Evaluator:
 
     @cached_property
     def reference_delay_ms(self) -> NDArray[np.float64]:
-        """The downlink delays of each block in sum, under the reference of its own class."""
-        tallies = self.measure([stream.service.reference for stream in self.streams])
-        by_stream = [each[:, DL_DELAY].mean(axis=0).reshape(-1, BLOCKS)[n] for n, each in enumerate(tallies)]
+        """The downlink delays of each block in sum, under the slower of its stream's references."""
+        by_stream = []
+        for n, stream in enumerate(self.streams):
+            sharing = [each.service for each in self.streams if each.capture == stream.capture]
+            tallies = self.measure(stream.service.references(sharing))
+            delays_ms = (each[:, DL_DELAY].mean(axis=0).reshape(-1, BLOCKS)[n] for each in tallies)
+            by_stream.append(max(delays_ms, key=np.sum))
         return np.concatenate(by_stream)
 
     @cached_property

@@ -25,6 +25,10 @@ class Service:
     members: tuple[str, ...] = ()
     """The captures and flows that it holds, by name."""
 
+    def references(self, sharing: Sequence["Service"]) -> list[Fixed]:
+        """Its own, and that of the strictest class on the same UE: the one setting that 3GPP would give them all."""
+        return [self.reference, min(sharing, key=lambda each: each.target.radio_budget_ms).reference]
+
     @property
     def reference(self) -> Fixed:
         return reference_drx(self.target.radio_budget_ms)

@@ -113,8 +113,8 @@ def class_table(summary: Summary) -> Table | None:
             printable(point.name),
             f"{each.packets:,}",
             f"{each.mean_delay_ms:,.1f}" if each.mean_delay_ms else "",
-            percent(each.within_budget),
-            *([replace(_met(each.misses), note="")] * judged),
+            percent(each.within_budget) if each.packets else "",
+            *([replace(_met(each.misses), note="") if each.packets else "not tested"] * judged),
         ]
         for n in range(len(classes))
         for point in summary.points

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aidrx._text import percent
+from aidrx.policies.always_on import AlwaysOn
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
@@ -91,9 +92,11 @@ def loads_checked(setup: Setup, point: Point | None = None) -> str:
     )
 
 
-def held_out_check(held: HeldOut, setup: Setup) -> str:
+def held_out_check(held: HeldOut, point: Point, setup: Setup) -> str:
     ends = f"{less_power(held.saving_low)} to {less_power(held.saving_high)}".replace(" power", "")
     interval = f"{CONFIDENCE:.0%} interval: {ends}"
+    if isinstance(point.policy, AlwaysOn):
+        return "No setting with DRX passed every check on held-out traffic. --mean-delay-ms and --load ease them."
     if not held.tuned:
         adapted = ", adapted to your gNB and floors" * (setup.fallback != setup.reference)
         return (

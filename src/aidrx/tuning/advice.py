@@ -169,6 +169,8 @@ def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
         choice = chosen(margin)
 
     fallback, keepable = plain.fallback(), plain.accepts(setup.baseline)
+    if not (fallback or held_out.meets_target) and plain.accepts(AlwaysOn()):
+        fallback = AlwaysOn()
 
     def untuned(setting: Fixed) -> HeldOut:
         return replace(_held_out(plain, [setting] * FOLDS, fold_of, setup.baseline), tuned=False)

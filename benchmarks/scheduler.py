@@ -1,5 +1,9 @@
-"""The engine against OCUDU's own scheduler, packet by packet and under load: `python -m benchmarks.scheduler`."""
+"""Whether a real gNB bears the advice out: `python -m benchmarks.scheduler [--verbose]`.
 
+It sets the engine against OCUDU's own scheduler, packet by packet and under load, and then checks advice on the suite.
+"""
+
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +13,7 @@ from aidrx import AlwaysOn, Cdrx, Trace
 from aidrx.engine.run import Run
 from aidrx.gnb.srsran import Srsran
 from benchmarks.suite import TRACES
+from benchmarks.tuning import advice
 
 REFERENCE = TRACES.parent / "reference" / "scheduler"
 SHIPPED = replace(Srsran.default_cell, dl_mbps=245, ul_mbps=120, error_rate=0)
@@ -129,9 +134,8 @@ def loaded(verbose=False):
 def main(verbose=False):
     one_ue(verbose)
     loaded(verbose)
+    advice()
 
 
 if __name__ == "__main__":
-    import sys
-
     main("--verbose" in sys.argv)

@@ -3,13 +3,15 @@
 `search` replays every setting of its grid at every offset, which takes some minutes.
 """
 
+import re
 import sys
 import time
 from statistics import geometric_mean
 
 import numpy as np
 
-from aidrx import Target, Trace, generate, read_trace
+from aidrx import Cdrx, Target, Trace, generate, read_trace
+from aidrx.gnb.csi_reports import most_missed
 from aidrx.jobs.conditions import setup_for
 from aidrx.jobs.fitter import Fitter
 from aidrx.jobs.tune import tune
@@ -29,10 +31,20 @@ GRID = {
 }
 
 
+def csi_share(setup, policy):
+    """The longest run of CSI reports that an idle UE misses, over srsRAN's limit once the text is merged."""
+    if not isinstance(policy, Cdrx):
+        return 0
+    written = re.search(r"max_consecutive_kos: (\d+)", setup.gnb.text(policy, setup.cell))
+    return most_missed(policy.long_cycle_ms, policy.on_duration_ms, setup.cell) / int(
+        written[1] if written else 100
+    )
+
+
 def advice() -> None:
     """Tuned on the first half and scored on the second, as `compare --not-interactive` does."""
     for gnb, goal_gain in (("nr", 1.5), ("srsran", 1.25)):
-        rows = []
+        rows, csi_shares = [], []
         for trace, five_qi in suite():
             target = Target(five_qi=five_qi, interactive=False)
             fitter = Fitter.on_first_half(trace, setup_for(target=target, gnb=gnb))
@@ -42,6 +54,7 @@ def advice() -> None:
             )
             tuned, transfers = vetted(tuned, scored, advised=True), setup.transfers
             slowdown = max(transfers.slowdown(tuned.policy, each) for each in transfers.each)
+            csi_shares += [csi_share(setup, tuned.policy)] if gnb == "srsran" else []
             gain, loaded = baseline.mean_power / tuned.mean_power, not tuned.other_load["misses"]
             rows.append((gain, tuned.mean_power / hindsight.mean_power, tuned.meets_target, loaded, slowdown))
             print(
@@ -56,7 +69,12 @@ def advice() -> None:
             f"{gnb}: {geometric_mean(gains):.2f} times less power than the baseline (goal {goal_gain}), at least "
             f"{min(gains):.2f} (goal 0.95); target met in {sum(met)} of {len(met)} (goal 10), and under load "
             f"in {sum(loaded)}; transfers at most {max(slowdowns):+.1%} (limit 10%); "
-            f"{geometric_mean(ratios):.2f} times hindsight's power\n"
+            f"{geometric_mean(ratios):.2f} times hindsight's power"
+        )
+        print(
+            f"  an idle UE misses at most {max(csi_shares):.0%} of its limit of CSI reports"
+            if csi_shares
+            else ""
         )
 
 

@@ -98,7 +98,7 @@ def test_a_baseline_that_misses_only_under_load_is_said_to_and_is_not_kept(tmp_p
     conditions = {"five_qi": 9, "baseline": "128/3/2"}
     assert aidrx.compare(BURSTS, policies=[], load=0, **conditions).recommended.name == "baseline"
     comparison, tuning = aidrx.compare(BURSTS, policies=[], **conditions), aidrx.tune(BURSTS, **conditions)
-    assert comparison.recommended is None and tuning.outcome == "change"
+    assert comparison.recommended.name == "reference" and tuning.outcome == "change"
     for result, baseline in ((comparison, comparison["baseline"]), (tuning, tuning.baseline)):
         assert baseline.meets_target and not baseline.other_load["meets_target"]
         assert "The baseline misses the target at 70% load" in result.verdict
@@ -206,7 +206,7 @@ def test_the_reference_that_advice_falls_back_on_is_raised_to_the_floors(monkeyp
     )
     result = json.loads(capsys.readouterr().out)
     assert result["recommended"]["description"] == "cycle 160, inactivity 200, on 20 ms"
-    assert result["load"] == 0.2 and "reference setting with your floors" in result["verdict"]
+    assert result["load"] == 0.2 and "reference setting, adapted to your gNB and floors" in result["verdict"]
 
 
 def test_a_floor_that_leaves_no_sleep_gives_no_drx():

@@ -55,7 +55,6 @@ class Page:
     subject: str
     """What was run, on what."""
     answer: str
-    reasons: str = ""
     warnings: Sequence[str] = ()
     figures: Sequence[tuple[str, TableCell]] = ()
     """The few numbers that stand under the answer, each with its label."""

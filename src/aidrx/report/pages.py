@@ -1,6 +1,5 @@
 """The page of a result: the answer first, and then the evidence."""
 
-import re
 import shlex
 from collections.abc import Sequence
 
@@ -103,12 +102,10 @@ def _page(summary: Summary, lead: Sequence[Block | None], sections: Sequence[Sec
         warnings.append(
             f"Only {percent(focus.within_budget)} of one direction's packets are within the delay budget."
         )
-    answer, *reasons = re.split(r"(?<=\.) (?=[A-Z])", printable(summary.verdict, 2000), maxsplit=1)
     return Page(
         title=f"{_TITLES[summary.job]} on {summary.names}",
         subject=summary.subject,
-        answer=answer,
-        reasons="".join(reasons),
+        answer=printable(summary.verdict, 2000),
         warnings=warnings,
         figures=key_figures(summary),
         lead=[*filter(None, lead)],

@@ -2,19 +2,16 @@
 
 import numpy as np
 
-from aidrx._jit import kernel
 from aidrx.engine.contract import Policy
 from aidrx.engine.link import NEVER
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.engine.state import Buffer
-from aidrx.engine.step import next_stop
 from aidrx.live.roster import resized
 from aidrx.scoring.setup import Setup
 from aidrx.trace import NO_REPLY, Origin, Trace
 
 _FIRST_ROOM = 2**18
-_next_stop = kernel(next_stop)
 
 
 def _with_room(buffer: Buffer, room: int) -> Buffer:
@@ -42,10 +39,6 @@ class LiveRun(Run):
             buffer = _with_room(buffer, 2 * end)
             self.arrays = self.arrays._replace(ul=buffer) if uplink else self.arrays._replace(dl=buffer)
         buffer.time_ns[first:end], buffer.size_bytes[first:end] = time_ns, size_bytes
-
-    def next_stop(self) -> int:
-        """Advancing to a slot short of this changes nothing, unless another packet comes."""
-        return _next_stop(self.ue, self.link, self.arrays)
 
     def close(self, end_ns: int, budget_ms: float) -> Result:
         """Take no more packets, and run to `end_ns` and until all are delivered, as a simulation does."""

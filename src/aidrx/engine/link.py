@@ -100,9 +100,8 @@ def free_timers(cell: Cell) -> FreeTimers:
 def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None = None) -> Link:
     """The link of `cell`, under the given HARQ timers or the cell's own."""
     timers = timers or cell.harq_timers
-    free = isinstance(
-        timers, FreeTimers
-    )  # such a policy takes the place of the gNB's own DRX, quirks and all
+    # A policy with free timers takes the place of the gNB's own DRX, quirks and all.
+    free = isinstance(timers, FreeTimers)
     link = record(
         Link,
         slot_ns=cell.slot_ns,

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx import progress
+from aidrx._jit import kernel
 from aidrx.engine.contract import Policy
 from aidrx.engine.link import link_of
 from aidrx.engine.loop import DECISION_FIELDS, loop_of, new_ue, settle
 from aidrx.engine.meter import energy_so_far
 from aidrx.engine.result import Result
 from aidrx.engine.state import RANK, Arrays, Buffer, Replay, Services
-from aidrx.engine.step import FINISHED, STOPPED
+from aidrx.engine.step import FINISHED, STOPPED, next_stop
 from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
@@ -24,6 +25,7 @@ _FIRST_QUOTA, _TIMERS_QUOTA, _MAX_QUOTA = 2**13, 2**18, 2**20  # decisions and p
 _CALL_S = 0.025  # compiled code holds up Ctrl-C, so each call is sized to take about this long
 _PATIENCE_MS = 3_600_000
 _DEFAULT_BUDGET_MS = Target().radio_budget_ms
+_next_stop = kernel(next_stop)
 
 
 def _services(trace: Trace) -> Services:
@@ -74,6 +76,10 @@ class Run:
         """Run the slots before `until_slot`."""
         while not self._work(until_slot):
             pass
+
+    def next_stop(self) -> int:
+        """Advancing to a slot short of this changes nothing, unless another packet comes."""
+        return _next_stop(self.ue, self.link, self.arrays)
 
     def _work(self, until_slot: int) -> bool:
         """Run a little way. Return whether that reached `until_slot` or the end."""

@@ -15,10 +15,9 @@ from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.engine.slot import ASLEEP, REQUESTED, UNKNOWN_TO_GNB
 from aidrx.engine.state import RANK, Arrays, Lane, Ue
-from aidrx.engine.step import next_stop, posture
+from aidrx.engine.step import posture
 
 _MAX_STEPS = 30_000  # beyond that many, a wait is taken to go on as it began
-_next_stop = kernel(next_stop)
 
 
 class Cause(IntEnum):
@@ -111,7 +110,7 @@ def _explain(run: Run, packet: Packet, start_ns: int, end_ns: int) -> Counter[Ca
         cause = _cause(run.ue, run.link, run.arrays, packet.uplink, _place_in_queue(run, packet))
         if cause in _LEAD_TO_SLEEP or (before == Cause.ASLEEP != cause):
             sleep = _LEAD_TO_SLEEP.get(cause, Cause.ASLEEP)
-        until = max(slot + 1, _next_stop(run.ue, run.link, run.arrays) - 1 if cause == Cause.ASLEEP else 0)
+        until = max(slot + 1, run.next_stop() - 1 if cause == Cause.ASLEEP else 0)
         spent_ns = min(until * slot_ns, end_ns) - max(slot * slot_ns, start_ns)
         parts_ns[sleep if cause == Cause.ASLEEP else cause] += spent_ns
         slot, before = until, cause

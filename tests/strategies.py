@@ -13,15 +13,15 @@ from aidrx.radio.cell import PRESETS, Quirks
 
 
 def random_trace(seed, *, packets=60, start_s=0.0, pause_s=0.3):
-    """Bursts and pauses, both directions, small and huge packets, replies, and times on and off slot edges."""
+    """Bursts and pauses, both directions, small and huge packets, causes, and times on and off slot edges."""
     rng = np.random.default_rng(seed)
     gaps = rng.exponential(rng.choice([0.0003, 0.004, 0.03, pause_s], packets, p=[0.45, 0.3, 0.2, 0.05]))
     times = start_s + np.cumsum(gaps)
     times = np.sort(np.where(rng.random(packets) < 0.3, np.round(times, 3), times))
     uplink = rng.random(packets) < rng.choice([0, 0.3, 0.6])
     answers = np.full(packets, -1)
-    for index in np.flatnonzero(uplink):
-        causes = np.flatnonzero(~uplink[:index])[-3:]
+    for index in np.flatnonzero(uplink | (rng.random() < 0.7)):
+        causes = np.flatnonzero(uplink[:index] != uplink[index])[-3:]
         if len(causes) and rng.random() < 0.6:
             answers[index] = rng.choice(causes)
     sizes = rng.choice([60, 1400, 12_500, 15_625, 70_000], packets, p=[0.3, 0.45, 0.05, 0.05, 0.15])
@@ -30,6 +30,10 @@ def random_trace(seed, *, packets=60, start_s=0.0, pause_s=0.3):
     )
     priority = rng.integers(3, size=packets, dtype=np.uint8) if rng.random() < 0.3 else None
     trace = replace(trace, local=~uplink & (rng.random(packets) < 0.05), priority=priority)
+    if rng.random() < 0.3:
+        trace = replace(
+            trace, lag_ns=rng.choice([0, 500_000, 7_300_000], packets), open_loop=rng.random() < 0.2
+        )
     return trace.between(
         int(start_s * 1e9), max(trace.end_ns, int(start_s * 1e9)) + int(rng.integers(50_000_000))
     )

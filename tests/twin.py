@@ -23,6 +23,8 @@ class Packet:
     unsent: int
     answers: int
     rank: int
+    exchange: int
+    lag_ns: int = 0
     started: bool = False
     in_flight: int = 0
     delay_ns: int | None = None
@@ -124,14 +126,26 @@ class Twin:
         self.start = trace.start_ns // cell.slot_ns
         self.timers = self.drx and Timers(policy, cell, self.start)
         ranks = [0] * len(trace) if trace.priority is None else trace.priority.tolist()
-        columns = (trace.time_ns.tolist(), trace.size_bytes.tolist(), trace.answers.tolist(), ranks)
+        exchanges = trace.exchanges.of_packet.tolist()
+        columns = (
+            trace.time_ns.tolist(),
+            trace.size_bytes.tolist(),
+            trace.answers.tolist(),
+            ranks,
+            exchanges,
+        )
         self.packets = {
             i: Packet(i, *row) for i, row in enumerate(zip(*columns, strict=True)) if not trace.local[i]
         }
-        self.dl = deque(p for p in self.packets.values() if not trace.uplink[p.index])
-        self.captured = deque(p for p in self.packets.values() if trace.uplink[p.index])
+        for packet in self.packets.values():
+            if packet.answers in self.packets and not trace.open_loop:
+                captured_ns = packet.time_ns - trace.time_ns[packet.answers]
+                packet.lag_ns = int(captured_ns if trace.lag_ns is None else trace.lag_ns[packet.index])
+                packet.time_ns = math.inf
         self.left = len(self.packets)
-        self.ul, self.held = deque(), []
+        self.dl, self.ul, self.coming = deque(), deque(), list(self.packets.values())
+        # By whether they are uplink: the packets sent and not yet handed on, and the last that a delivery set off.
+        self.sent, self.last_effect = {False: [], True: []}, {False: None, True: None}
         self.failed_dl, self.failed_ul, self.ul_timers, self.feedback = [], [], [], set()
         self.request = self.skip_until = self.command = None
         self.confirm = set()
@@ -167,6 +181,7 @@ class Twin:
         for packet in sorted(arrived, key=lambda packet: (not packet.started, packet.rank)):
             part = min(room, packet.unsent)
             if part:
+                self.sent[self.trace.uplink[packet.index]] += [packet] * (not packet.started)
                 room, packet.unsent, packet.started = room - part, packet.unsent - part, True
                 packet.in_flight += 1
                 taken.append(packet)
@@ -181,16 +196,21 @@ class Twin:
             if packet.unsent == packet.in_flight == 0:
                 packet.delay_ns = end_ns - packet.time_ns
                 self.left -= 1
-                for reply in [each for each in self.held if each.answers == packet.index]:
-                    self.held.remove(reply)
-                    reply.time_ns = end_ns
-                    self.ul.append(reply)
+        for uplink, sent in self.sent.items():
+            while sent and sent[0].delay_ns is not None:
+                cause = sent.pop(0)
+                for effect in self.coming:
+                    if effect.answers == cause.index and effect.time_ns == math.inf:
+                        effect.time_ns, last = end_ns + effect.lag_ns, self.last_effect[uplink]
+                        if last and last.index < effect.index and last.exchange == effect.exchange != -1:
+                            effect.time_ns = max(effect.time_ns, last.time_ns)
+                        self.last_effect[uplink] = effect
 
-    def capture_uplink(self, slot):
-        while self.captured and self.captured[0].time_ns <= (slot + 1) * self.cell.slot_ns:
-            packet = self.captured.popleft()
-            cause = self.packets.get(packet.answers)
-            (self.held if cause and cause.delay_ns is None else self.ul).append(packet)
+    def take_arrivals(self, slot):
+        arrived = [packet for packet in self.coming if packet.time_ns <= slot * self.cell.slot_ns]
+        for packet in sorted(arrived, key=lambda packet: (packet.time_ns, packet.index)):
+            self.coming.remove(packet)
+            (self.ul if self.trace.uplink[packet.index] else self.dl).append(packet)
 
     def has(self, queue, slot):
         return bool(queue) and queue[0].time_ns <= slot * self.cell.slot_ns
@@ -403,7 +423,7 @@ class Twin:
                     slot + 1,
                 )
 
-            self.capture_uplink(slot)
+            self.take_arrivals(slot)
             self.owes = self.sends.get(slot, self.owes)
             period = max(cell.slots(cell.request_period_ms), 1)
             outcome.active_slots += active

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from aidrx.causes import NO_REPLY, Exchanges, Links, exchanges_of, links_of
 from aidrx.errors import InputError
 
-NO_REPLY = -1
+__all__ = ["ACK_BYTES", "MAX_SPAN_DAYS", "NO_REPLY", "Origin", "Trace", "links_back"]
+
 ACK_BYTES = 45  # a packet at most this much over the smallest carries no data: an assumption
 MAX_SPAN_DAYS = 400
 
@@ -33,6 +35,8 @@ class Origin:
     """Records that are not in the trace, by reason."""
     notes: tuple[str, ...] = ()
     """What was assumed or mended in reading, a sentence each."""
+    causes: Mapping[str, int] = field(default_factory=dict)
+    """The packets that have a cause, by how it was found."""
     missing_direction: str | None = None
     """If TCP's ACKs show that the capture lacks a direction: the evidence and the fix. It is a note too."""
 
@@ -45,24 +49,19 @@ class Lanes:
     """Position of each downlink packet in the trace."""
     dl_time_ns: NDArray[np.int64]
     dl_bytes: NDArray[np.int32]
+    dl_answers: NDArray[np.int32]
+    """Position among the uplink packets of its cause, or NO_REPLY."""
+    dl_exchange: NDArray[np.int32]
     ul_index: NDArray[np.int32]
     ul_time_ns: NDArray[np.int64]
     ul_bytes: NDArray[np.int32]
     ul_answers: NDArray[np.int32]
-    """Position among the downlink packets of the one that is answered, or NO_REPLY."""
+    ul_exchange: NDArray[np.int32]
 
     @cached_property
-    def replies(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Linked lists: each downlink packet's first reply, and each reply's next one to the same packet."""
-        first = np.full(len(self.dl_index), NO_REPLY, np.int32)
-        following = np.full(len(self.ul_index), NO_REPLY, np.int32)
-        replies = np.flatnonzero(self.ul_answers != NO_REPLY)
-        replies = replies[np.argsort(self.ul_answers[replies], kind="stable")]
-        parents = self.ul_answers[replies]
-        opens = np.diff(parents, prepend=NO_REPLY) != 0
-        first[parents[opens]] = replies[opens]
-        following[replies[:-1][~opens[1:]]] = replies[~opens]
-        return first, following
+    def in_order(self) -> NDArray[np.int32]:
+        """0, 1, 2 and so on, for either direction."""
+        return np.arange(max(len(self.dl_index), len(self.ul_index)), dtype=np.int32)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -78,7 +77,7 @@ class Trace:
     size_bytes: NDArray[np.int32]
     uplink: NDArray[np.bool_]
     answers: NDArray[np.int32]
-    """For an uplink reply, the index of the earlier downlink packet that it answers; else NO_REPLY."""
+    """The index of each packet's cause, an earlier packet of the other direction; else NO_REPLY."""
     local: NDArray[np.bool_]
     """ACKs made by a capture app on the phone. They never crossed a radio, so replay leaves them out."""
     flow: NDArray[np.int32] | None = None
@@ -86,6 +85,12 @@ class Trace:
     flow_names: tuple[str, ...] = ()
     priority: NDArray[np.uint8] | None = None
     """With several services, each packet's rank. A lower rank is sent first, as its bearer would be."""
+    clocked: NDArray[np.bool_] | None = None
+    """Packets amid a transfer whose cause is known only by timing, so that it may be an earlier packet."""
+    lag_ns: NDArray[np.int64] | None = None
+    """How long after the delivery of its cause each packet comes. By default, as long as in the capture."""
+    open_loop: bool = False
+    """Whether replay sends every packet at its captured time."""
     start_ns: int = 0
     end_ns: int = 0
     """The stretch of time that the trace stands for. It is never shorter than its packets span."""
@@ -109,7 +114,7 @@ class Trace:
         from_first_packet: bool = True,
         duration_s: float = 0.0,
     ) -> Self:
-        """A trace from times in order. The other arrays may be scalars; no reply is guessed.
+        """A trace from times in order. The other arrays may be scalars; no cause is guessed.
 
         With `from_first_packet=False` the times are kept, so that a packet can be placed on the DRX grid.
         """
@@ -129,10 +134,9 @@ class Trace:
             raise InputError("size_bytes must lie between 1 and 2**31 - 1")
         if not np.isin(up, (0, 1)).all():
             raise InputError("uplink must hold True or False for each packet")
-        up, replies = up.astype(np.bool_), np.flatnonzero(parents != NO_REPLY)
-        answered = parents[replies]
-        if ((answered < 0) | (answered >= replies) | ~up[replies]).any() or up[answered].any():
-            raise InputError("answers must link an uplink packet to an earlier downlink packet, or be -1")
+        up = up.astype(np.bool_)
+        if not links_back(parents, up):
+            raise InputError("answers must link a packet to an earlier one of the other direction, or be -1")
         return cls(
             time_ns=np.rint(times * 1e9).astype(np.int64),
             size_bytes=sizes.astype(np.int32),
@@ -163,27 +167,24 @@ class Trace:
 
     @cached_property
     def held_share(self) -> float:
-        """The share of uplink packets that are replies, which replay holds until their cause is delivered."""
-        return int(np.count_nonzero(self.lanes.ul_answers != NO_REPLY)) / max(len(self.lanes.ul_answers), 1)
+        """The share of uplink packets that replay holds until their cause is delivered."""
+        held = int(np.count_nonzero(self.lanes.ul_answers != NO_REPLY)) * (not self.open_loop)
+        return held / max(len(self.lanes.ul_answers), 1)
 
     def between(self, start_ns: int, end_ns: int) -> Self:
         """The packets from `start_ns` up to `end_ns`, on the same clock. The trace's own end is inclusive."""
         first, last = (
             int(i) for i in np.searchsorted(self.time_ns, [start_ns, end_ns + (end_ns >= self.end_ns)])
         )
-        part = slice(first, last)
+        answers = np.maximum(self.answers[first:last] - first, NO_REPLY)
         return replace(
-            self,
-            time_ns=self.time_ns[part],
-            size_bytes=self.size_bytes[part],
-            uplink=self.uplink[part],
-            answers=np.maximum(self.answers[part] - first, NO_REPLY),
-            local=self.local[part],
-            flow=None if self.flow is None else self.flow[part],
-            priority=None if self.priority is None else self.priority[part],
-            start_ns=start_ns,
-            end_ns=end_ns,
+            self, **self.columns(slice(first, last)), answers=answers, start_ns=start_ns, end_ns=end_ns
         )
+
+    def columns(self, packets: slice | NDArray[np.intp]) -> dict[str, Any]:
+        """By name, those packets' part of each array but `answers`, whose indices would no longer hold."""
+        names = "time_ns", "size_bytes", "uplink", "local", "flow", "priority", "clocked", "lag_ns"
+        return {name: array[packets] for name in names if (array := getattr(self, name)) is not None}
 
     def halves(self) -> tuple[Self, Self]:
         """The first half of the duration, to learn on, and the second, to score on."""
@@ -195,20 +196,59 @@ class Trace:
         return self.between(int(self.time_ns[-max_packets]), self.end_ns) if len(self) > max_packets else self
 
     @cached_property
+    def _causes(self) -> NDArray[np.int32]:
+        """`answers`, without the links of packets that replay leaves out."""
+        if not self.local.any():
+            return self.answers
+        return np.where(self.local | self.local[self.answers], np.int32(NO_REPLY), self.answers)
+
+    @cached_property
+    def exchanges(self) -> Exchanges:
+        return exchanges_of(self.time_ns, self.uplink, self._causes)
+
+    @cached_property
     def lanes(self) -> Lanes:
-        on_air = ~self.local
-        is_dl = on_air & ~self.uplink
-        dl, ul = np.flatnonzero(is_dl).astype(np.int32), np.flatnonzero(on_air & self.uplink).astype(np.int32)
-        parents = self.answers[ul]
-        dl_position = np.cumsum(is_dl, dtype=np.int32) - 1
-        return Lanes(
-            dl_index=dl,
-            dl_time_ns=self.time_ns[dl],
-            dl_bytes=self.size_bytes[dl],
-            ul_index=ul,
-            ul_time_ns=self.time_ns[ul],
-            ul_bytes=self.size_bytes[ul],
-            ul_answers=np.where(
-                (parents != NO_REPLY) & is_dl[parents], dl_position[parents], np.int32(NO_REPLY)
-            ),
-        )
+        position, columns = np.full(len(self) + 1, NO_REPLY, np.int32), {}
+        indices = {
+            name: np.flatnonzero(way & ~self.local).astype(np.int32)
+            for name, way in (("dl", ~self.uplink), ("ul", self.uplink))
+        }
+        for index in indices.values():
+            position[index] = np.arange(len(index), dtype=np.int32)
+        for name, index in indices.items():
+            columns |= {
+                f"{name}_index": index,
+                f"{name}_time_ns": self.time_ns[index],
+                f"{name}_bytes": self.size_bytes[index],
+                f"{name}_answers": position[self.answers[index]],
+                f"{name}_exchange": self.exchanges.of_packet[index],
+            }
+        return Lanes(**columns)
+
+    @cached_property
+    def links(self) -> tuple[Links, Links]:
+        """Of the downlink and the uplink."""
+        lanes = self.lanes
+        if self.open_loop:
+            return links_of(
+                (lanes.dl_time_ns, lanes.ul_time_ns), (lanes.dl_answers[:0], lanes.ul_answers[:0])
+            )
+
+        def after_ns(index: NDArray[np.int32], time_ns: NDArray[np.int64], causes: NDArray[np.int32]) -> Any:
+            if not (caused := causes != NO_REPLY).any():
+                return time_ns
+            lag_ns = (
+                time_ns - self.time_ns[self.answers[index]] if self.lag_ns is None else self.lag_ns[index]
+            )
+            return np.where(caused, lag_ns, time_ns)
+
+        dl = after_ns(lanes.dl_index, lanes.dl_time_ns, lanes.dl_answers)
+        ul = after_ns(lanes.ul_index, lanes.ul_time_ns, lanes.ul_answers)
+        return links_of((dl, ul), (lanes.dl_answers, lanes.ul_answers))
+
+
+def links_back(answers: NDArray[Any], uplink: NDArray[np.bool_]) -> bool:
+    """Whether each cause is an earlier packet of the other direction."""
+    effects = np.flatnonzero(answers != NO_REPLY)
+    causes = answers[effects]
+    return bool(((causes >= 0) & (causes < effects)).all() and (uplink[causes] != uplink[effects]).all())

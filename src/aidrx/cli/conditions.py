@@ -78,8 +78,12 @@ class ConditionFlags:
     """The longest sleep allowed. By default the budget less one retransmission."""
     mean_delay_ms: float | None = None
     """The mean downlink delay allowed. By default that of 3GPP's reference DRX, and at least 5% of the 5QI's budget."""
+    max_slowdown: Annotated[float | None, SHARE] = None
+    """How much longer than under 3GPP's reference DRX exchanges such as page loads may take. By default 0.1, or 10%."""
     interactive: Annotated[bool | None, Parameter(negative="--not-interactive", show_default=False)] = None
-    """Keep chains of requests, such as page loads, quick: 1% of the budget, not 5%. By default, if TCP shows them."""
+    """Allow a slowdown of only 5%. --not-interactive allows any."""
+    open_loop: Annotated[bool, Parameter(negative=())] = False
+    """Send every packet at its captured time, as if no sender waited for an answer."""
     seed: int = 0
     """Makes a run repeat exactly."""
 
@@ -97,6 +101,7 @@ class ConditionFlags:
             share=self.within_budget,
             max_sleep_ms=self.max_sleep_ms,
             mean_delay_ms=self.mean_delay_ms,
+            max_slowdown=self.max_slowdown,
             interactive=self.interactive,
         )
         return {
@@ -110,5 +115,6 @@ class ConditionFlags:
             "min_inactivity_ms": self.min_inactivity_ms,
             "five_qi": self.five_qi,
             "target": target,
+            "open_loop": self.open_loop,
             "seed": self.seed,
         }

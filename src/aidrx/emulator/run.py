@@ -55,7 +55,9 @@ class LiveRun(Run):
             end_ns=end_ns,
             origin=Origin(name="live traffic", format="live", records=len(order)),
         )
-        replay = arrays.replay._replace(order=np.arange(len(ul.time_ns), dtype=np.int32))
-        self.arrays = arrays._replace(dl=dl, ul=ul, replay=replay)
+        dl_replay, ul_replay = (
+            arrays.dl_replay._replace(order=np.arange(len(each.time_ns), dtype=np.int32)) for each in (dl, ul)
+        )
+        self.arrays = arrays._replace(dl=dl, ul=ul, dl_replay=dl_replay, ul_replay=ul_replay)
         ue.total, ue.end = len(order), max(-(-self.trace.end_ns // self.cell.slot_ns), 1)
         return self.finish(budget_ms)

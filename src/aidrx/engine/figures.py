@@ -57,3 +57,6 @@ class Figures:
     ul_within_budget: float
     longest_sleep_ms: float
     held_share: float
+    exchanges: int
+    exchange_time_ms: float | None
+    """Their mean time, in which one that took over 2 s in the capture has less weight. None if there are none."""

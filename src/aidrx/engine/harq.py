@@ -54,9 +54,15 @@ def take_arrivals(lane: Lane, buffer: Buffer, queue: Queue, mask: int, time_ns: 
 
 
 @inline
+def next_arrival(lane: Lane, buffer: Buffer, mask: int) -> int:
+    """When the first bytes that were never sent came or will come, in ns, as far as that is known."""
+    return int(buffer.time_ns[np.uint64(lane.head & mask)]) if lane.head < lane.known else lane.coming_ns
+
+
+@inline
 def has_data(lane: Lane, buffer: Buffer, mask: int, time_ns: int) -> bool:
-    """Whether bytes that were never sent have arrived by `time_ns`."""
-    return lane.head < lane.known and buffer.time_ns[np.uint64(lane.head & mask)] <= time_ns
+    """Whether such bytes have arrived by `time_ns`."""
+    return next_arrival(lane, buffer, mask) <= time_ns
 
 
 @inline

@@ -15,6 +15,7 @@ from aidrx.radio.power import MAX_SLEEPS
 
 # A slot that never comes. It is still within int64 in nanoseconds.
 NEVER = 2**42
+NEVER_NS = 2**62  # later than that slot
 DRAWS = 2**32
 # With load: the most other UEs that have a backlog, for how long their number holds, and how far a UE may be
 # ahead of its share. All three are fitted to OCUDU's scheduler (`python -m benchmarks.scheduler`).

@@ -12,10 +12,11 @@ from aidrx._records import record
 from aidrx.engine.chance import key_of, next_misalignment
 from aidrx.engine.contract import Memory, Program
 from aidrx.engine.harq import NO_TIMER
-from aidrx.engine.link import NEVER, Link
+from aidrx.engine.link import NEVER, NEVER_NS, Link
 from aidrx.engine.meter import sleep_until
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.step import DECIDE, accept_plan, advance
+from aidrx.engine.traffic import admit
 
 DECISION_FIELDS = ("slot", "start", "end", "activity", "skip_until", "send", "label")
 
@@ -30,6 +31,7 @@ def reset(ue: Ue, link: Link, start: int) -> None:
     ue.uplink.granted_at, ue.uplink.last_block = start, start - 1
     ue.uplink.unnoticed_block = ue.uplink.unnoticed_timer = NO_TIMER
     ue.total = ue.mask = ue.decided_at = ue.meter.logged_state = ue.dl.fails_in = ue.ul.fails_in = -1
+    ue.dl.coming_ns = ue.ul.coming_ns = NEVER_NS
     ue.misaligned_from = next_misalignment(ue.key, link, start)
 
 
@@ -56,6 +58,7 @@ def next_observation(ue: Ue, link: Link, arrays: Arrays) -> tuple[int, int, bool
     dl, ul = np.uint64(ue.dl.observed & ue.mask), np.uint64(ue.ul.observed & ue.mask)
     heard_ns, lead_ns = ue.seen.heard * link.slot_ns, link.lead * link.slot_ns
     dl_ns = ul_ns = heard_ns + 1
+    admit(ue.dl, arrays.dl, arrays.dl_replay, arrays.services.dl_queue, heard_ns - lead_ns)
     if ue.dl.observed < ue.dl.known:
         dl_ns = arrays.dl.time_ns[dl] + lead_ns
     if ue.ul.observed < ue.ul.head and arrays.ul.delay_ns[ul] > 0:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx.engine.contract import Policy, needs, needs_scheduler
+from aidrx.engine.exchange_times import Orders, exchange_spans
 from aidrx.engine.figures import SILENCE_MS, Delays, Figures
 from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
@@ -37,8 +38,8 @@ class Result:
     """The longest time between listening that happened, or that the policy's settings allow."""
     dl: Buffer
     ul: Buffer
-    """In the order of arrival, with each held reply at the time when it became ready."""
-    ul_order: NDArray[np.int32]
+    """In the order of arrival. A packet that has a cause stands at the time when it came in this run."""
+    orders: Orders
     changes: NDArray[np.int64] | None = None
     decision_log: NDArray[np.int64] | None = None
 
@@ -111,6 +112,28 @@ class Result:
         return min(self.dl_within_budget, self.ul_within_budget)
 
     @cached_property
+    def exchange_spans(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """When each of `trace.exchanges` began and ended, in ns."""
+        return exchange_spans(self.trace, self.dl, self.ul, self.orders)
+
+    @cached_property
+    def _exchange_times(self) -> tuple[int, float | None]:
+        start_ns, end_ns = self.exchange_spans
+        held = end_ns > start_ns  # all are, unless this is the part of one class
+        times_ms, weights = (end_ns - start_ns)[held] / 1e6, self.trace.exchanges.weights[held]
+        return len(times_ms), float(np.average(times_ms, weights=weights)) if len(times_ms) else None
+
+    @property
+    def exchange_time_ms(self) -> float | None:
+        return self._exchange_times[1]
+
+    @cached_property
+    def packet_index(self) -> NDArray[np.int32]:
+        """The place in the trace of each packet of `dl`, and then of `ul`."""
+        lanes = self.trace.lanes
+        return np.concatenate([lanes.dl_index[self.orders[0]], lanes.ul_index[self.orders[1]]])
+
+    @cached_property
     def figures(self) -> Figures:
         power_by_state = self.energy_by_state / (self.duration_s * 1000)
         wake_ups = self.entries[self.cell.power.table[:, TRANSITION_MS] > 0].sum()
@@ -133,6 +156,8 @@ class Result:
             ul_within_budget=self.ul_within_budget,
             longest_sleep_ms=self.longest_sleep_ms,
             held_share=self.trace.held_share,
+            exchanges=self._exchange_times[0],
+            exchange_time_ms=self.exchange_time_ms,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -144,6 +169,7 @@ class Result:
             "trace": self.trace.origin.name,
             "cell": self.cell.name,
             "seed": self.seed,
+            "open_loop": self.trace.open_loop,
             **asdict(self.figures),
         }
 
@@ -151,21 +177,39 @@ class Result:
         """One row for each packet that crossed the radio. Delay counts from `released_s`."""
         import polars as pl
 
-        trace, lanes = self.trace, self.trace.lanes
-        index = np.concatenate([lanes.dl_index, lanes.ul_index[self.ul_order]])
-        order = np.argsort(index, kind="stable")
-        index = index[order]
+        trace, order = self.trace, np.argsort(self.packet_index, kind="stable")
+        index = self.packet_index[order]
         columns = {
             "packet": index,
             "time_s": trace.time_ns[index] / 1e9,
             "bytes": trace.size_bytes[index],
             "direction": pl.Series(["dl", "ul"]).gather(trace.uplink[index].astype(np.uint32)),
             "reply": trace.answers[index] != NO_REPLY,
+            "cause": pl.Series(trace.answers[index]).replace(NO_REPLY, None),
+            "exchange": pl.Series(trace.exchanges.of_packet[index]).replace(NO_REPLY, None),
             "released_s": np.concatenate([self.dl.time_ns, self.ul.time_ns])[order] / 1e9,
             "delay_ms": np.concatenate([self.dl.delay_ns, self.ul.delay_ns])[order] / 1e6,
         }
         if trace.flow is not None:
             columns["flow"] = pl.Series(trace.flow_names, dtype=pl.String).gather(trace.flow[index])
+        return pl.DataFrame(columns)
+
+    def exchanges(self) -> "pl.DataFrame":
+        """One row for each exchange, with its time in the capture and in this run."""
+        import polars as pl
+
+        trace, found, (start_ns, end_ns) = self.trace, self.trace.exchanges, self.exchange_spans
+        columns = {
+            "exchange": np.arange(len(found)),
+            "time_s": trace.time_ns[found.first] / 1e9,
+            "packets": np.bincount(found.of_packet + 1, minlength=len(found) + 1)[1:],
+            "round_trips": found.round_trips,
+            "captured_ms": found.captured_ns / 1e6,
+            "released_s": start_ns / 1e9,
+            "time_ms": (end_ns - start_ns) / 1e6,
+        }
+        if trace.flow is not None:
+            columns["flow"] = pl.Series(trace.flow_names, dtype=pl.String).gather(trace.flow[found.first])
         return pl.DataFrame(columns)
 
     def stretches(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:

@@ -9,16 +9,18 @@ from numpy.typing import NDArray
 from aidrx import progress
 from aidrx._jit import kernel
 from aidrx.engine.contract import Policy
+from aidrx.engine.exchange_times import Orders
 from aidrx.engine.link import link_of
 from aidrx.engine.loop import DECISION_FIELDS, loop_of, new_ue, settle
 from aidrx.engine.meter import energy_so_far
 from aidrx.engine.result import Result
-from aidrx.engine.state import RANK, Arrays, Buffer, Replay, Services
+from aidrx.engine.state import RANK, Arrays, Buffer, Lane, Replay, Services
 from aidrx.engine.step import FINISHED, STOPPED, next_stop
+from aidrx.engine.traffic import schedule
 from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
-from aidrx.trace import Trace
+from aidrx.trace import NO_REPLY, Trace
 
 _LOG_ROWS = 2**16
 _FIRST_QUOTA, _TIMERS_QUOTA, _MAX_QUOTA = 2**13, 2**18, 2**20  # decisions and packets in one call
@@ -28,12 +30,26 @@ _DEFAULT_BUDGET_MS = Target().radio_budget_ms
 _next_stop = kernel(next_stop)
 
 
-def _services(trace: Trace) -> Services:
-    if trace.priority is None:
-        return Services(*[np.empty(0, np.int64)] * 3)
-    lanes, rank = trace.lanes, trace.priority.astype(np.int64) * RANK
-    dl_queue = rank[lanes.dl_index] + np.arange(len(lanes.dl_index))
-    return Services(dl_queue, np.empty(len(lanes.ul_index), np.int64), rank[lanes.ul_index])
+def _load(trace: Trace, lane: Lane, uplink: bool) -> tuple[Buffer, Lane, Replay, NDArray[np.int64]]:
+    """One direction's buffer, what fills it, and its order of sending."""
+    lanes, links = trace.lanes, trace.links[uplink]
+    index, size_bytes, exchange = (
+        (lanes.ul_index, lanes.ul_bytes, lanes.ul_exchange)
+        if uplink
+        else (lanes.dl_index, lanes.dl_bytes, lanes.dl_exchange)
+    )
+    count, delay_ns = len(index), np.zeros(len(index), np.int64)
+    rank = np.empty(0, np.int64) if trace.priority is None else trace.priority[index].astype(np.int64) * RANK
+    if len(links.following):
+        buffer = Buffer(np.empty(count, np.int64), np.empty(count, np.int32), delay_ns)
+        order, queue, heap = np.empty(count, np.int32), np.empty_like(rank), np.empty(2 * count, np.int64)
+        if (first := links.first_own) != NO_REPLY:
+            schedule(lane, heap, int(links.after_ns[first]), first)
+        lane.next_own = first
+    else:  # no packet has a cause, so all are known from the start
+        buffer, lane.known = Buffer(links.after_ns, size_bytes, delay_ns), count
+        order, queue, heap = lanes.in_order[:count], rank + np.arange(len(rank)), rank[:0]
+    return buffer, Replay(*links[:3], size_bytes, exchange, rank, order, heap), queue
 
 
 class Run:
@@ -49,19 +65,16 @@ class Run:
         self.program = policy.program(cell)
         self.link = link_of(cell, self.program.timers, self.program.idle)
         self.start_slot = trace.start_ns // cell.slot_ns
-        lanes, log_rows = trace.lanes, _LOG_ROWS if timeline else 0
-        dl, ul = len(lanes.dl_index), len(lanes.ul_index)
+        log_rows = _LOG_ROWS if timeline else 0
         self.ue = new_ue(self.link, self.start_slot, seed)
         self.ue.end = max(-(-trace.end_ns // cell.slot_ns), self.start_slot + 1)
-        self.ue.total, self.ue.dl.known = dl + ul, dl
+        (dl, dl_replay, dl_queue), (ul, ul_replay, ul_queue) = (
+            _load(trace, self.ue.dl, False),
+            _load(trace, self.ue.ul, True),
+        )
+        self.ue.total = len(dl.delay_ns) + len(ul.delay_ns)
         self.arrays = Arrays(
-            Buffer(lanes.dl_time_ns, lanes.dl_bytes, np.zeros(dl, np.int64)),
-            Buffer(np.empty(ul, np.int64), np.empty(ul, np.int32), np.zeros(ul, np.int64)),
-            Replay(
-                lanes.ul_time_ns, lanes.ul_bytes, lanes.ul_answers, *lanes.replies, np.empty(ul, np.int32)
-            ),
-            _services(trace),
-            np.empty(log_rows, np.int64),
+            dl, ul, dl_replay, ul_replay, Services(dl_queue, ul_queue), np.empty(log_rows, np.int64)
         )
         self.state: Any = self.program.state.copy()
         self.memory = self.program.memory.copy()
@@ -107,6 +120,13 @@ class Run:
         return False
 
     @property
+    def orders(self) -> Orders:
+        """Of the packets that have come so far."""
+        return self.arrays.dl_replay.order[: self.ue.dl.known], self.arrays.ul_replay.order[
+            : self.ue.ul.known
+        ]
+
+    @property
     def energy(self) -> float:
         """The energy counted so far. A sleep is counted when it ends."""
         return float(energy_so_far(self.ue.meter, self.link, self.cell.power_table))
@@ -142,7 +162,7 @@ class Run:
             ),
             dl=self.arrays.dl,
             ul=self.arrays.ul,
-            ul_order=self.arrays.replay.order,
+            orders=self.orders,
             changes=np.concatenate([*self._timeline_parts, self.arrays.timeline[: ue.meter.logged]])
             if logs
             else None,

@@ -19,7 +19,7 @@ from aidrx.engine.harq import (
 from aidrx.engine.link import Link, next_ul, phase, whole
 from aidrx.engine.load import take_turn
 from aidrx.engine.state import Arrays, Ue
-from aidrx.engine.traffic import admit, admit_replies
+from aidrx.engine.traffic import admit, schedule_effects
 from aidrx.engine.uplink import grant_uplink, send_block, send_request
 from aidrx.radio.power import PowerState
 
@@ -48,6 +48,7 @@ def _downlink(ue: Ue, link: Link, arrays: Arrays) -> bool:
     else:
         ue.plan.send = False
         first = end = lane.head
+        admit(lane, arrays.dl, arrays.dl_replay, queue, known_ns)
         if len(queue):
             take_arrivals(lane, arrays.dl, queue, ue.mask, known_ns)
         size = fill_block(lane, arrays.dl, queue, ue.mask, known_ns, link.dl_bytes)
@@ -68,7 +69,7 @@ def _downlink(ue: Ue, link: Link, arrays: Arrays) -> bool:
     if link.turnaround:
         add_slot(ue.feedback, feedback)
     deliver(lane, arrays.dl, queue, ue.mask, first, end, end_ns)
-    admit_replies(ue, arrays, first, end, end_ns)
+    schedule_effects(lane, arrays.dl, arrays.dl_replay, queue, ue.ul, arrays.ul_replay, end_ns)
     return True
 
 
@@ -79,7 +80,6 @@ def run_slot(ue: Ue, link: Link, arrays: Arrays, state: int, active: int) -> int
     `active` is its kind of Active Time, or INACTIVE if it does not listen.
     """
     now = ue.now
-    admit(ue, arrays, (now + 1) * link.slot_ns, False)
     control = first_slot(ue.feedback) == now
     ue.feedback.head += int(control)
     if active >= REQUESTED and link.to_dl[phase(link, now)] == 0:

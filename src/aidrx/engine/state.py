@@ -25,31 +25,37 @@ class Buffer(NamedTuple):
 
 
 class Replay(NamedTuple):
-    """A trace's uplink packets, which enter the uplink buffer once they exist. Live traffic has none."""
+    """One direction of a trace. It is empty for live traffic, which goes straight into the buffer.
 
-    time_ns: NDArray[np.int64]
+    So does a direction in which no packet has a cause. The first three are as in `Links`.
+    """
+
+    after_ns: NDArray[np.int64]
+    first_effect: NDArray[np.int32]
+    following: NDArray[np.int32]
     size_bytes: NDArray[np.int32]
-    answers: NDArray[np.int32]
-    first_reply: NDArray[np.int32]
-    next_reply: NDArray[np.int32]
+    exchange: NDArray[np.int32]
+    rank: NDArray[np.int64]
+    """Times RANK. It is empty if there is only one service."""
     order: NDArray[np.int32]
-    """Filled by the run: which of them stands at each place of the buffer."""
+    """Filled by the run: which packet stands at each place of the buffer."""
+    heap: NDArray[np.int64]
+    """Room for the time and the number of each packet that is scheduled."""
 
 
 class Services(NamedTuple):
-    """The order of sending where packets differ in rank. With one service, all three are empty."""
+    """The order of sending where packets differ in rank. With one service, both are empty."""
 
     dl_queue: NDArray[np.int64]
     ul_queue: NDArray[np.int64]
     """Each entry is a rank times RANK, plus a place in the buffer."""
-    ul_rank: NDArray[np.int64]
-    """Of each packet of `Replay`, times RANK."""
 
 
 class Arrays(NamedTuple):
     dl: Buffer
     ul: Buffer
-    replay: Replay
+    dl_replay: Replay
+    ul_replay: Replay
     services: Services
     timeline: NDArray[np.int64]
     """Room for changes of state, each `slot * MAX_STATES + state`. Empty if none is to be kept."""
@@ -105,6 +111,8 @@ class Lane:
 
     known: int
     """Packets put in the buffer. Some may not have arrived yet."""
+    coming_ns: int
+    """When the next packet that is not yet in the buffer comes, as far as that is known; else NEVER_NS."""
     queued: int
     """Those that have arrived, and have their place in the order of sending."""
     head: int
@@ -122,6 +130,16 @@ class Lane:
     """`failures`, as of the last block whose PDCCH was missed."""
     fails_in: int
     """A slot whose new block fails, by the word of a live caller; else -1."""
+    scheduled: int
+    """The entries of `Replay.heap`."""
+    next_own: int
+    """The one of them that has no cause."""
+    handed_on: int
+    """The packets whose effects are scheduled, in the order of sending."""
+    last_effect: int
+    last_exchange: int
+    last_due_ns: int
+    """Of the last packet that a delivery scheduled."""
     failures: int
     """Blocks that failed. Block n is at `n % RING` in the arrays below."""
     regranted: int
@@ -170,7 +188,6 @@ class Ue:
     decided_at: int
     must_decide: bool
     listening_since: int
-    replayed: int
     misaligned_from: int
     beam_start: int
     beam_end: int

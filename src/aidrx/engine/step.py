@@ -3,12 +3,17 @@
 Time moves in stretches over which nothing changes, so cost follows packets and wake-ups, not slots.
 """
 
-import numpy as np
-
 from aidrx._jit import inline
 from aidrx.engine.beams import begin_training, end_phase
 from aidrx.engine.contract import CONNECT, LISTEN, NO_TRAINING, SWEEPING, UNSCHEDULED, may_skip
-from aidrx.engine.harq import first_slot, forget_timers, has_data, retransmission_due, timers_run
+from aidrx.engine.harq import (
+    first_slot,
+    forget_timers,
+    has_data,
+    next_arrival,
+    retransmission_due,
+    timers_run,
+)
 from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_grant, ready_slot
 from aidrx.engine.meter import attend, count_active_time, spend
 from aidrx.engine.rrc import overrule_plan, update_rrc
@@ -94,7 +99,7 @@ def _next_transmission(ue: Ue, link: Link, arrays: Arrays, schedulable: bool, li
     if schedulable:
         due = now if ue.plan.send else retransmission_due(ue.dl)
         if has_data(ue.dl, arrays.dl, ue.mask, min(due, limit) * link.slot_ns):
-            ready = ready_slot(link, arrays.dl.time_ns[np.uint64(ue.dl.head & ue.mask)])
+            ready = ready_slot(link, next_arrival(ue.dl, arrays.dl, ue.mask))
             due = min(due, max(ready + link.lead, ue.dl.turn))
         if due < limit:
             slot = min(slot, next_dl(link, max(due, now)))

@@ -1,7 +1,5 @@
 """How uplink data gets its slots: a request, a small first grant, and then what the buffer reports ask for."""
 
-import numpy as np
-
 from aidrx._jit import inline
 from aidrx.engine.chance import UL_ERROR, block_fails, misses_pdcch
 from aidrx.engine.contract import MONITOR
@@ -14,6 +12,7 @@ from aidrx.engine.harq import (
     fill_block,
     first_slot,
     forget_timers,
+    next_arrival,
     retransmission_due,
     retransmit,
     ring,
@@ -32,7 +31,7 @@ from aidrx.engine.link import (
 )
 from aidrx.engine.load import take_turn
 from aidrx.engine.state import RING, Arrays, SlotsOfBytes, Ue, Uplink
-from aidrx.engine.traffic import admit
+from aidrx.engine.traffic import admit, schedule_effects
 
 
 @inline
@@ -52,10 +51,9 @@ def plan_request(ue: Ue, link: Link, arrays: Arrays, limit: int) -> None:
         return
     ready = uplink.granted_at + link.report_retry if left_waiting else NEVER
     if not reported:
-        if lane.head == lane.known:
-            admit(ue, arrays, limit * link.slot_ns, True)
-        if lane.head < lane.known:
-            ready = min(ready, ready_slot(link, arrays.ul.time_ns[np.uint64(lane.head & ue.mask)]))
+        arrival_ns = next_arrival(lane, arrays.ul, ue.mask)
+        if lane.head < lane.known or arrival_ns <= limit * link.slot_ns:  # later, another might come first
+            ready = min(ready, ready_slot(link, arrival_ns))
     if ready < NEVER:
         uplink.request_at = next_request(link, max(ready, ue.now))
 
@@ -159,6 +157,7 @@ def send_block(ue: Ue, link: Link, arrays: Arrays) -> None:
         first, end = retransmit(lane)
     else:
         first = end = lane.head
+        admit(lane, arrays.ul, arrays.ul_replay, queue, start_ns)
         uplink.backlog += take_arrivals(lane, arrays.ul, queue, ue.mask, start_ns)
         uplink.backlog -= fill_block(lane, arrays.ul, queue, ue.mask, start_ns, size)
         uplink.used += size
@@ -171,4 +170,6 @@ def send_block(ue: Ue, link: Link, arrays: Arrays) -> None:
     if link.turnaround and link.retx_ul and not failed and timer_start != NO_TIMER:
         forget_timers(ue.ul_timers, link.retx_ul, now)
         add_slot(ue.ul_timers, timer_start)
-    deliver(lane, arrays.ul, queue, ue.mask, first, end, start_ns + link.slot_ns)
+    end_ns = start_ns + link.slot_ns
+    deliver(lane, arrays.ul, queue, ue.mask, first, end, end_ns)
+    schedule_effects(lane, arrays.ul, arrays.ul_replay, queue, ue.dl, arrays.dl_replay, end_ns)

@@ -120,8 +120,8 @@ def _read(source: Source, options: Mapping[str, Any]) -> list[_Packed]:
 
 def _packed(trace: Trace) -> _Packed:
     digest = hashlib.sha256(f"{len(trace)} {trace.start_ns} {trace.end_ns}".encode())
-    for column in (trace.time_ns, trace.size_bytes, trace.uplink, trace.answers, trace.local):
-        digest.update(np.ascontiguousarray(column).data)
+    for column in (trace.time_ns, trace.size_bytes, trace.uplink, trace.answers, trace.local, trace.clocked):
+        digest.update(b"" if column is None else np.ascontiguousarray(column).data)
     device = Device(
         addresses=tuple(map(as_text, trace.origin.device)),
         packets=len(trace),

@@ -1,7 +1,7 @@
 """Getting answers about devices: from saved work where there is some, and else from a job, which is then saved."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -82,7 +82,4 @@ class Dispatcher:
 def _work(
     task: Task, half: bytes, setup: Setup, codes: list[str], tuned: Any, threads: int
 ) -> dict[str, Any]:
-    trace = unpack(half)
-    if tuned:  # the first half has settled the target, for both halves
-        setup = replace(setup, target=replace(setup.target, interactive=tuned["interactive"]))
-    return task(Evaluator([trace], setup.suited_to(trace), workers=threads), codes, tuned)
+    return task(Evaluator([setup.replayed(unpack(half))], setup, workers=threads), codes, tuned)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from aidrx.fleet.candidates import BASELINE, NO_DRX, code_of_policy, coordinates_of, policy_of
-from aidrx.jobs.conditions import unseen_chains
 from aidrx.policies.reference import Fixed
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import MAX_OFFSETS
@@ -22,10 +21,8 @@ _SCREENS = ((1, 2.0), (4, 1.15))
 
 
 def tune(evaluator: Evaluator, _codes: Sequence[str], _tuned: Any) -> dict[str, Any]:
-    """What the tuner advises for this device alone, and the kind of target that its traffic calls for."""
-    setup = evaluator.setup
-    found = {"interactive": setup.target.interactive, "cautions": unseen_chains(setup, evaluator.traces)}
-    return {OWN: found | _advised(evaluator)}
+    """What the tuner advises for this device alone."""
+    return {OWN: _advised(evaluator)}
 
 
 def _advised(evaluator: Evaluator) -> dict[str, Any]:
@@ -79,7 +76,16 @@ def score(evaluator: Evaluator, codes: Sequence[str], _tuned: Any) -> dict[str, 
     points = [
         vetted(point, evaluator, advised=code != BASELINE) for code, point in zip(codes, points, strict=True)
     ]
-    figures = "mean_power", "mean_delay_ms", "within_budget", "misses", "unsafe", "faults", "other_load"
+    figures = (
+        "mean_power",
+        "mean_delay_ms",
+        "within_budget",
+        "slowdown",
+        "misses",
+        "unsafe",
+        "faults",
+        "other_load",
+    )
     return {
         code: {"figures": {name: getattr(point, name) for name in figures}, "target": limits.to_dict()}
         for code, point in zip(codes, points, strict=True)

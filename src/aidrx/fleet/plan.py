@@ -186,7 +186,6 @@ def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
         assumed=member.setup.notes,
         tuning=tuned["outcome"],
         shortfall=tuned.get("shortfall"),
-        cautions=tuple(tuned["cautions"]),
         assigned=codes.index(code) + 1 if code else None,
         target=scores[BASELINE]["target"] if baseline else None,
         baseline=baseline,

@@ -53,7 +53,6 @@ class DeviceResult:
     tuning: Outcome
     """What the tuner says of the first half."""
     shortfall: str | None
-    cautions: tuple[str, ...]
     assigned: int | None
     """The profile that was chosen for it on the first half."""
     target: Mapping[str, Any] | None
@@ -119,7 +118,7 @@ class DeviceResult:
             "planned": self.planned and self.planned.to_dict(),
             "baseline": self.baseline and self.baseline.to_dict(),
             "own": self.own and self.own.to_dict(),
-            "notes": [*device.notes, *self.assumed, *self.cautions],
+            "notes": [*device.notes, *self.assumed],
         }
 
 
@@ -215,9 +214,8 @@ class Fleet:
 
     @property
     def notes(self) -> list[str]:
-        said = (each.assumed + each.cautions * bool(each.profile) for each in self.devices)
-        cautions = Counter(caution for each in said for caution in each)
-        notes = [f"For {counted(count, 'device')}: {caution}" for caution, count in cautions.items()]
+        assumed = Counter(note for each in self.devices for note in each.assumed)
+        notes = [f"For {counted(count, 'device')}: {note}" for note, count in assumed.items()]
         if not self.setup.gnb.per_ue and len({each.profile for each in self.devices}) > 1:
             notes.append(
                 f"The text for {self.setup.gnb.kind} sets DRX for a whole cell, so each profile, and the baseline, "

@@ -124,8 +124,7 @@ def live_policy(
         )
     if not isinstance(policy, str):
         return policy
-    past = None if learn_from is None else read_trace(learn_from)
-    suited = setup if past is None else setup.suited_to(past)
+    past = None if learn_from is None else setup.replayed(read_trace(learn_from))
     return listing_named(policy).made(
-        Fitter(setup=suited, past=past, predictor=predictor, model=model), settings or {}
+        Fitter(setup=setup, past=past, predictor=predictor, model=model), settings or {}
     )

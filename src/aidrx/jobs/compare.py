@@ -16,7 +16,7 @@ from aidrx.errors import InputError, Unavailable
 from aidrx.generators import generate
 from aidrx.jobs.catalogue import BOUND, compared_names, listing_named
 from aidrx.jobs.comparison import RELEASE_AFTER_S, BoundEntry, Comparison
-from aidrx.jobs.conditions import Conditions, check_both_directions, setup_for, unseen_chains
+from aidrx.jobs.conditions import Conditions, check_both_directions, setup_for
 from aidrx.jobs.fitter import Fitter, ModelLike, PredictorLike
 from aidrx.jobs.services import classified
 from aidrx.policies.always_on import AlwaysOn
@@ -31,7 +31,7 @@ from aidrx.scoring.evaluator import worker_count
 from aidrx.scoring.score import Entry, Score
 from aidrx.scoring.services import misses_by_class
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import Limits, Waits, class_figures
+from aidrx.scoring.target import Limits, Waits, class_figures, worst_slowdown
 from aidrx.scoring.vetting import vetted
 from aidrx.trace import Trace
 from aidrx.tuning.advice import shortfall
@@ -75,7 +75,7 @@ def compare(
     fitter.models.check_unseen(whole)  # a bad model file is refused before the long work
     scorer = _Scorer(fitter)
     entries, notes = _entries(scorer, fitter, names, extra)
-    setup, tunes = fitter.setup, "tuned" in names
+    tunes = "tuned" in names
     untuned = _why_untuned(fitter) if tunes else "tuned was not among the policies"
     if tunes and fitter.advice.outcome != "change":
         notes.append(
@@ -112,7 +112,7 @@ def compare(
             if entry.name in ("baseline", "tuned") and isinstance(entry.policy, Cdrx)
         ),
         untuned=untuned,
-        remarks=(*notes, *unseen_chains(setup, [whole])),
+        remarks=tuple(notes),
     )
     return comparison.with_safe_twin()
 
@@ -128,9 +128,7 @@ class _Scorer:
             setup.limits_of(
                 service.target,
                 _waits(self._score(AlwaysOn()))[n],
-                max(
-                    _waits(self._score(each))[n].mean_delay_ms for each in service.references(setup.services)
-                ),
+                [_waits(self._score(each))[n] for each in service.references(setup.services)],
             )
             for n, service in enumerate(setup.services)
         )
@@ -148,13 +146,15 @@ class _Scorer:
     def entry(self, name: str, policy: Policy, *, yardstick: bool = False, advised: bool = False) -> Entry:
         score, setup = self._score(policy), self._fitter.setup
         classes = tuple(
-            class_figures(limits.target, waits, limits.misses(policy, waits))
+            class_figures(limits.target, waits, limits.misses(policy, waits), limits.slowdown(waits))
             for limits, waits in zip(self.limits, _waits(score), strict=True)
         )
+        slowdown = worst_slowdown(each.slowdown for each in classes)
         misses, classes = (misses_by_class(classes), classes) if setup.classes else (classes[0].misses, ())
+        entry = Entry.of(name, score, misses, classes=classes, slowdown=slowdown)
         if yardstick:
-            return Entry.of(name, score, misses, classes=classes, yardstick=True, unsafe=setup.hazard(policy))
-        return vetted(Entry.of(name, score, misses, classes=classes), self._fitter.on_scored, advised=advised)
+            return replace(entry, yardstick=True, unsafe=setup.hazard(policy))
+        return vetted(entry, self._fitter.on_scored, advised=advised)
 
 
 def _waits(score: Score) -> list[Waits]:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # A common value of the timer that releases a silent UE to RRC_IDLE: an assumption.
 RELEASE_AFTER_S = 10
-_SHARED_KEYS = ("trace", "cell", "seed", "start_s", "power_unit", "budget_ms")
+_SHARED_KEYS = ("trace", "cell", "seed", "open_loop", "start_s", "power_unit", "budget_ms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -262,6 +262,7 @@ class Comparison(Displayed):
             "generated": self.trace.origin.generated,
             "cell": self.setup.cell.name,
             "seed": self.setup.seed,
+            "open_loop": self.setup.open_loop,
             "scored": {
                 "start_s": scored.start_ns / 1e9,
                 "end_s": scored.end_ns / 1e9,

@@ -44,6 +44,8 @@ class Conditions(TypedDict, total=False):
     min_on_duration_ms: float | None
     min_inactivity_ms: float | None
     """No setting with a shorter timer is advised."""
+    open_loop: bool
+    """Send every packet at its captured time, so that no sender reacts."""
     seed: int
 
 
@@ -77,6 +79,7 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
         seed=int(seed),
         notes=notes + _caveats(conditions, gnb) + _poll_note(baseline, cell),
         other_load=other_load,
+        open_loop=bool(conditions.get("open_loop")),
         floors=Floors(
             on_duration_ms=conditions.get("min_on_duration_ms") or 0,
             inactivity_ms=conditions.get("min_inactivity_ms") or 0,
@@ -162,16 +165,3 @@ def _likely_gnb(cell: Cell | None, owner: Gnb | None, release: int) -> type[Gnb]
         profile_named(kind) for kind in (cell and cell.gnb, owner and owner.kind) if isinstance(kind, str)
     ]
     return next((each for each in hinted if each in suited and release <= each.latest_release), suited[0])
-
-
-def unseen_chains(setup: Setup, traces: Sequence[Trace]) -> list[str]:
-    """A note for request-response traffic in which no chain of requests can be seen."""
-    if (
-        any(each.target.interactive for each in setup.services)
-        or setup.target.mean_delay_ms
-        or max(each.held_share for each in traces) < 0.5
-    ):
-        return []
-    return [
-        "The target allows each round trip some delay. If this is page loads, where waits add up, use --interactive."
-    ]

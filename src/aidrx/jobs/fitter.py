@@ -47,8 +47,7 @@ class Fitter:
 
     @classmethod
     def on_first_half(cls, capture: Trace, setup: Setup, **options: Any) -> Self:
-        past = capture.halves()[0]
-        return cls(setup=setup.suited_to(past), past=past, capture=capture, **options)
+        return cls(setup=setup, past=capture.halves()[0], capture=capture, **options)
 
     @property
     def learnt(self) -> Trace:

@@ -44,11 +44,18 @@ def matches_flow(pattern: str, name: str) -> bool:
 def classified(
     traces: Sequence[Trace], five_qi_of: Mapping[str, int] | None, **conditions: Unpack[Conditions]
 ) -> tuple[tuple[Trace, ...], Setup]:
-    """The traces with the rank of each packet's class, and a set-up with those classes.
+    """The traces, ready for replay and with the rank of each packet's class, and a set-up with those classes.
 
     The first pattern that matches a capture or a flow decides. What is left of each capture has the job's 5QI.
     With no pattern, and the same 5QI for every capture, there are no classes.
     """
+    ranked, setup = _ranked(traces, five_qi_of, **conditions)
+    return tuple(map(setup.replayed, ranked)), setup
+
+
+def _ranked(
+    traces: Sequence[Trace], five_qi_of: Mapping[str, int] | None, **conditions: Unpack[Conditions]
+) -> tuple[tuple[Trace, ...], Setup]:
     if not five_qi_of and (len(traces) == 1 or not leaves_5qi_open(conditions)):
         return tuple(traces), setup_for(*traces, **conditions)
     by_flow, notes = _matched(traces, five_qi_of or {}), []

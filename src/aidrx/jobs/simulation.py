@@ -1,19 +1,21 @@
 """The outcome of `simulate`: a run, and what is said of it."""
 
 import json
-from dataclasses import asdict, dataclass, fields
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cache, cached_property
+from typing import Any, Self, cast
 
 from aidrx._text import percent
 from aidrx.engine.contract import Policy
 from aidrx.engine.figures import Figures
 from aidrx.engine.result import Result
 from aidrx.jobs.displayed import Displayed
+from aidrx.policies.cdrx import Cdrx
+from aidrx.policies.reference import Fixed
 from aidrx.scoring.score import Entry, Score
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import Waits, class_figures
-from aidrx.scoring.typical_offset import OffsetRange
+from aidrx.scoring.target import Waits, class_figures, slowdown_of, worst_slowdown
+from aidrx.scoring.typical_offset import OffsetRange, offset_range
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
 from aidrx.summary.wording import needs_in_words, power_unit, reading_notes
@@ -43,6 +45,34 @@ class Simulation(Result, Displayed):
             zip((each.target.five_qi for each in self.setup.classes), self._score.classes, strict=True)
         )
 
+    @cached_property
+    def _slowdowns(self) -> list[float | None]:
+        """Of each class, or else of all the traffic. Each reference has one run, at its own typical offset."""
+        setup = self.setup
+
+        @cache
+        def times_ms(reference: Fixed) -> list[float]:
+            if offsets := isinstance(reference, Cdrx) and offset_range(reference, self.trace, setup):
+                reference = cast(Cdrx, reference).at_offset(offsets.start_offset_ms)
+            score = Score.of(
+                reference, [replace(setup, seed=self.seed).run(reference, self.trace)], setup.classes
+            )
+            return [each.exchange_time_ms or 0 for each in score.classes or [score.figures]]
+
+        parts = self._score.classes or [self.figures]
+        return [
+            own.exchange_time_ms
+            and slowdown_of(
+                own.exchange_time_ms, max(times_ms(each)[n] for each in service.references(setup.services))
+            )
+            for n, (service, own) in enumerate(zip(setup.services, parts, strict=True))
+        ]
+
+    @property
+    def slowdown(self) -> float | None:
+        """How much longer its exchanges take than under the reference: 0.1 is 10%. None if there are none."""
+        return worst_slowdown(self._slowdowns)
+
     @property
     def notes(self) -> list[str]:
         """What was assumed."""
@@ -64,15 +94,18 @@ class Simulation(Result, Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         classes = [
-            {"five_qi": service.target.five_qi, "members": list(service.members)}
+            {"five_qi": service.target.five_qi, "members": list(service.members), "slowdown": slowdown}
             | {key: value for key, value in asdict(figures).items() if "delay" in key or "budget" in key}
-            for service, figures in zip(self.setup.classes, self._score.classes, strict=True)
+            for service, figures, slowdown in zip(
+                self.setup.classes, self._score.classes, self._slowdowns, strict=False
+            )
         ]
         return (
             super().to_dict()
             | asdict(self._score.figures)
             | {
                 "load": self.cell.load,
+                "slowdown": self.slowdown,
                 "unsafe": self.unsafe,
                 "classes": classes,
                 "five_qi": self.setup.target.five_qi,
@@ -106,8 +139,10 @@ class Simulation(Result, Displayed):
     def summary(self) -> Summary:
         name, start_s = self.policy.name, self.trace.start_ns / 1e9
         classes = tuple(
-            class_figures(service.target, Waits.of(figures), ())
-            for service, figures in zip(self.setup.classes, self._score.classes, strict=True)
+            class_figures(service.target, Waits.of(figures), (), slowdown)
+            for service, figures, slowdown in zip(
+                self.setup.classes, self._score.classes, self._slowdowns, strict=False
+            )
         )
         return Summary(
             job="simulate",
@@ -117,7 +152,9 @@ class Simulation(Result, Displayed):
             setup=self.setup,
             verdict=self.verdict,
             remarks=[*self._offset_note, f"It needs {needs_in_words(self.policy)}."],
-            points=(Entry.of(name, self._score, classes=classes, unsafe=self.unsafe),),
+            points=(
+                Entry.of(name, self._score, classes=classes, slowdown=self.slowdown, unsafe=self.unsafe),
+            ),
             focus=name,
             against=name,
             settings=settings_of(self.policy),

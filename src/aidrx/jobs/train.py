@@ -44,6 +44,7 @@ def train(
         raise InputError("give at least one capture to train on")
     read = [read_trace(each) for each in traces]
     setup = setup_for(*read, **conditions)
+    read = [*map(setup.replayed, read)]
     learnt = read if whole else [trace.halves()[0] for trace in read]
     models = Models(seen=tuple(map(fingerprint, read)) if whole else ())
     accuracy: Sequence[tuple[str, PredictorScore]] = ()

@@ -6,7 +6,7 @@ from typing import Unpack, cast
 
 from aidrx import progress
 from aidrx.errors import InputError
-from aidrx.jobs.conditions import Conditions, check_both_directions, files_of, unseen_chains
+from aidrx.jobs.conditions import Conditions, check_both_directions, files_of
 from aidrx.jobs.services import classified
 from aidrx.jobs.tuning import Tuning
 from aidrx.policies.reference import Fixed
@@ -42,7 +42,6 @@ def tune(
     for trace in read:
         check_both_directions(trace)
     read, setup = classified(read, five_qi_of, **conditions)
-    setup = setup.suited_to(*read)
     evaluator = Evaluator(read, setup, workers=workers)
     advice = advise(evaluator)
     best = _point(advice, advice.choice)
@@ -62,7 +61,7 @@ def tune(
         front=front,
         unaligned=_point(other, other.policy) if (other := advice.unaligned) else None,
         shortfall=shortfall(evaluator),
-        remarks=(*_notes(advice), *unseen_chains(setup, read)),
+        remarks=tuple(_notes(advice)),
         inputs=(*files_of(conditions), *(trace.origin.path for trace in read if trace.origin.path)),
     )
 

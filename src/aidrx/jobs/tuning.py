@@ -172,6 +172,7 @@ class Tuning(Displayed):
             "for": setup.gnb.kind,
             "release": setup.gnb.release,
             "seed": setup.seed,
+            "open_loop": setup.open_loop,
             "power_unit": setup.cell.power.unit,
             "load": setup.cell.load,
             "checked_loads": setup.loads,

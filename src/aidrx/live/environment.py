@@ -109,6 +109,7 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         check_range("delay_price", delay_price, 0)
         whole = generate("web", seed=setup_for(**conditions).seed) if trace is None else read_trace(trace)
         self.setup = setup_for(whole, **conditions)
+        whole = self.setup.replayed(whole)
         if sleeps_ms is None:
             cap_ms = self.setup.max_sleep_ms
             sleeps_ms = [*(sleep_ms for sleep_ms in SLEEPS_MS if sleep_ms < cap_ms), cap_ms]

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from aidrx._checks import check_choice, check_range
+from aidrx.errors import InputError
 
 DEFAULT_5QI = 9
 # Assumption: a mean delay of this share of the PDB is never felt, however quick the reference is.
 MEAN_DELAY_SHARE_OF_PDB = 0.05
-# Along a chain of requests the waits add up. With real TCP, 5% makes pages load 15% slower or worse.
-INTERACTIVE_SHARE_OF_PDB = 0.01
+# Assumptions: how much longer than under the reference exchanges may take.
+USUAL_SLOWDOWN, INTERACTIVE_SLOWDOWN = 0.1, 0.05
 
 
 class QosClass(NamedTuple):
@@ -86,14 +87,22 @@ class Target:
     """By default the budget less one retransmission."""
     mean_delay_ms: float | None = None
     """The mean downlink delay. By default the reference's on the same traffic, and at least 5% of the PDB."""
+    max_slowdown: float | None = None
+    """How much longer than under the reference the exchanges may take. By default 0.1, which is 10%."""
     interactive: bool | None = None
-    """For chains of requests, such as page loads, that 5% is 1%. By default, if the traffic shows such chains."""
+    """True makes that default 5%, and False lifts it."""
 
     def __post_init__(self) -> None:
         if self.five_qi is not None:
             check_choice("5QI", self.five_qi, tuple(QOS_CLASSES))
         if self.share is not None:
             check_range("share", self.share, 0, 1)
+        if self.max_slowdown is not None:
+            check_range("max_slowdown", self.max_slowdown, 0, 1000)
+            if self.interactive is False:
+                raise InputError(
+                    "--not-interactive lifts the limit that --max-slowdown sets, so give only one"
+                )
         for name, low in (("budget_ms", 0.1), ("max_sleep_ms", 0), ("mean_delay_ms", 0.01)):
             if getattr(self, name) is not None:
                 check_range(name, getattr(self, name), low, 3_600_000)
@@ -126,5 +135,11 @@ class Target:
     def mean_delay_cap_ms(self, baseline_mean_ms: float) -> float:
         if self.mean_delay_ms is not None:
             return self.mean_delay_ms
-        share = INTERACTIVE_SHARE_OF_PDB if self.interactive else MEAN_DELAY_SHARE_OF_PDB
-        return max(baseline_mean_ms, share * self.pdb_ms)
+        return max(baseline_mean_ms, MEAN_DELAY_SHARE_OF_PDB * self.pdb_ms)
+
+    @property
+    def slowdown_cap(self) -> float | None:
+        """None if there is no limit."""
+        if self.max_slowdown is not None:
+            return self.max_slowdown
+        return {None: USUAL_SLOWDOWN, True: INTERACTIVE_SLOWDOWN, False: None}[self.interactive]

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx.errors import InputError
+from aidrx.readers.causes import find_causes, stated_causes
 from aidrx.readers.completeness import check_directions, in_words, note_silences
+from aidrx.readers.conversations import Rows
 from aidrx.readers.evidence import Hosts, group_rows
 from aidrx.readers.findings import Device
+from aidrx.readers.local_acks import find_local_acks
 from aidrx.readers.options import ReadOptions
 from aidrx.readers.packets import COARSE_NS, COARSE_TIES, TCP, Packets, counted
 from aidrx.readers.repeats import repeated_rows, seen_again
-from aidrx.readers.replies import Conversations, find_local_acks, find_replies
 from aidrx.trace import MAX_SPAN_DAYS, Origin, Trace
 
 _DAY_NS = 86_400 * 10**9
@@ -82,23 +84,23 @@ def _trace(packets: Packets, hosts: Hosts, device: Device, total: int, options: 
         peer, own, peer_port * tcp, own_port * tcp, flows["protocol"], flows["app"] * ~tcp
     )
     missing_direction, more_notes = check_directions(packets, flows, up, conversation)
-    talks = Conversations(packets=packets, uplink=up[packets.flow], of_flow=conversation.astype(np.int32))
+    rows = Rows.of(packets, up[packets.flow], conversation.astype(np.int32))
     if packets.local is not None and not options.keep_local_acks:
-        local = packets.local
-    elif options.keep_local_acks or device.tunnelled or packets.answers is not None:
-        local = np.zeros(len(packets), np.bool_)
-    else:
+        rows = rows._replace(local=packets.local)
+    elif not (options.keep_local_acks or device.tunnelled or packets.answers is not None):
         local = find_local_acks(
-            talks, lambda talk: hosts.crosses_internet(own[first[talk]], peer[first[talk]])
+            rows, lambda talk: hosts.crosses_internet(own[first[talk]], peer[first[talk]])
         )
-    answers = find_replies(talks, local, options) if packets.answers is None else packets.answers
+        rows = rows._replace(local=local)
+    causes = find_causes(rows, options) if packets.answers is None else stated_causes(rows, packets, options)
     names, name_of_flow = _flow_names(packets, flows, peer, peer_port)
     return Trace(
         time_ns=packets.time_ns,
         size_bytes=packets.size_bytes,
-        uplink=talks.uplink,
-        answers=answers,
-        local=local,
+        uplink=rows.uplink,
+        answers=causes.answers,
+        clocked=causes.clocked,
+        local=rows.local,
         flow=name_of_flow[packets.flow] if names else None,
         flow_names=names,
         start_ns=int(packets.time_ns[0]),
@@ -111,6 +113,7 @@ def _trace(packets: Packets, hosts: Hosts, device: Device, total: int, options: 
             evidence=device.evidence,
             left_out=dict(+left_out),
             notes=(*notes, *more_notes),
+            causes=causes.found,
             missing_direction=missing_direction,
         ),
     )
@@ -121,7 +124,7 @@ def _sort(packets: Packets, options: ReadOptions) -> list[str]:
     if not (times[1:] < times[:-1]).any():
         return []
     if packets.answers is not None:
-        raise InputError(f"{packets.name} states its replies by row, so its rows must be in time order")
+        raise InputError(f"{packets.name} states its causes by row, so its rows must be in time order")
     if options.times != "clock":
         _refuse_restart(packets)
     lateness = np.maximum.accumulate(times)

@@ -47,7 +47,7 @@ _NAMES = {
     "cell": "cellid cell pci",
     "redundancy": "rv",
     "number": "no framenumber wscolno",
-    "answers": "answersrow",
+    "answers": "causerow answersrow",
     "local": "localack",
 }
 _LABEL = "(?:id|identity|identifier|name|label|index|idx|no|nr|num|number|ip(?:v[46])?|(?:ip)?addr(?:ess)?)"

@@ -94,8 +94,10 @@ class Packets:
     digest: NDArray[np.uint32] = field(default_factory=lambda: np.empty(0, np.uint32))
     """A hash of the header fields that a router leaves alone."""
     answers: NDArray[np.int32] | None = None
-    """With `local`, given only by a table that states its replies."""
+    """With `local`, given only by a table that states its causes."""
     local: NDArray[np.bool_] | None = None
+    states_only_replies: bool = False
+    """Its column of causes is for the uplink alone."""
 
     flows: NDArray[Any] = field(default_factory=lambda: np.empty(0))
     hosts: list[str] = field(default_factory=list)

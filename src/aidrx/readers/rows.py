@@ -16,7 +16,7 @@ from aidrx.readers.options import ReadOptions
 from aidrx.readers.packets import OPENS, Flow, Packets, counted
 from aidrx.readers.table_flows import KEYS, describe_flows, with_signs
 from aidrx.readers.times import TimeColumn, is_time_like
-from aidrx.trace import NO_REPLY
+from aidrx.trace import NO_REPLY, links_back
 
 ASSUMED_BYTES = 1000
 _YES, _NO = ["1", "1.0", "true", "yes"], ["0", "0.0", "false", "no"]
@@ -191,13 +191,11 @@ class RowReader:
         if not packets.directed or packets.ues or len(packets) < packets.records:
             packets.answers = None
         elif (answers := packets.answers) is not None:
-            uplink = (packets.flows["source"] == 0)[packets.flow]
-            replies = np.flatnonzero(answers != NO_REPLY)
-            causes = answers[replies]
-            if ((causes < 0) | (causes >= replies) | ~uplink[replies]).any() or uplink[causes].any():
+            packets.states_only_replies = "answers" in self.layout.name("answers").lower()
+            if not links_back(answers, (packets.flows["source"] == 0)[packets.flow]):
                 raise InputError(
-                    f"{packets.name}: {self.layout.label('answers')} must link an uplink row to an earlier "
-                    "downlink row, counted from 0. If rows were removed, remove the column too"
+                    f"{packets.name}: {self.layout.label('answers')} must link a row to an earlier row of the "
+                    "other direction, counted from 0. If rows were removed, remove the column too"
                 )
 
 

@@ -57,8 +57,8 @@ def write_trace(
     """Write `trace` in the form that the name asks for: .csv, .csv.gz, .parquet or .pcap.
 
     The file appears whole or not at all, and never replaces the trace's own source or one of `inputs`. It replaces
-    a file that aidrx did not write only with `force`. A CSV has times, sizes and directions; the other two keep
-    the replies as well.
+    a file that aidrx did not write only with `force`. A CSV has times, sizes and directions; Parquet keeps
+    each packet's cause as well, and a pcap has TCP headers from which they are found again.
     """
     writers = {
         ".csv": _write_csv,
@@ -100,7 +100,7 @@ def _write_packed_csv(trace: Trace, file: BinaryIO) -> None:
 def _write_parquet(trace: Trace, file: BinaryIO) -> None:
     import polars as pl
 
-    frame = _frame(trace).with_columns(answers_row=pl.Series(trace.answers), local_ack=pl.Series(trace.local))
+    frame = _frame(trace).with_columns(cause_row=pl.Series(trace.answers), local_ack=pl.Series(trace.local))
     if trace.flow is not None:
         frame = frame.with_columns(flow=pl.Series(trace.flow_names, dtype=pl.String).gather(trace.flow))
     frame.write_parquet(file)
@@ -122,7 +122,7 @@ def _connections(trace: Trace, replies: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def _tcp_numbers(trace: Trace) -> tuple[NDArray[np.int64], ...]:
     """Each packet's connection, bytes of data, sequence number and acknowledgement number."""
-    replies = np.flatnonzero(trace.answers != NO_REPLY)
+    replies = np.flatnonzero((trace.answers != NO_REPLY) & trace.uplink)
     causes, connection = trace.answers[replies], _connections(trace, replies)
     # Several replies to one packet each acknowledge one more byte of it.
     order = np.argsort(causes, kind="stable")
@@ -140,7 +140,12 @@ def _tcp_numbers(trace: Trace) -> tuple[NDArray[np.int64], ...]:
     acknowledged[replies] = received[causes] - still_to_come
     acknowledged[by_connection] = np.maximum.accumulate(acknowledged[by_connection])
     sequence = np.where(trace.uplink, sent, received) - data
-    return connection, data, sequence, np.where(trace.uplink, acknowledged, sent)
+    # The peer acknowledges only what it answers, so that its other packets keep their own clock.
+    heard = np.where(
+        (trace.answers != NO_REPLY) & (connection == connection[trace.answers]), sent[trace.answers], 0
+    )
+    heard[by_connection] = np.maximum.accumulate((heard * ~trace.uplink)[by_connection])
+    return connection, data, sequence, np.where(trace.uplink, acknowledged, heard)
 
 
 def _write_pcap(trace: Trace, file: BinaryIO) -> None:

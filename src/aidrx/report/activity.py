@@ -93,10 +93,10 @@ class Activity:
         if result.changes is None:
             run = Run(result.policy, result.trace, result.cell, seed=result.seed, timeline=True)
             result = run.finish(result.budget_ms)
-        trace, lanes = result.trace, result.trace.lanes
+        trace = result.trace
         ready_ns = np.concatenate([result.dl.time_ns, result.ul.time_ns])
         order = np.argsort(ready_ns, kind="stable")
-        index = np.concatenate([lanes.dl_index, lanes.ul_index[result.ul_order]])[order]
+        index = result.packet_index[order]
         starts, ends, states = result.stretches()
         return cls(
             result=result,

@@ -16,6 +16,7 @@ _TARGET_FLAGS = {
     "share": "--within-budget",
     "max_sleep_ms": "--max-sleep-ms",
     "mean_delay_ms": "--mean-delay-ms",
+    "max_slowdown": "--max-slowdown",
 }
 _TYPED = "long_cycle_ms", "inactivity_ms", "on_duration_ms"
 _RENAMED = {"command": "drx_command"}
@@ -50,7 +51,8 @@ def equivalent_command(summary: Summary) -> Code:
     for flag, value in values.items():
         if value is not None and flag not in words:
             words += [flag, f"{value:.12g}"]
-    words += ["--interactive"] * bool(setup.target.interactive)
+    words += {None: [], True: ["--interactive"], False: ["--not-interactive"]}[setup.target.interactive]
+    words += ["--open-loop"] * setup.open_loop
     words += _cell_flags(setup) + ([] if summary.job == "simulate" else _gnb_flags(setup))
     return Code(
         title="This run was made from Python. The nearest command, without any options for reading, is",

@@ -16,17 +16,24 @@ from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.scoring.offsets import MAX_OFFSETS, scored_offsets
-from aidrx.scoring.sample import BLOCKS, MAX_WORK, Sample, sample_of, work_of
+from aidrx.scoring.sample import BLOCKS, MAX_WORK, Sample, per_block, sample_of, work_of
 from aidrx.scoring.score import Point
 from aidrx.scoring.services import Service, misses_by_class
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.tally import DL_DELAY, DL_LATE, ENERGY, LONGEST_SLEEP, UL_LATE, tally_by_class, tally_of
-from aidrx.scoring.target import Limits, Waits, class_figures
+from aidrx.scoring.tally import (
+    DL_DELAY,
+    ENERGY,
+    EXCHANGE_TIME,
+    EXCHANGE_WEIGHT,
+    LATE,
+    LONGEST_SLEEP,
+    tally_of,
+)
+from aidrx.scoring.target import Limits, Waits, class_figures, worst_slowdown
 from aidrx.trace import Trace
 
 Tallies = NDArray[np.float64]
 """Indexed by offset, then by the rows that `tally` names, then by block."""
-LATE = slice(DL_LATE, UL_LATE + 1)
 
 _SILENCE = Trace.from_arrays(time_s=[], duration_s=10.24)  # every whole cycle's grid repeats with the SFN
 _LONGEST_INACTIVITY_MS = 2560
@@ -107,16 +114,20 @@ class Evaluator:
         """Whether every packet is replayed, and not a sample."""
         return all(sample.whole for sample in self.samples)
 
+    def _references(self, stream: Stream) -> list[Tallies]:
+        sharing = [each.service for each in self.streams if each.capture == stream.capture]
+        return self.measure(stream.service.references(sharing))
+
     @cached_property
-    def reference_delay_ms(self) -> NDArray[np.float64]:
-        """The downlink delays of each block in sum, under the slower of its stream's references."""
+    def reference(self) -> NDArray[np.float64]:
+        """By row and block, the mean over the offsets. Each row is that of the slower of its stream's references."""
         by_stream = []
         for n, stream in enumerate(self.streams):
-            sharing = [each.service for each in self.streams if each.capture == stream.capture]
-            tallies = self.measure(stream.service.references(sharing))
-            delays_ms = (each[:, DL_DELAY].mean(axis=0).reshape(-1, BLOCKS)[n] for each in tallies)
-            by_stream.append(max(delays_ms, key=np.sum))
-        return np.concatenate(by_stream)
+            own, other = (
+                each.mean(axis=0)[:, n * BLOCKS : (n + 1) * BLOCKS] for each in self._references(stream)
+            )
+            by_stream.append(np.where((own.sum(axis=1) >= other.sum(axis=1))[:, None], own, other))
+        return np.hstack(by_stream)
 
     @cached_property
     def no_drx(self) -> Tallies:
@@ -125,13 +136,10 @@ class Evaluator:
     @cached_property
     def limits(self) -> tuple[Limits, ...]:
         """For each stream."""
-        delays_ms, packets = (
-            each.reshape(-1, BLOCKS).sum(axis=1) for each in (self.reference_delay_ms, self.packets[0])
-        )
-        references_ms = (delays_ms / np.maximum(packets, 1)).tolist()
         limits = []
         for n, stream in enumerate(self.streams):
-            own = self.setup.limits_of(stream.service.target, self._waits(self.no_drx, [n]), references_ms[n])
+            references = [self._waits(each, [n]) for each in self._references(stream)]
+            own = self.setup.limits_of(stream.service.target, self._waits(self.no_drx, [n]), references)
             shares = [self._waits(each, [n]).within_budget for each in self.tolerated(stream)]
             limits.append(replace(own, reference_shares=np.min([(1, 1), *shares], axis=0).tolist()))
         return tuple(limits)
@@ -147,26 +155,29 @@ class Evaluator:
         counted = np.maximum(packets, 1)
         within = 1 - tallies[:, LATE].sum(axis=2).max(axis=0) / counted
         delay_ms = tallies[:, DL_DELAY].sum() / len(tallies) / counted[0]
-        return Waits(
-            packets.tolist(), within.tolist(), float(delay_ms), float(tallies[:, LONGEST_SLEEP].max())
-        )
+        weight = tallies[:, EXCHANGE_WEIGHT].sum()
+        exchange_ms = float(tallies[:, EXCHANGE_TIME].sum() / weight) if weight else None
+        longest_ms = float(tallies[:, LONGEST_SLEEP].max())
+        return Waits(packets.tolist(), within.tolist(), float(delay_ms), longest_ms, exchange_ms)
 
     def points(self, policies: Sequence[Policy]) -> list[Point]:
         """The figures are for all the captures together, and each stream must meet its target by itself."""
         return list(map(self._point, policies, self.measure(policies)))
 
     def _point(self, policy: Policy, tallies: Tallies) -> Point:
-        classes = []
+        classes, waits = [], [self._waits(tallies, [n]) for n in range(len(self.streams))]
         for service in self.setup.services:
             own = [n for n, stream in enumerate(self.streams) if stream.service.rank == service.rank]
-            misses = (miss for n in own for miss in self.limits[n].misses(policy, self._waits(tallies, [n])))
-            classes.append(class_figures(service.target, self._waits(tallies, own), dict.fromkeys(misses)))
+            misses = dict.fromkeys(miss for n in own for miss in self.limits[n].misses(policy, waits[n]))
+            slowdown = worst_slowdown(self.limits[n].slowdown(waits[n]) for n in own)
+            classes.append(class_figures(service.target, self._waits(tallies, own), misses, slowdown))
         return Point(
             name=policy.name,
             policy=policy,
             mean_power=float((tallies.sum(axis=0) / len(tallies))[ENERGY].sum() / self._time_ms),
             mean_delay_ms=self._waits(tallies, range(len(self.streams))).mean_delay_ms,
             within_budget=min(each.within_budget for each in classes),
+            slowdown=worst_slowdown(each.slowdown for each in classes),
             misses=misses_by_class(classes) if self.setup.classes else classes[0].misses,
             classes=tuple(classes) if self.setup.classes else (),
         )
@@ -200,12 +211,12 @@ class Evaluator:
         cell, seed = self.setup.cell, self.setup.seed
         tally = np.hstack(
             [
-                tally_by_class(Run(policy, sample.trace, cell, seed=seed), sample.edges_ns, services)
+                tally_of(Run(policy, sample.trace, cell, seed=seed), sample.edges_ns, services)
                 for sample, services in zip(self.samples, self._services, strict=True)
             ]
         )
         if not self.whole:
-            idle = tally_of(Run(policy, _SILENCE, cell, seed=seed), np.array([_SILENCE.end_ns]), 0)
+            idle = tally_of(Run(policy, _SILENCE, cell, seed=seed), np.array([_SILENCE.end_ns]))
             idle_ms = self._in_timed([sample.idle_ms for sample in self.samples])
             tally[ENERGY] += idle_ms * idle[ENERGY, 0] / (_SILENCE.end_ns / 1e6)
         return tally
@@ -231,7 +242,7 @@ def _services_in(traces: Sequence[Trace], services: Sequence[Service]) -> list[l
 
 def _packets(sample: Sample, service: Service) -> list[NDArray[np.int64]]:
     lanes = service.traffic(sample.trace).lanes
-    return [sample.per_block(lanes.dl_time_ns), sample.per_block(lanes.ul_time_ns)]
+    return [per_block(time_ns, sample.edges_ns) for time_ns in (lanes.dl_time_ns, lanes.ul_time_ns)]
 
 
 def _fair_shares(wanted: Sequence[float], total: float) -> list[float]:

@@ -34,9 +34,10 @@ class Sample:
     def duration_ms(self) -> NDArray[np.float64]:
         return np.diff(self.edges_ns, prepend=self.trace.start_ns) / 1e6 + self.idle_ms
 
-    def per_block(self, time_ns: NDArray[np.int64]) -> NDArray[np.int64]:
-        """How many of these rising times fall in each block."""
-        return np.diff(np.searchsorted(time_ns, self.edges_ns[:-1]), prepend=0, append=len(time_ns))
+
+def per_block(time_ns: NDArray[np.int64], edges_ns: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many of these rising times fall in each block."""
+    return np.diff(np.searchsorted(time_ns, edges_ns[:-1]), prepend=0, append=len(time_ns))
 
 
 def _extra_slots(trace: Trace, cell: Cell) -> NDArray[np.int32]:
@@ -79,13 +80,8 @@ def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: f
     causes = np.searchsorted(packets, trace.answers[packets])
     sampled = replace(
         trace,
-        time_ns=clock[: len(packets)],
-        size_bytes=trace.size_bytes[packets],
-        uplink=trace.uplink[packets],
+        **trace.columns(packets) | {"time_ns": clock[: len(packets)]},
         answers=np.where(packets[causes] == trace.answers[packets], causes, NO_REPLY).astype(np.int32),
-        local=trace.local[packets],
-        flow=None,
-        priority=None if trace.priority is None else trace.priority[packets],
         start_ns=0,
         end_ns=int(clock[-1]),
     )

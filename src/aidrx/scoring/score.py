@@ -87,6 +87,8 @@ class Point:
     """At the worst offset, in the worse direction."""
     misses: Sequence[str]
     """The parts of the target that it misses, in words."""
+    slowdown: float | None = None
+    """How much longer its exchanges take than under the reference, in the worst class and capture. 0.1 is 10%."""
     classes: tuple[ClassFigures, ...] = ()
     unsafe: str | None = None
     """Why it is unsafe on the gNB, with the user's other keys as they stand."""
@@ -107,6 +109,7 @@ class Point:
     @property
     def _checks(self) -> dict[str, Any]:
         return {
+            "slowdown": self.slowdown,
             "unsafe": self.unsafe,
             "faults": list(self.faults),
             "other_load": self.other_load,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aidrx.engine.exchange_times import Orders
 from aidrx.engine.result import Result
 from aidrx.engine.state import Buffer
 from aidrx.policies.reference import Fixed, reference_drx
@@ -46,20 +47,22 @@ class Service:
         """`run` with the delays of this class alone, held to its own budget. The power is still the whole UE's."""
         if self.rank is None:
             return run
-        dl, ul, ul_order = self.buffers_of(run.trace, run.dl, run.ul, run.ul_order)
-        return replace(run, budget_ms=self.target.radio_budget_ms, dl=dl, ul=ul, ul_order=ul_order)
+        dl, ul, orders = self.buffers_of(run.trace, run.dl, run.ul, run.orders)
+        return replace(run, budget_ms=self.target.radio_budget_ms, dl=dl, ul=ul, orders=orders)
 
     def buffers_of(
-        self, trace: Trace, dl: Buffer, ul: Buffer, ul_order: NDArray[np.int32]
-    ) -> tuple[Buffer, Buffer, NDArray[np.int32]]:
-        """What is this class's of a run's two buffers, and of the packets that `ul_order` puts in the second."""
+        self, trace: Trace, dl: Buffer, ul: Buffer, orders: Orders
+    ) -> tuple[Buffer, Buffer, Orders]:
+        """What is this class's of a run's two buffers, and of the packets that `orders` put in them."""
+        if self.rank is None:
+            return dl, ul, orders
         lanes, held = trace.lanes, self.holds(trace)
-        downlink, uplink = held[lanes.dl_index], held[lanes.ul_index[ul_order]]
-        return _kept(dl, downlink), _kept(ul, uplink), ul_order[uplink]
+        downlink, uplink = held[lanes.dl_index[orders[0]]], held[lanes.ul_index[orders[1]]]
+        return _kept(dl, downlink), _kept(ul, uplink), (orders[0][downlink], orders[1][uplink])
 
 
 def _kept(buffer: Buffer, kept: NDArray[np.bool_]) -> Buffer:
-    places = np.flatnonzero(kept)  # a run that was given up has not filled its uplink buffer
+    places = np.flatnonzero(kept)  # a run that was given up has not filled its buffers
     return Buffer(buffer.time_ns[places], buffer.size_bytes[places], buffer.delay_ns[places])
 
 
@@ -79,6 +82,7 @@ class ClassFigures:
     within_budget: float
     """At the worst offset, in the worse direction."""
     misses: Sequence[str]
+    slowdown: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"misses": list(self.misses), "meets_target": not self.misses}

@@ -1,5 +1,6 @@
 """The conditions that all policies of one job share, and running a policy under them."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,8 +15,8 @@ from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
 from aidrx.radio.qos import Target
-from aidrx.scoring.chains import round_trip_ms
 from aidrx.scoring.floors import Floors
+from aidrx.scoring.lags import with_lags
 from aidrx.scoring.offsets import at_offsets
 from aidrx.scoring.score import Score
 from aidrx.scoring.services import Service
@@ -37,8 +38,7 @@ class Setup:
     seed: int = 0
     notes: tuple[str, ...] = ()
     """What was assumed in making it."""
-    round_trip_ms: float = 0
-    """Of the traffic's chains of requests, if it shows any."""
+    open_loop: bool = False
     classes: tuple[Service, ...] = ()
     """The strictest first. There are none if one target is for all of the traffic."""
     floors: Floors = field(default_factory=Floors)
@@ -47,18 +47,9 @@ class Setup:
     nearest: bool = False
     """As in `Limits`."""
 
-    def suited_to(self, *traces: Trace) -> "Setup":
-        """With each target settled as interactive or not by the traffic to be learnt from, unless the user has."""
-        if self.target.interactive is False:
-            return self
-        services, longest_ms = [], 0.0
-        for service in self.services:
-            found = [ms for trace in traces if (ms := round_trip_ms(service.traffic(trace))) is not None]
-            target = replace(service.target, interactive=service.target.interactive or bool(found))
-            services.append(replace(service, target=target))
-            longest_ms = max([longest_ms, *found])
-        classes = tuple(services) if self.classes else ()
-        return replace(self, target=services[0].target, classes=classes, round_trip_ms=longest_ms)
+    def replayed(self, trace: Trace) -> Trace:
+        """`trace`, ready for the job's kind of replay. Each job does this once, before it cuts the trace up."""
+        return replace(trace, open_loop=True) if self.open_loop else with_lags(trace, self.cell)
 
     @property
     def services(self) -> tuple[Service, ...]:
@@ -133,10 +124,16 @@ class Setup:
 
     def limits(self, trace: Trace, reference: Score | None = None) -> Limits:
         """With all of the traffic under `target`. `reference` is the reference's score on it, if that is known."""
-        reference_ms = (reference or self.score(self.reference, trace)).mean_delay_ms
-        return self.limits_of(self.target, Waits.of(self.run(AlwaysOn(), trace).figures), reference_ms)
+        figures = (reference or self.score(self.reference, trace)).figures
+        return self.limits_of(self.target, Waits.of(self.run(AlwaysOn(), trace).figures), [Waits.of(figures)])
 
-    def limits_of(self, target: Target, no_drx: Waits, reference_ms: float) -> Limits:
+    def limits_of(self, target: Target, no_drx: Waits, references: Sequence[Waits]) -> Limits:
+        """Each limit follows the slower of `references`."""
         return Limits(
-            target=target, cell=self.cell, no_drx=no_drx, reference_ms=reference_ms, nearest=self.nearest
+            target=target,
+            cell=self.cell,
+            no_drx=no_drx,
+            reference_ms=max(each.mean_delay_ms for each in references),
+            reference_exchange_ms=max(each.exchange_ms or 0 for each in references) or None,
+            nearest=self.nearest,
         )

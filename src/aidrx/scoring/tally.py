@@ -7,20 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline, kernel
+from aidrx.causes import Index, Times
 from aidrx.engine.contract import Memory
+from aidrx.engine.exchange_times import weighted_times_ms
 from aidrx.engine.link import NEVER, Link
 from aidrx.engine.loop import Drive, loop_of, settle
 from aidrx.engine.meter import energy_so_far
 from aidrx.engine.run import Run
-from aidrx.engine.state import Arrays, Buffer, Ue
+from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.step import FINISHED
 from aidrx.policies.cdrx_machine import awake_program
 from aidrx.radio.power import Table
+from aidrx.scoring.sample import per_block
 from aidrx.scoring.services import Service
 
-# The rows of a tally. Delays are summed, in ms. LONGEST_SLEEP has the whole run's in each block.
-ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP = range(5)
-ROWS = 5
+# The rows of a tally. Delays are summed, in ms, and so are the times of exchanges, each times its weight.
+# LONGEST_SLEEP has the whole run's in each block.
+ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP, EXCHANGE_TIME, EXCHANGE_WEIGHT = range(7)
+ROWS = 7
+LATE = slice(DL_LATE, UL_LATE + 1)
 # A backlog that outlasts the trace by this much is given up, and its packets count as this late.
 _PATIENCE_MS = 600_000
 
@@ -29,22 +34,20 @@ _standard_drx = loop_of(awake_program())
 
 
 @kernel
-def _count_late(
-    buffer: Buffer, known: int, edges_ns: NDArray[np.int64], budget_ns: int, tally: Any, row: int
+def _count_delays(
+    delay_ns: Times, order: Index, captured_ns: Times, edges_ns: Times, budget_ns: int, sums: Times
 ) -> None:
-    first = 0
-    for block in range(len(edges_ns)):
-        last = block == len(edges_ns) - 1
-        end = known if last else max(np.searchsorted(buffer.time_ns[:known], edges_ns[block]), first)
-        late = total = 0
-        for delay in buffer.delay_ns[first:end]:
-            waited = delay if delay > 0 else _PATIENCE_MS * 1_000_000
-            late += waited > budget_ns
-            total += waited
-        tally[row, block] = late
-        if row == DL_LATE:
-            tally[DL_DELAY, block] = total / 1e6
-        first = int(end)
+    """By block: the packets delivered, those of them that are late, and their delays."""
+    block, last = 0, len(edges_ns) - 1
+    for place in range(len(order)):
+        time_ns, delay = captured_ns[np.uint64(order[place])], delay_ns[place]
+        while block < last and time_ns >= edges_ns[block]:
+            block += 1
+        while block and time_ns < edges_ns[block - 1]:
+            block -= 1
+        sums[0, block] += delay > 0
+        sums[1, block] += delay > budget_ns
+        sums[2, block] += delay
 
 
 def _around(drive: Drive) -> Callable[..., None]:
@@ -58,7 +61,6 @@ def _around(drive: Drive) -> Callable[..., None]:
         no_log: NDArray[np.int64],
         edges_ns: NDArray[np.int64],
         power_table: Table,
-        budget_ns: int,
         tally: NDArray[np.float64],
     ) -> None:
         start, spent, last = ue.now, 0.0, len(edges_ns) - 1
@@ -77,8 +79,6 @@ def _around(drive: Drive) -> Callable[..., None]:
             # The last packets may prolong the run, so energy is scaled back to the trace's duration.
             tally[ENERGY, block] *= (ue.end - start) / (ue.now - start)
             tally[LONGEST_SLEEP, block] = ue.meter.longest_sleep / link.slots_per_ms
-        _count_late(arrays.dl, ue.dl.known, edges_ns, budget_ns, tally, DL_LATE)
-        _count_late(arrays.ul, ue.ul.known, edges_ns, budget_ns, tally, UL_LATE)
 
     return run_blocks
 
@@ -92,28 +92,36 @@ def _drive_standard_drx(*arguments: Any) -> tuple[int, int]:
 _run_standard_drx = kernel(_around(_drive_standard_drx))
 
 
-def tally_of(run: Run, edges_ns: NDArray[np.int64], budget_ms: float) -> NDArray[np.float64]:
-    """Take a fresh run to its end. `edges_ns` are the ends of the blocks; a packet counts where it arrived."""
-    tally, drive = np.empty((ROWS, len(edges_ns))), loop_of(run.program)
+def tally_of(run: Run, edges_ns: Times, classes: Sequence[Service] = ()) -> NDArray[np.float64]:
+    """Take a fresh run to its end, and give the blocks of each class in turn. The first has all of the energy.
+
+    `edges_ns` are the ends of the blocks. A packet or an exchange counts where it stands in the capture.
+    """
+    tally, drive = np.zeros((max(len(classes), 1), ROWS, len(edges_ns))), loop_of(run.program)
     work = _run_standard_drx if drive is _standard_drx else _around(drive)
     engine = run.ue, run.link, run.arrays, run.state, run.program.model, run.memory
-    work(*engine, _NO_LOG, edges_ns, run.cell.power_table, round(budget_ms * 1e6), tally)
-    return tally
+    work(*engine, _NO_LOG, edges_ns, run.cell.power_table, tally[0])
+    tally[1:, LONGEST_SLEEP] = tally[0, LONGEST_SLEEP]
+    for service, rows in zip(classes, tally, strict=False):
+        _count_waits(run, edges_ns, service, rows)
+    return np.hstack(list(tally))
 
 
-def tally_by_class(run: Run, edges_ns: NDArray[np.int64], classes: Sequence[Service]) -> NDArray[np.float64]:
-    """The blocks of each class in turn. The first class's have all of the energy."""
-    whole = tally_of(run, edges_ns, classes[0].target.radio_budget_ms)
-    if len(classes) == 1:
-        return whole
-    arrays, tallies = run.arrays, [whole.copy() for _ in classes]
-    for service, tally in zip(classes, tallies, strict=True):
-        dl, ul, _ = service.buffers_of(
-            run.trace, arrays.dl, arrays.ul, arrays.replay.order[: run.ue.ul.known]
-        )
-        for buffer, row in ((dl, DL_LATE), (ul, UL_LATE)):
-            _count_late(
-                buffer, len(buffer.time_ns), edges_ns, round(service.target.radio_budget_ms * 1e6), tally, row
-            )
-        tally[ENERGY] *= service is classes[0]
-    return np.hstack(tallies)
+def _count_waits(run: Run, edges_ns: Times, service: Service, tally: NDArray[np.float64]) -> None:
+    trace, lanes, blocks = run.trace, run.trace.lanes, len(edges_ns)
+    dl, ul, orders = service.buffers_of(trace, run.arrays.dl, run.arrays.ul, run.orders)
+    budget_ns, sums = round(service.target.radio_budget_ms * 1e6), np.zeros((2, 3, blocks), np.int64)
+    _count_delays(dl.delay_ns, orders[0], lanes.dl_time_ns, edges_ns, budget_ns, sums[0])
+    _count_delays(ul.delay_ns, orders[1], lanes.ul_time_ns, edges_ns, budget_ns, sums[1])
+    tally[DL_DELAY], tally[LATE] = sums[0, 2] / 1e6, sums[:, 1]
+    if len(exchanges := trace.exchanges):
+        times_ms = weighted_times_ms(trace, dl, ul, orders)
+        block = np.searchsorted(edges_ns[:-1], trace.time_ns[exchanges.first], side="right")
+        tally[EXCHANGE_TIME] = np.bincount(block, times_ms, blocks)
+        tally[EXCHANGE_WEIGHT] = np.bincount(block, exchanges.weights * (times_ms > 0), blocks)
+    if run.ue.dl.delivered + run.ue.ul.delivered < run.ue.total:
+        own = service.traffic(trace).lanes
+        left = np.array([per_block(each, edges_ns) for each in (own.dl_time_ns, own.ul_time_ns)]) - sums[:, 0]
+        tally[LATE] += left
+        tally[DL_DELAY] += left[0] * _PATIENCE_MS
+        tally[EXCHANGE_TIME] += tally[EXCHANGE_WEIGHT] * _PATIENCE_MS

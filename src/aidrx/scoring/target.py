@@ -29,6 +29,7 @@ Numbers = Any
 # packets delayed by one slot would rule out all DRX. An assumption.
 LINK_TOLERANCE = 1.01
 _ROUNDING, _TINY = 1e-9, 1e-100
+_EXCHANGE_POWER = 4
 
 
 def least_share(target: Target, no_drx_share: Numbers, reference_share: Numbers = 1) -> Numbers:
@@ -52,6 +53,22 @@ def most_delay_ms(
     return np.maximum(np.maximum(reference_ms, link_ms), least_ms)
 
 
+def most_exchange_ms(target: Target, reference_ms: Numbers, no_drx_ms: Numbers) -> Numbers:
+    """The time that exchanges may take. It is infinite if the target lifts that limit."""
+    if target.slowdown_cap is None:
+        return reference_ms + np.inf
+    return np.maximum(reference_ms * (1 + target.slowdown_cap), no_drx_ms)
+
+
+def slowdown_of(time_ms: float | None, reference_ms: float | None) -> float | None:
+    """0.1 is 10% longer than under the reference. It is None if there are no exchanges."""
+    return round(time_ms / reference_ms - 1, 12) if time_ms and reference_ms else None
+
+
+def worst_slowdown(slowdowns: Iterable[float | None]) -> float | None:
+    return max((each for each in slowdowns if each is not None), default=None)
+
+
 def late_use(late: Numbers, allowed: Numbers) -> float:
     """Both are counts of packets. One is added to each, so that a limit of no packets still has a scale."""
     use = float(np.max((late + 1) / (allowed + 1)))
@@ -60,6 +77,11 @@ def late_use(late: Numbers, allowed: Numbers) -> float:
 
 def delay_use(delay_ms: Numbers, allowed_ms: Numbers) -> float:
     return float(np.max(delay_ms / (allowed_ms + _TINY)))
+
+
+def exchange_use(time_ms: Numbers, allowed_ms: Numbers) -> float:
+    """Most of an exchange's time is the path's, so a power of the share is as sensitive to a setting as delay is."""
+    return delay_use(time_ms, allowed_ms) ** _EXCHANGE_POWER
 
 
 def sleep_use(target: Target, policy: Policy, cell: Cell, observed_ms: float) -> float:
@@ -96,12 +118,15 @@ class Waits(NamedTuple):
     within_budget: tuple[float, float]
     mean_delay_ms: float
     longest_sleep_ms: float
+    exchange_ms: float | None = None
 
     @classmethod
     def of(cls, figures: Figures) -> "Waits":
         dl, ul = figures.dl_delay_ms, figures.ul_delay_ms
         within = figures.dl_within_budget, figures.ul_within_budget
-        return cls((dl.packets, ul.packets), within, dl.mean, figures.longest_sleep_ms)
+        return cls(
+            (dl.packets, ul.packets), within, dl.mean, figures.longest_sleep_ms, figures.exchange_time_ms
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +138,7 @@ class Limits:
     no_drx: Waits
     reference_ms: float
     """The mean downlink delay under the reference."""
+    reference_exchange_ms: float | None = None
     nearest: bool = False
     """A part that even no DRX misses is eased to about what no DRX manages: for a load that nobody named."""
     reference_shares: Sequence[float] = (1, 1)
@@ -130,6 +156,9 @@ class Limits:
             float(least_share(self.target, *shares)) if self.nearest else self.target.required_share
             for shares in zip(self.no_drx.within_budget, self.reference_shares, strict=True)
         ]
+
+    def slowdown(self, waits: Waits) -> float | None:
+        return slowdown_of(waits.exchange_ms, self.reference_exchange_ms)
 
     @property
     def link_misses(self) -> list[str]:
@@ -156,7 +185,18 @@ class Limits:
         elif sleep_use(self.target, policy, self.cell, longest_ms):
             missed.append(f"sleeps of {longest_ms:g} ms, over {cap_ms:g}")
         if not within_limit(delay_use(waits.mean_delay_ms, self.mean_delay_ms)):
-            missed.append(f"a mean delay of {waits.mean_delay_ms:.1f} ms, over {self.mean_delay_ms:.1f}")
+            digits = _digits(waits.mean_delay_ms, self.mean_delay_ms, 1)
+            missed.append(
+                f"a mean delay of {waits.mean_delay_ms:.{digits}f} ms, over {self.mean_delay_ms:.{digits}f}"
+            )
+        if (slowdown := self.slowdown(waits)) is not None and (cap := self.target.slowdown_cap) is not None:
+            allowed_ms = most_exchange_ms(
+                self.target, self.reference_exchange_ms, self.no_drx.exchange_ms or 0
+            )
+            if not within_limit(exchange_use(waits.exchange_ms, allowed_ms)):
+                missed.append(
+                    f"a slowdown of {slowdown:,.{_digits(100 * slowdown, 100 * cap, 0)}%}, over {percent(cap)}"
+                )
         return missed
 
     def misses_of(self, score: Score) -> list[str]:
@@ -173,6 +213,7 @@ class Limits:
             "max_sleep_ms": target.sleep_cap_ms(self.cell.harq_turnaround_ms),
             "aligned_max_sleep_ms": target.sleep_cap_ms(0),
             "mean_delay_ms": self.mean_delay_ms,
+            "max_slowdown": target.slowdown_cap,
             "missed_with_no_drx": self.link_misses,
         }
 
@@ -182,15 +223,23 @@ class Limits:
         return self.target.radio_budget_ms, not self.link_misses, self.mean_delay_ms
 
 
+def _digits(figure: float, limit: float, least: int) -> int:
+    """As many as it takes to show that the figure is over the limit."""
+    return next((n for n in range(least, 6) if round(figure, n) > max(round(limit, n), limit)), least)
+
+
 def tightest(limits: Iterable[Limits]) -> Limits:
     return min(limits, key=lambda each: each.tightness)
 
 
-def class_figures(target: Target, waits: Waits, misses: Iterable[str]) -> ClassFigures:
+def class_figures(
+    target: Target, waits: Waits, misses: Iterable[str], slowdown: float | None = None
+) -> ClassFigures:
     return ClassFigures(
         five_qi=target.five_qi,
         packets=int(sum(waits.packets)),
         mean_delay_ms=waits.mean_delay_ms,
         within_budget=min(waits.within_budget),
         misses=tuple(misses),
+        slowdown=slowdown,
     )

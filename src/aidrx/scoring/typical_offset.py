@@ -11,10 +11,12 @@ from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import MAX_OFFSETS, scored_offsets
 from aidrx.scoring.sample import MAX_WORK
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.tally import DL_DELAY, ENERGY
+from aidrx.scoring.tally import DL_DELAY, ENERGY, EXCHANGE_TIME
 from aidrx.trace import Trace
 
 _NEAR_ENOUGH = 0.03
+_COMPARED = [ENERGY, DL_DELAY, EXCHANGE_TIME]
+_WEIGHTS = 1, 1, 3  # a slowdown is a small part of an exchange's time
 
 
 class Spread(NamedTuple):
@@ -41,18 +43,18 @@ class OffsetRange:
 
 
 def offset_range(policy: Cdrx, trace: Trace, setup: Setup) -> OffsetRange | None:
-    """The typical offset is the one whose power and mean delay both lie nearest to their means over the offsets."""
+    """The typical offset is the one whose power, mean delay and exchanges all lie nearest to their means over the offsets."""
     if not (offsets := scored_offsets(policy, setup.cell)):
         return None
     # Windows from all over a long trace would lose its phase, which is what offsets differ by.
     part = trace.latest(MAX_WORK // 2)
     evaluator = Evaluator([part], setup)
-    totals = evaluator.duration_ms.sum(), max(evaluator.packets[0].sum(), 1)
-    figures = evaluator.measure([policy])[0].sum(axis=2)[:, [ENERGY, DL_DELAY]] / totals
+    totals = evaluator.duration_ms.sum(), max(evaluator.packets[0].sum(), 1), 1
+    figures = evaluator.measure([policy])[0].sum(axis=2)[:, _COMPARED] / totals
     means = figures.mean(axis=0)
 
     def distance(found: NDArray[np.float64]) -> float:
-        return round(float(np.max(abs(found - means) / (means + 1e-12))), 9)
+        return round(float(np.max(abs(found - means) / (means + 1e-12) * _WEIGHTS)), 9)
 
     distances = dict(zip(offsets, map(distance, figures), strict=True))
     nearest = min(distances, key=distances.__getitem__)
@@ -62,8 +64,10 @@ def offset_range(policy: Cdrx, trace: Trace, setup: Setup) -> OffsetRange | None
         around = {offset for offset in around if policy.reaches_ue(setup.cell, offset)}
         variants = [replace(policy, start_offset_ms=offset, aligned=True) for offset in sorted(around)]
         for variant, tallies in zip(variants, evaluator.measure(variants), strict=True):
-            distances[variant.start_offset_ms] = distance(tallies[0].sum(axis=1)[[ENERGY, DL_DELAY]] / totals)
-    power, delay = (Spread(*each) for each in np.transpose([figures.min(0), means, figures.max(0)]).tolist())
+            distances[variant.start_offset_ms] = distance(tallies[0].sum(axis=1)[_COMPARED] / totals)
+    power, delay, _ = (
+        Spread(*each) for each in np.transpose([figures.min(0), means, figures.max(0)]).tolist()
+    )
     return OffsetRange(
         start_offset_ms=min(distances, key=distances.__getitem__),
         offsets=len(offsets),

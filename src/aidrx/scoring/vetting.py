@@ -39,6 +39,7 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
             "load": load,
             "mean_delay_ms": there.mean_delay_ms,
             "within_budget": there.within_budget,
+            "slowdown": there.slowdown,
             "meets_target": there.meets_target and not by_link,
             "misses": list(there.misses),
             "missed_with_no_drx": by_link,

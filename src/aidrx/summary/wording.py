@@ -67,8 +67,10 @@ def power_unit(cell: Cell) -> str:
 def target_sentence(limits: Limits) -> str:
     target = limits.target
     cap_ms = target.sleep_cap_ms(limits.cell.harq_turnaround_ms)
+    cap = limits.reference_exchange_ms and target.slowdown_cap
+    slowdown = "" if cap is None else f"a slowdown of at most {percent(cap)}, "
     return (
-        f"Target (5QI {target.five_qi}{', interactive' * bool(target.interactive)}): "
+        f"Target (5QI {target.five_qi}): "
         f"{percent(target.required_share)} of packets within {target.radio_budget_ms:g} ms each way, a mean "
-        f"downlink delay of at most {limits.mean_delay_ms:.1f} ms, and no sleep over {cap_ms:g} ms."
+        f"downlink delay of at most {limits.mean_delay_ms:.1f} ms, {slowdown}and no sleep over {cap_ms:g} ms."
     )

@@ -80,7 +80,7 @@ def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) ->
     kept = np.sort(rng.choice(taken, min(taken, _MAX_MOMENTS), replace=False))
     heard, covered, seen = log.times[kept].T
     lead_ns = cell.lead_slots * cell.slot_ns  # the scheduler sees all that much later
-    now_ns, dl_ns = heard * cell.slot_ns, trace.lanes.dl_time_ns + lead_ns
+    now_ns, dl_ns = heard * cell.slot_ns, result.dl.time_ns + lead_ns
     ready_ns = _next_uplink_ns(result, now_ns + cell.slot_ns, covered * cell.slot_ns)
     woken_ns = (request_slots(cell, np.maximum(-(-ready_ns // cell.slot_ns), heard + 1)) + 1) * cell.slot_ns
     woken_ns += lead_ns
@@ -96,7 +96,7 @@ def _next_uplink_ns(
     result: Result, now_ns: NDArray[np.int64], covered_ns: NDArray[np.int64]
 ) -> NDArray[np.int64]:
     """The first uplink packet that no grant covers yet, and that needs no further delivery to exist."""
-    answers, ready_ns = result.trace.lanes.ul_answers[result.ul_order], result.ul.time_ns
+    answers, ready_ns = result.trace.lanes.ul_answers[result.orders[1]], result.ul.time_ns
     own = np.append(ready_ns[answers == NO_REPLY], _NEVER_NS)
     first = own[np.searchsorted(own, covered_ns, side="right")]
     causes, replies = answers[answers != NO_REPLY], np.append(ready_ns[answers != NO_REPLY], _NEVER_NS)

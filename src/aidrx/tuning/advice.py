@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from aidrx import progress
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.reference import Fixed
-from aidrx.scoring.evaluator import LATE, Evaluator
+from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.sample import BLOCKS, stretch_of
 from aidrx.scoring.score import saving
-from aidrx.scoring.tally import DL_DELAY, ENERGY
+from aidrx.scoring.tally import DL_DELAY, ENERGY, LATE
 from aidrx.scoring.target import within_limit
 from aidrx.tuning.alignment import aligned_starts
 from aidrx.tuning.judge import AdviceJudge, Judge, Margin
@@ -195,10 +195,10 @@ def _held_out(
     """Score each block under the choice that was made without it."""
     evaluator = judge.evaluator
     mean, late = _spliced(evaluator, choices, fold_of)
-    use = judge.use(mean[DL_DELAY], late)
+    use = judge.use(mean, late)
     if judge.other and within_limit(use):
         there, late = _spliced(judge.other.evaluator, choices, fold_of)
-        use = judge.other.use(there[DL_DELAY], late)
+        use = judge.other.use(there, late)
 
     energy = mean[ENERGY, evaluator.timed]
     baseline = evaluator.measure([against])[0][:, ENERGY].mean(axis=0)[evaluator.timed] + 1e-12

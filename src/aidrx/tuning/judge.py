@@ -11,17 +11,19 @@ from numpy.typing import NDArray
 from aidrx.engine.contract import Policy
 from aidrx.policies.reference import Fixed
 from aidrx.radio.qos import Target
-from aidrx.scoring.evaluator import LATE, Evaluator, Tallies
+from aidrx.scoring.evaluator import Evaluator, Tallies
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.sample import BLOCKS
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.tally import DL_DELAY, ENERGY, LONGEST_SLEEP
+from aidrx.scoring.tally import DL_DELAY, ENERGY, EXCHANGE_TIME, LATE, LONGEST_SLEEP
 from aidrx.scoring.target import (
     LINK_TOLERANCE,
     delay_use,
+    exchange_use,
     late_use,
     least_share,
     most_delay_ms,
+    most_exchange_ms,
     sleep_use,
     within_limit,
 )
@@ -81,8 +83,8 @@ class Judge:
         self._weights = _parts(self.blocks.reshape(-1, BLOCKS), margin)
 
         packets = np.maximum(self._weighed(evaluator.packets), 1e-9)
-        no_drx, reference_ms = self._weighed(evaluator.no_drx[0]), self._weighed(evaluator.reference_delay_ms)
-        self._late, self._delay_ms = np.empty_like(packets), np.empty_like(reference_ms)
+        no_drx, reference = self._weighed(evaluator.no_drx[0]), self._weighed(evaluator.reference)
+        self._late, (self._delay_ms, self._exchange_ms) = np.empty_like(packets), np.empty_like(packets)
         for n, stream in enumerate(evaluator.streams):
             tolerated = [
                 self._weighed(each[:, LATE]).max(axis=0)[:, n] for each in evaluator.tolerated(stream)
@@ -92,8 +94,11 @@ class Judge:
                 stream.service.target,
                 packets[0, n],
                 no_drx[DL_DELAY, n],
-                reference_ms[n],
+                reference[DL_DELAY, n],
                 evaluator.setup.nearest,
+            )
+            self._exchange_ms[n] = most_exchange_ms(
+                stream.service.target, reference[EXCHANGE_TIME, n], no_drx[EXCHANGE_TIME, n]
             )
         self._delay_ms *= delay_scale
 
@@ -134,16 +139,17 @@ class Judge:
         """The limit on sleep is that of the strictest class."""
         setup = self.evaluator.setup
         sleep = sleep_use(setup.target, policy, setup.cell, tallies[:, LONGEST_SLEEP].max())
-        return max(self.use(tallies[:, DL_DELAY].mean(axis=0), tallies[:, LATE]), sleep)
+        return max(self.use(tallies.mean(axis=0), tallies[:, LATE]), sleep)
 
     def best(self, policies: Sequence[P], offsets: int = MAX_OFFSETS) -> P:
         """The least power that it accepts, or else the nearest. Every policy's settings are chosen by this."""
         ranks = [rating.rank for rating in self.rate(policies, offsets)]
         return policies[ranks.index(min(ranks))]
 
-    def use(self, delay_ms: NDArray[np.float64], late: NDArray[np.float64]) -> float:
-        """Of the limits on delay. `delay_ms` is indexed by block, and `late` by offset, direction and block."""
-        use = delay_use(self._weighed(delay_ms), self._delay_ms)
+    def use(self, mean: NDArray[np.float64], late: NDArray[np.float64]) -> float:
+        """Of the limits on delay. `mean` is a tally, and `late` is indexed by offset, direction and block."""
+        delay_ms, exchange_ms = self._weighed(mean[[DL_DELAY, EXCHANGE_TIME]])
+        use = max(delay_use(delay_ms, self._delay_ms), exchange_use(exchange_ms, self._exchange_ms))
         return max(use, late_use(self._weighed(late), self._late)) if late.any() else use
 
     def _weighed(self, by_block: NDArray[Any]) -> NDArray[np.float64]:

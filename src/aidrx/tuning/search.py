@@ -141,7 +141,7 @@ def starts_of(space: Space) -> list[Coordinates]:
 def space_of(setup: Setup, *, release: int | None = None, for_advice: bool = False) -> Space:
     """What the user's gNB can run, or any gNB of another `release`.
 
-    Advice must also keep to the floors, and keep transfers and chains of requests moving.
+    Advice must also keep to the floors, and keep transfers moving.
     """
     return Space(
         cell=setup.cell,
@@ -149,5 +149,4 @@ def space_of(setup: Setup, *, release: int | None = None, for_advice: bool = Fal
         max_sleep_ms=setup.max_sleep_ms,
         floors=setup.floors if for_advice else Floors(),
         transfers=setup.transfers if for_advice else None,
-        round_trip_ms=setup.round_trip_ms if for_advice else 0,
     )

@@ -22,8 +22,6 @@ from aidrx.scoring.transfers import Transfers
 
 T = TypeVar("T", int, Milliseconds)
 ANY_OFFSET = -1
-# In round trips. A response waits half a sleep, so this slows a chain of them by about 12%. Assumptions.
-_LATE_RESPONSE, _RESPONSE_SLEEP = 1.25, 0.25
 # Of the skipping durations, those tried: every whole slot would add little but time.
 _SKIPS_MS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20, 30, 40, 50, 60, 80, 100)
 
@@ -75,8 +73,6 @@ class Space:
     floors: Floors = field(default_factory=Floors)
     transfers: Transfers | None = None
     """Leaves out cycles and timers that slow these too much in a plain setting. The rest must still be checked."""
-    round_trip_ms: float = 0
-    """Only settings under which a response that takes this long waits little. 0 is any."""
 
     def policy(self, at: Coordinates) -> Cdrx:
         return policy_at(at, self.cell.slots_per_ms)
@@ -122,24 +118,6 @@ class Space:
     def _shortest_on(self, cycle: Milliseconds) -> Milliseconds | None:
         return next(self._on_durations_in(cycle), None)
 
-    @property
-    def _response_ms(self) -> tuple[float, float]:
-        """How long after a grant a response may come, and the longest sleep that it may meet."""
-        scheduling_ms = (self.cell.k2_slots + self.cell.lead_slots) * self.cell.slot_ms
-        return (
-            _LATE_RESPONSE * self.round_trip_ms + self.cell.grant_delay_ms + scheduling_ms,
-            _RESPONSE_SLEEP * self.round_trip_ms,
-        )
-
-    def answers_promptly(self, setting: Coordinates) -> bool:
-        within_ms, sleep_ms = self._response_ms
-        polls = (
-            0 < setting.short <= sleep_ms
-            and setting.inactivity + setting.short * setting.short_timer >= within_ms
-        )
-        listens = polls or setting.inactivity >= within_ms or setting.cycle <= sleep_ms
-        return not self.round_trip_ms or (listens and setting.skip <= sleep_ms)
-
     @cached_property
     def _writable(self) -> Callable[[Coordinates], bool]:
         return _writable(self.gnb, self.cell)
@@ -177,7 +155,6 @@ class Space:
             and (not setting.short or setting.short in self.short_cycles(setting.cycle))
             and (not setting.wake_up_signal or self.gnb.release >= 16)
             and setting.skip in self.skips
-            and self.answers_promptly(setting)
             and (
                 setting.offset_slots % self.cell.slots_per_ms == 0
                 or setting.offset_slots == ANY_OFFSET
@@ -198,14 +175,10 @@ class Space:
         The defaults make the coarse grid that a search starts from.
         """
         settings = []
-        within_ms, sleep_ms = self._response_ms
-        if self.round_trip_ms:
-            inactivity_ms = (*inactivity_ms, math.ceil(within_ms))
         for cycle in self.cycles:
             shorts = self.short_cycles(cycle)
             if short_cycles is not None and shorts:
-                prompt = [short for short in shorts if short <= sleep_ms][-1:]
-                shorts = (*prompt, *(_nearest(shorts, cycle / 2.5**n) for n in range(1, short_cycles + 1)))
+                shorts = tuple(_nearest(shorts, cycle / 2.5**n) for n in range(1, short_cycles + 1))
             least_on = float(self._shortest_on(cycle) or 0)
             for inactivity, on, (short, timer) in product(
                 inactivity_ms, on_duration_ms, [(0, 0), *product(shorts, short_timers)]

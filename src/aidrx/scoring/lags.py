@@ -1,0 +1,129 @@
+"""The lags of a capture's packets, without the radio's delay where the capture already holds that.
+
+Replay puts the radio's delay between each cause and its effect. A capture from a gNB, a core or the emulator has
+crossed a radio once already, so its lags as they stand would count that delay twice. Such a capture is run once
+with no DRX at its own times, and each lag is counted from when that run delivers the cause.
+Every threshold here is an assumption.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aidrx.causes import NO_REPLY, Times
+from aidrx.engine.run import Run
+from aidrx.policies.always_on import AlwaysOn
+from aidrx.radio.cell import Cell
+from aidrx.trace import ACK_BYTES, Trace
+
+_MS = 10**6
+_PAUSE_NS, _REPLY_NS, _UNBROKEN_NS = 8 * _MS, 50 * _MS, 5 * _MS
+_QUICK_SHARE, _LEAST_SAMPLES = 0.2, 8
+_DEVICE_NS = 3 * _MS  # a device takes no longer over its quickest ACKs
+_SAMPLE_PACKETS = 100_000
+
+
+def with_lags(trace: Trace, cell: Cell) -> Trace:
+    """`trace`, for closed-loop replay in that cell at any load."""
+    trace, cell = replace(trace, lag_ns=None, open_loop=False), replace(cell, load=0, beams=None)
+    if not (trace.answers != NO_REPLY).any():
+        return trace
+    sample = trace.latest(_SAMPLE_PACKETS)
+    delays_ns = _delivered_ns(sample, cell) - sample.time_ns
+    if not _crossed_radio(sample, cell, delays_ns):
+        return replace(trace, lag_ns=_as_captured_ns(trace, cell))
+    # In the core, an uplink packet is seen after it has crossed the radio, and not before.
+    early_ns = _uplink_part_ns(sample, cell) * trace.uplink
+    time_ns = trace.time_ns - early_ns
+    known = sample is trace and not early_ns.any()
+    delivered_ns = (
+        trace.time_ns + delays_ns if known else _delivered_ns(replace(trace, time_ns=time_ns), cell)
+    )
+    answers = _delivered_causes(trace, time_ns, delivered_ns)
+    return replace(trace, answers=answers, lag_ns=np.maximum(time_ns - delivered_ns[answers], 0))
+
+
+def _delivered_ns(trace: Trace, cell: Cell) -> Times:
+    """When each packet is handed on, with no DRX, if all are sent at their captured times."""
+    result = Run(AlwaysOn(), replace(trace, open_loop=True, priority=None), cell).finish()
+    delivered_ns = trace.time_ns.copy()
+    delivered_ns[result.packet_index] = np.concatenate(
+        [np.maximum.accumulate(each.time_ns + each.delay_ns) for each in (result.dl, result.ul)]
+    )
+    return delivered_ns
+
+
+def _first_replies(trace: Trace) -> tuple[Times, NDArray[np.int32]]:
+    """For each downlink packet that ends a pause, and that the device replies to: how soon, and with what size."""
+    on_air = np.flatnonzero(~trace.local)
+    time_ns, uplink = trace.time_ns[on_air], trace.uplink[on_air]
+    firsts = np.flatnonzero((np.diff(time_ns, prepend=-_PAUSE_NS) >= _PAUSE_NS) & ~uplink)
+    sent = np.flatnonzero(uplink)
+    firsts = firsts[firsts < sent.max(initial=0)]
+    replies = on_air[sent[np.searchsorted(sent, firsts)]]
+    lags_ns = trace.time_ns[replies] - time_ns[firsts]
+    kept = (trace.answers[replies] >= on_air[firsts]) & (lags_ns <= _REPLY_NS)
+    return lags_ns[kept], trace.size_bytes[replies[kept]]
+
+
+def _crossed_radio(trace: Trace, cell: Cell, delays_ns: Times) -> bool:
+    """It did not if the device replies sooner than the radio could deliver, or the peer more evenly or sooner."""
+    lags_ns, _ = _first_replies(trace)
+    if len(lags_ns) and np.mean(lags_ns < (cell.lead_slots + 1) * cell.slot_ns) > _QUICK_SHARE:
+        return False
+    responses = np.flatnonzero((trace.answers != NO_REPLY) & ~trace.uplink)
+    requests, first = np.unique(trace.answers[responses], return_index=True)
+    if len(requests) < _LEAST_SAMPLES:
+        return True
+    lags_ns = trace.time_ns[responses[first]] - trace.time_ns[requests]
+    return _spread(lags_ns) * 4 >= min(_spread(delays_ns[requests]), cell.request_period_ms * _MS / 2)
+
+
+def _spread(times_ns: Times) -> float:
+    return float(np.ptp(np.quantile(times_ns, [0.1, 0.9])))
+
+
+def _usual_delays_ns(cell: Cell) -> tuple[int, int]:
+    """Of a lone small packet with no DRX: down, and up."""
+    dl_slots = cell.lead_slots + 1.5 + float(np.mean(cell.to_dl))
+    ul_slots = cell.request_to_grant_slots + cell.k2_slots + 1.5 + float(np.mean(cell.to_ul))
+    return round(dl_slots * cell.slot_ns), round(ul_slots * cell.slot_ns + cell.request_period_ms * _MS / 2)
+
+
+def _uplink_part_ns(trace: Trace, cell: Cell) -> int:
+    """The part of the time that the device seems to take over an ACK which can only be the uplink's delay."""
+    (lags_ns, sizes), (dl_ns, ul_ns) = _first_replies(trace), _usual_delays_ns(cell)
+    acks_ns = lags_ns[sizes <= trace.size_bytes.min() + ACK_BYTES]
+    if len(acks_ns) < _LEAST_SAMPLES or np.quantile(acks_ns, 0.1) < dl_ns + _DEVICE_NS:
+        return 0
+    return min(int(acks_ns.mean()) - dl_ns, ul_ns)
+
+
+def _delivered_causes(trace: Trace, time_ns: Times, delivered_ns: Times) -> NDArray[np.int32]:
+    """Where timing chose a cause that was still queued, it takes the last packet that was not."""
+    answers = trace.answers.copy()
+    if trace.clocked is None:
+        return answers
+    exchange, late = trace.exchanges.of_packet, trace.clocked & (delivered_ns[answers] > time_ns)
+    for uplink, others in ((True, trace.lanes.dl_index), (False, trace.lanes.ul_index)):
+        packets = np.flatnonzero(late & (trace.uplink == uplink) & (answers != NO_REPLY))
+        places = np.searchsorted(delivered_ns[others], time_ns[packets], side="right") - 1
+        causes = others[np.maximum(places, 0)]
+        kept = (exchange[causes] == exchange[answers[packets]]) & (causes < answers[packets])
+        answers[packets[kept]] = causes[kept]
+    return answers
+
+
+def _as_captured_ns(trace: Trace, cell: Cell) -> Times:
+    """The captured lags, but for transfers that never pause.
+
+    Those are limited by the path, and not by their window. Their sender would make up for a longer round trip.
+    """
+    lag_ns = trace.time_ns - trace.time_ns[trace.answers]
+    if trace.clocked is not None:
+        index, time_ns = trace.lanes.dl_index, trace.lanes.dl_time_ns
+        since_ns = np.maximum.accumulate(time_ns * (np.diff(time_ns, prepend=-_UNBROKEN_NS) >= _UNBROKEN_NS))
+        steady = index[trace.clocked[index] & (time_ns - since_ns >= lag_ns[index])]
+        lag_ns[steady] = np.maximum(lag_ns[steady] - sum(_usual_delays_ns(cell)), 0)
+    return lag_ns

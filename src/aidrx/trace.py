@@ -208,7 +208,7 @@ class Trace:
 
     @cached_property
     def lanes(self) -> Lanes:
-        position, columns = np.full(len(self) + 1, NO_REPLY, np.int32), {}
+        position, columns = np.full(len(self) + 1, NO_REPLY, np.int32), dict[str, Any]()
         indices = {
             name: np.flatnonzero(way & ~self.local).astype(np.int32)
             for name, way in (("dl", ~self.uplink), ("ul", self.uplink))

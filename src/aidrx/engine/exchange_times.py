@@ -25,7 +25,7 @@ def exchange_spans(trace: Trace, dl: Buffer, ul: Buffer, orders: Orders) -> tupl
 def weighted_times_ms(trace: Trace, dl: Buffer, ul: Buffer, orders: Orders) -> NDArray[np.float64]:
     """Each exchange's time, times its weight. It is 0 for one that `orders` do not hold."""
     start_ns, end_ns = exchange_spans(trace, dl, ul, orders)
-    return np.maximum(end_ns - start_ns, 0) / 1e6 * trace.exchanges.weights
+    return np.asarray(np.maximum(end_ns - start_ns, 0) / 1e6 * trace.exchanges.weights)
 
 
 @kernel

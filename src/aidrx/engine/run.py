@@ -30,7 +30,7 @@ _DEFAULT_BUDGET_MS = Target().radio_budget_ms
 _next_stop = kernel(next_stop)
 
 
-def _load(trace: Trace, lane: Lane, uplink: bool) -> tuple[Buffer, Lane, Replay, NDArray[np.int64]]:
+def _load(trace: Trace, lane: Lane, uplink: bool) -> tuple[Buffer, Replay, NDArray[np.int64]]:
     """One direction's buffer, what fills it, and its order of sending."""
     lanes, links = trace.lanes, trace.links[uplink]
     index, size_bytes, exchange = (

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from aidrx._text import percent
 from aidrx.engine.contract import Policy
@@ -53,7 +53,7 @@ class Simulation(Result, Displayed):
         @cache
         def times_ms(reference: Fixed) -> list[float]:
             if offsets := isinstance(reference, Cdrx) and offset_range(reference, self.trace, setup):
-                reference = cast(Cdrx, reference).at_offset(offsets.start_offset_ms)
+                reference = reference.at_offset(offsets.start_offset_ms)
             score = Score.of(
                 reference, [replace(setup, seed=self.seed).run(reference, self.trace)], setup.classes
             )

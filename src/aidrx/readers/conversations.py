@@ -52,7 +52,7 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, packets: Packets, uplink: NDArray[np.bool_], of_flow: NDArray[np.int32]) -> "Rows":
         return cls(
-            *(getattr(packets, name) for name in cls._fields[:7]),
+            **{name: getattr(packets, name) for name in cls._fields[:7]},
             uplink=uplink,
             of_flow=of_flow,
             bare_bytes=int(packets.size_bytes.min()) + _BARE_EXTRA_BYTES,

@@ -78,9 +78,11 @@ def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: f
     packets = kept[kept < len(trace)]
     clock = np.cumsum(gaps[kept])
     causes = np.searchsorted(packets, trace.answers[packets])
+    columns = trace.columns(packets)
+    columns["time_ns"] = clock[: len(packets)]
     sampled = replace(
         trace,
-        **trace.columns(packets) | {"time_ns": clock[: len(packets)]},
+        **columns,
         answers=np.where(packets[causes] == trace.answers[packets], causes, NO_REPLY).astype(np.int32),
         start_ns=0,
         end_ns=int(clock[-1]),

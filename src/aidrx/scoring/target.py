@@ -194,9 +194,8 @@ class Limits:
                 self.target, self.reference_exchange_ms, self.no_drx.exchange_ms or 0
             )
             if not within_limit(exchange_use(waits.exchange_ms, allowed_ms)):
-                missed.append(
-                    f"a slowdown of {slowdown:,.{_digits(100 * slowdown, 100 * cap, 0)}%}, over {percent(cap)}"
-                )
+                digits = _digits(100 * slowdown, 100 * cap, 0)
+                missed.append(f"a slowdown of {slowdown:,.{digits}%}, over {percent(cap)}")
         return missed
 
     def misses_of(self, score: Score) -> list[str]:

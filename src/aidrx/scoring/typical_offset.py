@@ -43,7 +43,7 @@ class OffsetRange:
 
 
 def offset_range(policy: Cdrx, trace: Trace, setup: Setup) -> OffsetRange | None:
-    """The typical offset is the one whose power, mean delay and exchanges all lie nearest to their means over the offsets."""
+    """The typical offset's power, mean delay and exchanges all lie nearest to their means over the offsets."""
     if not (offsets := scored_offsets(policy, setup.cell)):
         return None
     # Windows from all over a long trace would lose its phase, which is what offsets differ by.

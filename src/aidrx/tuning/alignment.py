@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from aidrx.scoring.sample import BLOCKS
+from aidrx.scoring.sample import BLOCKS, per_block
 from aidrx.tuning.judge import Judge
 from aidrx.tuning.space import Coordinates, Space
 
@@ -19,7 +19,7 @@ def aligned_starts(judge: Judge, space: Space) -> list[Coordinates]:
     """Settings near the phase of each cycle that the judge's blocks of traffic keep time with."""
     sample = judge.evaluator.samples[0]
     times = sample.trace.lanes.dl_time_ns
-    times = times[np.repeat(judge.blocks[:BLOCKS], sample.per_block(times))]
+    times = times[np.repeat(judge.blocks[:BLOCKS], per_block(times, sample.edges_ns))]
     bursts_ms = times[np.diff(times, prepend=-_BURST_GAP_NS) >= _BURST_GAP_NS] / 1e6
     if len(bursts_ms) < _LEAST_BURSTS:
         return []

@@ -252,7 +252,8 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "pages": Workload(serve_https, pages, 12, 2.4, 28),
     "file": Workload(serve_https, large_file, 8, 2.4, 14),
-    "video": Workload(serve_with_cubic, video, 16, 1.8, 6),
+    "video": Workload(serve_https, video, 16, 1.8, 6),
+    "video-cubic": Workload(serve_with_cubic, video, 16, 1.8, 6),
     "quic": Workload(serve_quic, quic_pages, 14, 2.0, 12),
     "rpc": Workload(serve_rpc, rpc, 16, 1.7, 10),
     "upload": Workload(serve_https, upload, 12, 2.0, 10, held_out=True),

@@ -30,6 +30,7 @@ def random_trace(seed, *, packets=60, start_s=0.0, pause_s=0.3):
     )
     priority = rng.integers(3, size=packets, dtype=np.uint8) if rng.random() < 0.3 else None
     trace = replace(trace, local=~uplink & (rng.random(packets) < 0.05), priority=priority)
+    trace = replace(trace, clocked=rng.random(packets) < 0.6 if rng.random() < 0.7 else None)
     if rng.random() < 0.3:
         trace = replace(
             trace, lag_ns=rng.choice([0, 500_000, 7_300_000], packets), open_loop=rng.random() < 0.2

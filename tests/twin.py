@@ -7,12 +7,13 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import count, groupby, takewhile
+from itertools import count, groupby, pairwise, takewhile
 
 import numpy as np
 
 from aidrx.engine import chance
 from aidrx.engine.link import LOAD_CREDIT_MS, LOAD_PERIOD_MS, MAX_RIVALS
+from aidrx.engine.traffic import SPARE_WINDOW_NS
 from aidrx.policies.cdrx import Cdrx
 
 
@@ -25,6 +26,7 @@ class Packet:
     rank: int
     exchange: int
     lag_ns: int = 0
+    paced_after: tuple | None = None
     started: bool = False
     in_flight: int = 0
     delay_ns: int | None = None
@@ -142,6 +144,17 @@ class Twin:
                 captured_ns = packet.time_ns - trace.time_ns[packet.answers]
                 packet.lag_ns = int(captured_ns if trace.lag_ns is None else trace.lag_ns[packet.index])
                 packet.time_ns = math.inf
+        for way in (False, True):
+            packets = [packet for packet in self.packets.values() if trace.uplink[packet.index] == way]
+            for before, packet in pairwise(packets if trace.clocked is not None else ()):
+                gap_ns = int(trace.time_ns[packet.index] - trace.time_ns[before.index])
+                earlier = trace.answers[packet.answers]
+                trip_ns = (
+                    trace.time_ns[packet.index] - trace.time_ns[packet.answers if earlier < 0 else earlier]
+                )
+                data = trace.clocked[packet.index] and packet.unsent > min(trace.size_bytes) + 45
+                if data and before.exchange == packet.exchange and gap_ns <= min(trip_ns // 4, 50_000_000):
+                    packet.paced_after = before.index, gap_ns
         self.left = len(self.packets)
         self.dl, self.ul, self.coming = deque(), deque(), list(self.packets.values())
         # By whether they are uplink: the packets sent and not yet handed on, and the last that a delivery set off.
@@ -202,7 +215,10 @@ class Twin:
                 for effect in self.coming:
                     if effect.answers == cause.index and effect.time_ns == math.inf:
                         effect.time_ns, last = end_ns + effect.lag_ns, self.last_effect[uplink]
-                        if last and last.index < effect.index and last.exchange == effect.exchange != -1:
+                        if last and effect.paced_after and effect.paced_after[0] == last.index:
+                            paced_ns = last.time_ns + effect.paced_after[1]
+                            effect.time_ns = max(effect.time_ns - SPARE_WINDOW_NS, end_ns, paced_ns)
+                        elif last and last.index < effect.index and last.exchange == effect.exchange != -1:
                             effect.time_ns = max(effect.time_ns, last.time_ns)
                         self.last_effect[uplink] = effect
 

@@ -8,22 +8,39 @@ from numpy.typing import NDArray
 
 from aidrx._jit import kernel
 
-NO_REPLY = -1
+NO_REPLY = UNPACED = -1
 Index = NDArray[np.int32]
 Times = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 # Assumptions. A device that is silent for longer than this between an answer and its next request has begun
 # another exchange, and requests that it sends within this long of the first belong to one.
 PAUSE_NS, TOGETHER_NS = 30_000_000, 10_000_000
 # A longer exchange counts as this long, so that one large download cannot hide many slow pages.
 LONGEST_COUNTED_NS = 2_000_000_000
+LONGEST_PACING_NS = 50_000_000
 
 
-class Links(NamedTuple):
-    """One direction's packets as replay takes them. Each is named by its position in that direction."""
+class Timing(NamedTuple):
+    """When one direction's packets come. Each is named by its position in its own direction."""
 
     after_ns: Times
     """Its lag after its cause is delivered. With no cause, its time."""
+    answers: Index
+    pacing_ns: Index
+    """If a window let it out within a flight, its captured gap from the packet before; else UNPACED."""
+
+    @classmethod
+    def fixed(cls, time_ns: Times) -> "Timing":
+        """No packet has a cause, so the other two are empty."""
+        return cls(time_ns, np.empty(0, np.int32), np.empty(0, np.int32))
+
+
+class Links(NamedTuple):
+    """One direction's packets as replay takes them. The first two are as in `Timing`."""
+
+    after_ns: Times
+    pacing_ns: Index
     first_effect: Index
     """The first packet of the other direction that it causes. It is empty if no packet causes any."""
     following: Index
@@ -56,7 +73,7 @@ class Exchanges:
         return LONGEST_COUNTED_NS / np.maximum(self.captured_ns, LONGEST_COUNTED_NS)
 
 
-def exchanges_of(time_ns: Times, uplink: NDArray[np.bool_], answers: Index) -> Exchanges:
+def exchanges_of(time_ns: Times, uplink: Flags, answers: Index, clocked: Flags | None) -> Exchanges:
     """`answers` must link no packet that replay leaves out."""
     if not (count := len(answers) * bool((answers[~uplink] != NO_REPLY).any())):
         none = np.empty(0, np.int32)
@@ -64,7 +81,9 @@ def exchanges_of(time_ns: Times, uplink: NDArray[np.bool_], answers: Index) -> E
         return Exchanges(of_packet=of_packet, first=none, captured_ns=np.empty(0, np.int64), round_trips=none)
     of_packet, depth = np.empty(count, np.int32), np.zeros(count, np.int32)
     found = np.zeros((count, _FIELDS), np.int32)  # only the rows in use ever take memory
-    found = found[: _join(time_ns, uplink, answers, of_packet, depth, found)]
+    found = found[
+        : _join(time_ns, uplink, answers, uplink[:0] if clocked is None else clocked, of_packet, depth, found)
+    ]
     answered = found[:, _ROUND_TRIPS] > 0
     numbers = np.where(answered, np.cumsum(answered) - 1, NO_REPLY)
     first, _, last, round_trips = np.ascontiguousarray(found[answered].T)
@@ -77,25 +96,34 @@ def exchanges_of(time_ns: Times, uplink: NDArray[np.bool_], answers: Index) -> E
 
 
 _FIRST, _LATEST, _LAST_DL, _ROUND_TRIPS, _FIELDS = range(5)
+_ASKS, _LETS_DATA_OUT = 1, 2
 
 
 @kernel
 def _join(
-    time_ns: Times, uplink: NDArray[np.bool_], answers: Index, of_packet: Index, depth: Index, found: Index
+    time_ns: Times,
+    uplink: Flags,
+    answers: Index,
+    clocked: Flags,
+    of_packet: Index,
+    depth: Index,
+    found: Index,
 ) -> int:
     """Each uplink packet begins an exchange or carries one on. Return how many were begun."""
-    for packet in range(len(answers)):
+    for packet in range(len(answers)):  # until its turn comes, a packet's depth tells what it causes
         of_packet[packet] = NO_REPLY
-    for packet in range(len(answers)):
         if answers[packet] != NO_REPLY:
-            depth[answers[packet]] = -1  # a mark that it has an effect
+            depth[answers[packet]] = _LETS_DATA_OUT if len(clocked) and clocked[packet] else _ASKS
     count = 0
     for packet in range(len(answers)):
-        cause, now, has_effect = answers[packet], time_ns[packet], depth[packet] < 0
+        cause, now, effect = answers[packet], time_ns[packet], depth[packet]
         exchange = NO_REPLY if cause == NO_REPLY else of_packet[cause]
         depth[packet] = 0 if exchange == NO_REPLY else depth[cause] + (not uplink[packet])
-        if uplink[packet] and (exchange == NO_REPLY or now - time_ns[found[exchange, _LATEST]] > PAUSE_NS):
-            if not has_effect:
+        paused = exchange != NO_REPLY and now - time_ns[found[exchange, _LATEST]] > PAUSE_NS
+        if uplink[packet] and (
+            exchange == NO_REPLY or (paused and effect != _LETS_DATA_OUT)
+        ):  # ACKs may be late
+            if not effect:
                 continue
             if count == 0 or now - time_ns[found[count - 1, _FIRST]] > TOGETHER_NS:
                 found[count, _FIRST] = packet
@@ -109,16 +137,17 @@ def _join(
     return count
 
 
-def links_of(after_ns: tuple[Times, Times], answers: tuple[Index, Index]) -> tuple[Links, Links]:
-    """Each pair is the downlink, then the uplink. An answer is a position in the other direction."""
-    firsts, followings = [], []
-    for own, other in (answers, answers[::-1]):
-        caused = bool((own != NO_REPLY).any())
-        firsts.append(np.full(len(other) * caused + 1, NO_REPLY, np.int32))
-        followings.append(np.empty(len(own) * caused, np.int32))
-        _link(own[: len(followings[-1])], firsts[-1], followings[-1])
-    dl, ul = (Links(after_ns[n], firsts[1 - n][:-1], followings[n], int(firsts[n][-1])) for n in range(2))
-    return dl, ul
+def links_of(dl: Timing, ul: Timing) -> tuple[Links, Links]:
+    def lists(own: Timing, other: Timing) -> tuple[Index, Index]:
+        first = np.full(len(other.after_ns) * bool(len(own.answers)) + 1, NO_REPLY, np.int32)
+        _link(own.answers, first, following := np.empty_like(own.answers))
+        return first, following
+
+    (dl_first, dl_following), (ul_first, ul_following) = lists(dl, ul), lists(ul, dl)
+    return (
+        Links(dl.after_ns, dl.pacing_ns, ul_first[:-1], dl_following, int(dl_first[-1])),
+        Links(ul.after_ns, ul.pacing_ns, dl_first[:-1], ul_following, int(ul_first[-1])),
+    )
 
 
 @kernel

@@ -9,7 +9,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from aidrx.causes import NO_REPLY, Exchanges, Links, exchanges_of, links_of
+from aidrx.causes import (
+    LONGEST_PACING_NS,
+    NO_REPLY,
+    UNPACED,
+    Exchanges,
+    Index,
+    Links,
+    Times,
+    Timing,
+    exchanges_of,
+    links_of,
+)
 from aidrx.errors import InputError
 
 __all__ = ["ACK_BYTES", "MAX_SPAN_DAYS", "NO_REPLY", "Origin", "Trace", "links_back"]
@@ -204,7 +215,7 @@ class Trace:
 
     @cached_property
     def exchanges(self) -> Exchanges:
-        return exchanges_of(self.time_ns, self.uplink, self._causes)
+        return exchanges_of(self.time_ns, self.uplink, self._causes, self.clocked)
 
     @cached_property
     def lanes(self) -> Lanes:
@@ -230,21 +241,26 @@ class Trace:
         """Of the downlink and the uplink."""
         lanes = self.lanes
         if self.open_loop:
-            return links_of(
-                (lanes.dl_time_ns, lanes.ul_time_ns), (lanes.dl_answers[:0], lanes.ul_answers[:0])
-            )
+            return links_of(*(Timing.fixed(each) for each in (lanes.dl_time_ns, lanes.ul_time_ns)))
+        return links_of(
+            self._timing(lanes.dl_index, lanes.dl_time_ns, lanes.dl_answers, lanes.dl_exchange),
+            self._timing(lanes.ul_index, lanes.ul_time_ns, lanes.ul_answers, lanes.ul_exchange),
+        )
 
-        def after_ns(index: NDArray[np.int32], time_ns: NDArray[np.int64], causes: NDArray[np.int32]) -> Any:
-            if not (caused := causes != NO_REPLY).any():
-                return time_ns
-            lag_ns = (
-                time_ns - self.time_ns[self.answers[index]] if self.lag_ns is None else self.lag_ns[index]
-            )
-            return np.where(caused, lag_ns, time_ns)
-
-        dl = after_ns(lanes.dl_index, lanes.dl_time_ns, lanes.dl_answers)
-        ul = after_ns(lanes.ul_index, lanes.ul_time_ns, lanes.ul_answers)
-        return links_of((dl, ul), (lanes.dl_answers, lanes.ul_answers))
+    def _timing(self, index: Index, time_ns: Times, answers: Index, exchange: Index) -> Timing:
+        if not (caused := answers != NO_REPLY).any():
+            return Timing.fixed(time_ns)
+        causes, pacing_ns = self.answers[index], np.full(len(index), UNPACED, np.int32)
+        lag_ns = time_ns - self.time_ns[causes] if self.lag_ns is None else self.lag_ns[index]
+        if self.clocked is not None:
+            data = self.size_bytes[index] > self.size_bytes.min() + ACK_BYTES
+            packets = np.flatnonzero((self.clocked[index] & data)[1:] & (exchange[1:] == exchange[:-1])) + 1
+            # Within a flight, packets follow each other in a small part of their round trip.
+            gap_ns, earlier = time_ns[packets] - time_ns[packets - 1], self.answers[causes[packets]]
+            since = np.where(earlier == NO_REPLY, causes[packets], earlier)
+            paced = gap_ns <= np.minimum((time_ns[packets] - self.time_ns[since]) // 4, LONGEST_PACING_NS)
+            pacing_ns[packets[paced]] = gap_ns[paced]
+        return Timing(np.where(caused, lag_ns, time_ns), answers, pacing_ns)
 
 
 def links_back(answers: NDArray[Any], uplink: NDArray[np.bool_]) -> bool:

@@ -31,6 +31,7 @@ def reset(ue: Ue, link: Link, start: int) -> None:
     ue.uplink.granted_at, ue.uplink.last_block = start, start - 1
     ue.uplink.unnoticed_block = ue.uplink.unnoticed_timer = NO_TIMER
     ue.total = ue.mask = ue.decided_at = ue.meter.logged_state = ue.dl.fails_in = ue.ul.fails_in = -1
+    ue.dl.last_effect = ue.ul.last_effect = NEVER
     ue.dl.coming_ns = ue.ul.coming_ns = NEVER_NS
     ue.misaligned_from = next_misalignment(ue.key, link, start)
 

@@ -49,7 +49,7 @@ def _load(trace: Trace, lane: Lane, uplink: bool) -> tuple[Buffer, Replay, NDArr
     else:  # no packet has a cause, so all are known from the start
         buffer, lane.known = Buffer(links.after_ns, size_bytes, delay_ns), count
         order, queue, heap = lanes.in_order[:count], rank + np.arange(len(rank)), rank[:0]
-    return buffer, Replay(*links[:3], size_bytes, exchange, rank, order, heap), queue
+    return buffer, Replay(*links[:4], size_bytes, exchange, rank, order, heap), queue
 
 
 class Run:

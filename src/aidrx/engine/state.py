@@ -27,10 +27,11 @@ class Buffer(NamedTuple):
 class Replay(NamedTuple):
     """One direction of a trace. It is empty for live traffic, which goes straight into the buffer.
 
-    So does a direction in which no packet has a cause. The first three are as in `Links`.
+    So does a direction in which no packet has a cause. The first four are as in `Links`.
     """
 
     after_ns: NDArray[np.int64]
+    pacing_ns: NDArray[np.int32]
     first_effect: NDArray[np.int32]
     following: NDArray[np.int32]
     size_bytes: NDArray[np.int32]

@@ -8,9 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline
+from aidrx.causes import UNPACED
 from aidrx.engine.harq import Queue, packet_at
 from aidrx.engine.link import NEVER_NS
 from aidrx.engine.state import Buffer, Lane, Replay
+
+# Within a flight, a sender's window covers an ACK that is this late: an assumption.
+SPARE_WINDOW_NS = 5_000_000
 
 Heap = NDArray[np.int64]
 """Each entry takes two numbers: its time and its packet."""
@@ -83,13 +87,25 @@ def admit(lane: Lane, buffer: Buffer, replay: Replay, queue: Queue, until_ns: in
 
 
 @inline
+def _schedule_effect(lane: Lane, replay: Replay, packet: int, delivered_ns: int) -> None:
+    """A sender keeps the pace of a flight, however its ACKs come, and a path keeps the order of an exchange."""
+    at = np.uint64(packet)
+    due_ns, exchange = delivered_ns + replay.after_ns[at], replay.exchange[at]
+    if packet == lane.last_effect + 1 and replay.pacing_ns[at] != UNPACED:
+        due_ns = max(due_ns - SPARE_WINDOW_NS, delivered_ns, lane.last_due_ns + replay.pacing_ns[at])
+    elif packet > lane.last_effect and exchange == lane.last_exchange >= 0:
+        due_ns = max(due_ns, lane.last_due_ns)
+    lane.last_effect, lane.last_exchange, lane.last_due_ns = packet, exchange, due_ns
+    schedule(lane, replay.heap, due_ns, packet)
+
+
+@inline
 def schedule_effects(
     lane: Lane, buffer: Buffer, replay: Replay, queue: Queue, other: Lane, effects: Replay, time_ns: int
 ) -> None:
     """Hand on what is delivered, and schedule what that causes in the `other` direction.
 
-    Packets are handed on in the order of sending, as by PDCP (TS 38.323 5.2.2). Within an exchange, a packet does
-    not overtake the one scheduled before it if it was captured after that one: a path keeps their order.
+    Packets are handed on in the order of sending, as by PDCP (TS 38.323 5.2.2).
     """
     while len(replay.first_effect) and lane.handed_on < lane.head:
         place = packet_at(queue, lane.handed_on, -1)
@@ -98,12 +114,5 @@ def schedule_effects(
         lane.handed_on += 1
         packet = replay.first_effect[np.uint64(replay.order[place])]
         while packet >= 0:
-            due_ns, exchange = (
-                time_ns + effects.after_ns[np.uint64(packet)],
-                effects.exchange[np.uint64(packet)],
-            )
-            if packet > other.last_effect and exchange == other.last_exchange >= 0:
-                due_ns = max(due_ns, other.last_due_ns)
-            other.last_effect, other.last_exchange, other.last_due_ns = packet, exchange, due_ns
-            schedule(other, effects.heap, due_ns, packet)
+            _schedule_effect(other, effects, packet, time_ns)
             packet = effects.following[np.uint64(packet)]

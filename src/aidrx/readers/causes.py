@@ -130,6 +130,7 @@ def _device_cause(rows: Rows, talk: _Talk, reading: _Reading, row: int) -> int:
     # The ACKs of periodic data have its beat, but follow it at once.
     triggered = small and _within(rows, talk.received, now, _TRIGGERED_NS)
     if triggered and rows.size_bytes[at(talk.received - 1)] > reading.small_bytes:
+        rows.marks[at(row)] |= CLOCKED
         return talk.received - 1
     if rows.marks[at(row)] & MEDIA:
         return NO_REPLY

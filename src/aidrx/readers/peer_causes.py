@@ -148,7 +148,7 @@ def peer_cause(rows: Rows, peer: Peer, row: int, least_ns: int) -> int:
     elif windowed or timely:
         cause = max(peer.heard, cause, acknowledged + 1)
         peer.responds_until = now + _RESPONSE_NS if windowed or in_turn else peer.responds_until
-        rows.marks[at(row)] |= CLOCKED * (cause != acknowledged + 1)
+        rows.marks[at(row)] |= CLOCKED * (not rows.marks[at(cause - 1)] & REQUEST)
     elif begins and not (bare and responding):
         peer.unasked += 1
     if bare and not numbered and cause and rows.size_bytes[at(cause - 1)] >= FULL_BYTES:

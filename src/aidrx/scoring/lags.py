@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from aidrx.causes import NO_REPLY, Times
+from aidrx.causes import NO_REPLY, Flags, Times
 from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.radio.cell import Cell
@@ -40,8 +40,9 @@ def with_lags(trace: Trace, cell: Cell) -> Trace:
     delivered_ns = (
         trace.time_ns + delays_ns if known else _delivered_ns(replace(trace, time_ns=time_ns), cell)
     )
-    answers = _delivered_causes(trace, time_ns, delivered_ns)
-    return replace(trace, answers=answers, lag_ns=np.maximum(time_ns - delivered_ns[answers], 0))
+    least_ns = _path_ns(trace, time_ns - delivered_ns[trace.answers], cell)
+    answers = _delivered_causes(trace, time_ns - np.maximum(least_ns - _MS, 0), delivered_ns)
+    return replace(trace, answers=answers, lag_ns=np.maximum(time_ns - delivered_ns[answers], least_ns))
 
 
 def _delivered_ns(trace: Trace, cell: Cell) -> Times:
@@ -68,16 +69,22 @@ def _first_replies(trace: Trace) -> tuple[Times, NDArray[np.int32]]:
 
 
 def _crossed_radio(trace: Trace, cell: Cell, delays_ns: Times) -> bool:
-    """It did not if the device replies sooner than the radio could deliver, or the peer more evenly or sooner."""
+    """It did not if the device replies sooner than the radio could deliver, or the peer more evenly."""
     lags_ns, _ = _first_replies(trace)
     if len(lags_ns) and np.mean(lags_ns < (cell.lead_slots + 1) * cell.slot_ns) > _QUICK_SHARE:
         return False
-    responses = np.flatnonzero((trace.answers != NO_REPLY) & ~trace.uplink)
-    requests, first = np.unique(trace.answers[responses], return_index=True)
-    if len(requests) < _LEAST_SAMPLES:
+    responses = _first_effects(trace, ~trace.uplink)
+    if len(responses) < _LEAST_SAMPLES:
         return True
-    lags_ns = trace.time_ns[responses[first]] - trace.time_ns[requests]
+    requests = trace.answers[responses]
+    lags_ns = trace.time_ns[responses] - trace.time_ns[requests]
     return _spread(lags_ns) * 4 >= min(_spread(delays_ns[requests]), cell.request_period_ms * _MS / 2)
+
+
+def _first_effects(trace: Trace, among: Flags) -> NDArray[np.intp]:
+    """Those of the marked packets that have a cause, and not the same one as the packet before."""
+    effects = np.flatnonzero(among & (trace.answers != NO_REPLY))
+    return np.compress(np.diff(trace.answers[effects], prepend=NO_REPLY) != 0, effects)
 
 
 def _spread(times_ns: Times) -> float:
@@ -100,17 +107,30 @@ def _uplink_part_ns(trace: Trace, cell: Cell) -> int:
     return min(int(acks_ns.mean()) - dl_ns, ul_ns)
 
 
-def _delivered_causes(trace: Trace, time_ns: Times, delivered_ns: Times) -> NDArray[np.int32]:
-    """Where timing chose a cause that was still queued, it takes the last packet that was not."""
+def _path_ns(trace: Trace, lag_ns: Times, cell: Cell) -> Times:
+    """The least lag of each packet: for the downlink, what the path itself seems to take.
+
+    The run with no DRX does not meet the capture's own errors and request slots, so some lags come out too short.
+    Such an answer would seem to beat an inactivity timer that the real one misses.
+    """
+    responses = _first_effects(
+        trace, ~trace.uplink if trace.clocked is None else ~trace.uplink & ~trace.clocked
+    )
+    path_ns = max(int(np.quantile(lag_ns[responses], 0.25)), 0) if len(responses) else 0
+    return np.where(trace.uplink, 0, np.clip(lag_ns + _usual_delays_ns(cell)[1], 0, path_ns))
+
+
+def _delivered_causes(trace: Trace, until_ns: Times, delivered_ns: Times) -> NDArray[np.int32]:
+    """Where timing chose a cause that was still queued, it takes the last packet that was delivered in time."""
     answers = trace.answers.copy()
     if trace.clocked is None:
         return answers
-    exchange, late = trace.exchanges.of_packet, trace.clocked & (delivered_ns[answers] > time_ns)
+    exchange, late = trace.exchanges.of_packet, trace.clocked & (delivered_ns[answers] > until_ns)
     for uplink, others in ((True, trace.lanes.dl_index), (False, trace.lanes.ul_index)):
         packets = np.flatnonzero(late & (trace.uplink == uplink) & (answers != NO_REPLY))
-        places = np.searchsorted(delivered_ns[others], time_ns[packets], side="right") - 1
-        causes = others[np.maximum(places, 0)]
+        causes = others[np.maximum(np.searchsorted(delivered_ns[others], until_ns[packets], "right") - 1, 0)]
         kept = (exchange[causes] == exchange[answers[packets]]) & (causes < answers[packets])
+        kept &= until_ns[packets] - delivered_ns[causes] < (_REPLY_NS if uplink else _PAUSE_NS)
         answers[packets[kept]] = causes[kept]
     return answers
 

@@ -1,6 +1,7 @@
 """Streamed video, web browsing and a video call. No standard defines them: every figure is an assumption."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +18,7 @@ from aidrx.generators.streams import (
     scatter,
     split,
 )
+from aidrx.trace import NO_REPLY
 
 REQUEST_BYTES = (300, 1100)
 THINK_S = 0.012
@@ -58,9 +60,9 @@ def video(
         # A chunk is asked for when it is due or when the one before has come, whichever is later.
         took_s = chunks.duration_s() + rng.uniform(*TURNAROUND_S, count)
         back_to_back_s = np.cumsum(took_s) - took_s
-        streams.append(
-            chunks.stream(rng, flow, back_to_back_s + np.maximum.accumulate(due_s - back_to_back_s))
-        )
+        idle_s = np.maximum.accumulate(due_s - back_to_back_s)
+        chunks = replace(chunks, follows=idle_s > due_s - back_to_back_s)
+        streams.append(chunks.stream(rng, flow, back_to_back_s + idle_s))
     return [*streams, _reports(rng, duration_s, rtt_ms, path_mbps)]
 
 
@@ -75,16 +77,20 @@ def web(
     page_s = np.cumsum(gaps_s) - gaps_s
     page_s = page_s[page_s < duration_s]
     sizes = MEAN_DOCUMENT_BYTES * scatter(rng, 0.8, len(page_s))
-    documents, loaded_s = _visits(
-        rng, "pages", page_s, np.ones(len(page_s), np.int64), sizes, rtt_ms, path_mbps
-    )
+    documents = _visits(rng, "pages", page_s, np.ones(len(page_s), np.int64), sizes, rtt_ms, path_mbps)
 
     page, _ = members(1 + rng.poisson(OTHER_HOSTS - 1, len(page_s)))
-    found_s = loaded_s[page] + PARSE_S * scatter(rng, 1.1, len(page))
+    found_s = documents.end_s[page] + PARSE_S * scatter(rng, 1.1, len(page))
     counts = rng.geometric(1 / OBJECTS_PER_HOST, len(page))
     sizes = np.minimum(MEAN_OBJECT_BYTES * scatter(rng, 1.5, bounded(int(counts.sum()))), MAX_OBJECT_BYTES)
-    objects, _ = _visits(rng, "objects", found_s, counts, sizes, rtt_ms, path_mbps)
-    return [documents, objects, _reports(rng, duration_s, rtt_ms, path_mbps)]
+    objects = _visits(rng, "objects", found_s, counts, sizes, rtt_ms, path_mbps)
+    waits_for = np.full(len(objects.stream.time_s), NO_REPLY)
+    waits_for[objects.first] = documents.last[page]
+    return [
+        documents.stream,
+        replace(objects.stream, waits_for=waits_for),
+        _reports(rng, duration_s, rtt_ms, path_mbps),
+    ]
 
 
 def call(
@@ -145,10 +151,18 @@ def _reports(rng: Generator, duration_s: float, rtt_ms: float, path_mbps: float)
     return _fetches(rng, sizes, rtt_ms, path_mbps).stream(rng, "reports", start_s)
 
 
+class _Visits(NamedTuple):
+    stream: Stream
+    end_s: Floats
+    first: Ints
+    last: Ints
+    """Where each visit's first request, and the end of its last response, stand in `stream`."""
+
+
 def _visits(
     rng: Generator, flow: str, start_s: Floats, counts: Ints, sizes: Floats, rtt_ms: float, path_mbps: float
-) -> tuple[Stream, Floats]:
-    """Open a connection at each of `start_s`, and fetch `counts` objects in turn. Also when each ends."""
+) -> _Visits:
+    """Open a connection at each of `start_s`, and fetch `counts` objects in turn."""
     host, step = members(counts + len(OPENING_BYTES))
     opening = step < len(OPENING_BYTES)
     request_bytes, response_bytes = OPENING_BYTES[np.minimum(step, len(OPENING_BYTES) - 1)].T
@@ -170,4 +184,6 @@ def _visits(
     )
     took_s = fetches.duration_s() + rng.uniform(*TURNAROUND_S, len(step))
     asked_s = start_s[host] + sum_before(took_s)
-    return fetches.stream(rng, flow, asked_s), (asked_s + took_s)[np.cumsum(counts + len(OPENING_BYTES)) - 1]
+    stream, final = fetches.stream(rng, flow, asked_s), np.cumsum(counts + len(OPENING_BYTES)) - 1
+    first_requests = len(stream.time_s) - len(step) + np.flatnonzero(step == 0)
+    return _Visits(stream, (asked_s + took_s)[final], first_requests, fetches.last_segments[final])

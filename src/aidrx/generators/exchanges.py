@@ -1,6 +1,7 @@
 """Requests and their responses as a gNB sees them: a round trip, slow start, and the phone's ACKs.
 
-Nothing is lost, and a sender does not react to the radio. Sizes are those of IP packets.
+Nothing is lost. The times are those of a link with no radio, and each packet states its cause, so that replay can
+add the radio's waits. Sizes are those of IP packets.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ SEGMENT_BYTES = 1500 - HEADER_BYTES
 INITIAL_WINDOW = 10  # segments (RFC 6928)
 SEGMENTS_PER_ACK = 2  # RFC 5681 4.2
 ACK_DELAY_S = (0.000_05, 0.000_4)  # an assumption
+_APART_S = 1e-6  # so that rounding to nanoseconds cannot put a segment before its cause
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,11 @@ class Exchanges:
         """From each request to the last packet of its response."""
         return self._arrival_s(np.arange(len(self.rtt_s)), (self.response_bytes - 1) // SEGMENT_BYTES)
 
+    @property
+    def last_segments(self) -> Ints:
+        """Where each response ends in `stream`."""
+        return np.cumsum(-(-self.response_bytes // SEGMENT_BYTES)) - 1
+
     def _arrival_s(self, exchange: Ints, segment: Ints) -> Floats:
         """When a segment arrives, counted from its request.
 
@@ -55,21 +62,38 @@ class Exchanges:
         return arrival_s
 
     def stream(self, rng: Generator, flow: str, start_s: Floats) -> Stream:
-        """The packets, if the requests leave at `start_s`."""
+        """The packets, if the requests leave at `start_s`: the segments, then the ACKs, then the requests."""
         exchange, segment, payload = split(self.response_bytes, SEGMENT_BYTES)
         data_s = start_s[exchange] + self._arrival_s(exchange, segment)
-        last = np.cumsum(-(-self.response_bytes // SEGMENT_BYTES)) - 1
+        last = self.last_segments
         ack_due = segment % SEGMENTS_PER_ACK == SEGMENTS_PER_ACK - 1
         ack_due[last] = True
         acked = np.flatnonzero(ack_due & self.acked[exchange])
         ack_s = data_s[acked] + rng.uniform(*ACK_DELAY_S, len(acked))
         time_s = np.concatenate([data_s, ack_s, start_s])
+        causes = len(data_s) + len(acked) + exchange
+        clocked = np.zeros(len(time_s), np.bool_)
+        late = np.flatnonzero((segment >= self.window[exchange]) & self.acked[exchange])
+        opener = _opener(segment[late], self.window[exchange[late]])
+        ack = np.searchsorted(acked, late - segment[late] + opener)
+        in_time = ack_s[ack] + _APART_S < data_s[late]  # all are, unless the path is quicker than the phone
+        causes[late[in_time]], clocked[late[in_time]] = len(data_s) + ack[in_time], True
         return Stream(
             flow=flow,
             time_s=time_s,
             size_bytes=np.concatenate([payload, np.zeros_like(acked), self.request_bytes]) + HEADER_BYTES,
             uplink=np.arange(len(time_s)) >= len(data_s),
-            answers=np.concatenate(
-                [np.full(len(data_s), NO_REPLY), acked, np.where(self.follows, np.roll(last, 1), NO_REPLY)]
-            ),
+            answers=np.concatenate([causes, acked, np.where(self.follows, np.roll(last, 1), NO_REPLY)]),
+            clocked=clocked,
         )
+
+
+def _opener(segment: Ints, window: Ints) -> Ints:
+    """The segment whose ACK lets each one out. In slow start, each that is acknowledged makes room for two.
+
+    If a round ends between two ACKs, its last ACK counts for the odd segment too.
+    """
+    earned_by = (segment - window) // 2
+    opener = earned_by + SEGMENTS_PER_ACK - 1 - earned_by % SEGMENTS_PER_ACK
+    round_starts = window * (2 ** np.log2(segment // window + 1).astype(np.int64) - 1)
+    return np.asarray(np.where(opener < round_starts, opener, opener - SEGMENTS_PER_ACK))

@@ -27,7 +27,11 @@ class Stream:
     size_bytes: ArrayLike
     uplink: ArrayLike = False
     answers: Ints | None = None
-    """Position in this stream of the earlier packet that each one answers, or NO_REPLY."""
+    """Position in this stream of each packet's cause, or NO_REPLY."""
+    waits_for: Ints | None = None
+    """The same for a cause that is in the stream before this one."""
+    clocked: ArrayLike = False
+    """As `Trace.clocked`: the segments that an ACK let out."""
 
 
 def bounded(count: float, packets_each: float = 1) -> int:
@@ -76,6 +80,11 @@ def split(sizes: Ints, packet_bytes: int) -> tuple[Ints, Ints, Ints]:
     return group, rank, np.minimum(sizes[group] - rank * packet_bytes, packet_bytes)
 
 
+def _moved(causes: Ints | None, start: int) -> ArrayLike:
+    """Positions in a stream that begins at `start`, as positions among all streams."""
+    return NO_REPLY if causes is None else np.where(causes < 0, NO_REPLY, causes + start)
+
+
 def merged(streams: Sequence[Stream], duration_s: float, origin: Origin) -> Trace:
     """The packets of all streams that fall within `duration_s`, in time order."""
     lengths = [len(stream.time_s) for stream in streams]
@@ -92,9 +101,10 @@ def merged(streams: Sequence[Stream], duration_s: float, origin: Origin) -> Trac
         whole: NDArray[np.generic] = np.concatenate(parts, dtype=dtype, casting="unsafe")
         return whole[:kept] if order is None else whole[order[:kept]]
 
+    starts = np.cumsum([0, *lengths])
     parents = [
-        NO_REPLY if stream.answers is None else np.where(stream.answers < 0, NO_REPLY, stream.answers + start)
-        for stream, start in zip(streams, np.cumsum([0, *lengths]), strict=False)
+        np.maximum(_moved(stream.answers, starts[n]), _moved(stream.waits_for, starts[n - 1]))
+        for n, stream in enumerate(streams)
     ]
     answers = np.asarray(column(parents, np.int32), np.int32)
     if order is not None:
@@ -103,6 +113,7 @@ def merged(streams: Sequence[Stream], duration_s: float, origin: Origin) -> Trac
         )  # the spare last entry is where NO_REPLY points
         position[order] = np.arange(len(order), dtype=np.int32)
         answers = position[answers]
+    clocked = np.asarray(column([stream.clocked for stream in streams], np.bool_), np.bool_)
     return Trace(
         time_ns=time_ns[:kept],
         size_bytes=np.asarray(column([stream.size_bytes for stream in streams], np.int32), np.int32),
@@ -111,6 +122,7 @@ def merged(streams: Sequence[Stream], duration_s: float, origin: Origin) -> Trac
         local=np.zeros(kept, np.bool_),
         flow=np.asarray(column([names.index(stream.flow) for stream in streams], np.int32), np.int32),
         flow_names=names,
+        clocked=clocked if clocked.any() else None,
         end_ns=end_ns,
         origin=replace(origin, records=kept),
     )

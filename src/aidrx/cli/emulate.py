@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from aidrx.cli.conditions import ConditionFlags
-from aidrx.cli.output import Force, Json, complain, show, show_json
+from aidrx.cli.output import Force, Json, complain, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.cli.reporting import check_outputs
 from aidrx.cli.run_tables import RunTables
@@ -83,6 +83,8 @@ def emulate(
         **conditions.keywords(),
     )
     result, lag = emulation.result, emulation.lag_ms
+    with progress_bars():
+        _ = result.side_effects  # now, so that what a user's policy prints stays off standard output
     tables.write(emulation.to_dict(), result, force)
     if json:
         show_json(emulation.to_dict())

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 INCOMPLETE = 3
 """The exit code when there is a plan, but some input is not in it."""
 _LISTED = 30
-_DEVICE_COLUMNS = ("Device", "5QI", "Use", "Status", "Power", "Change", "Delay/limit", "Target")
+_DEVICE_COLUMNS = ("Device", "5QI", "Use", "Status", "Power", "Change", "Delay/ limit", "Slowdown", "Target")
 
 
 def fleet(
@@ -108,17 +108,18 @@ def _warn(plan: "Fleet") -> None:
 
 
 def _device_row(each: "DeviceResult") -> list[str]:
-    from aidrx.summary.wording import change
+    from aidrx.summary.wording import change, slowdown_cell
 
     use = str(each.profile) if each.profile else "baseline"
     row = [each.name, str(each.five_qi), use, each.status]
     if not (each.advised and each.baseline and each.target):
-        return [*row, *[""] * 4]
+        return [*row, *[""] * 5]
     return [
         *row,
         f"{each.advised.mean_power:,.2f}",
         change(each.saving or 0) if each.profile else "",
         f"{each.advised.mean_delay_ms:,.1f}/{each.target['mean_delay_ms']:,.1f}",
+        slowdown_cell(each.advised.slowdown),
         "UNSAFE"
         if each.advised.unsafe
         else "MISSED"
@@ -134,21 +135,35 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
     from aidrx.fleet.result import REASONS
     from aidrx.readers.packets import counted
     from aidrx.summary.blocks import Table
+    from aidrx.summary.side_effects import side_effect_table
+    from aidrx.summary.tables import SLOWDOWN_MEANS
     from aidrx.summary.verdicts import loads_checked
-    from aidrx.summary.wording import change, power_unit
+    from aidrx.summary.wording import change, power_unit, replay_note, slowdown_cell
 
     setup, totals, many = plan.setup, plan.totals, len(plan.devices) > _LISTED
     listed = (sorted(plan.devices, key=lambda each: bool(each.profile)) if many else plan.devices)[:_LISTED]
-    devices = Table(headers=_DEVICE_COLUMNS, rows=[*map(_device_row, listed)], prose=(0, 2, 3, 7))
-    rows, texts = [], []
+    devices = Table(headers=_DEVICE_COLUMNS, rows=[*map(_device_row, listed)], prose=(0, 2, 3, 8))
+    rows, texts, effects = [], [], list[Table]()
     for profile in plan.profiles:
         own = plan.totals_of(profile)
         figures = f"{own.devices:,}", f"{own.planned_meets_target:,}", change(own.planned_saving)
-        rows.append([str(profile.number), profile.policy.describe(), *figures])
+        rows.append(
+            [str(profile.number), profile.policy.describe(), *figures, slowdown_cell(own.planned_slowdown)]
+        )
         if plan.users_of(profile):
             texts += [f"Profile {profile.number} ({plan.format}):", "", profile.text]
+            effects.append(
+                side_effect_table(
+                    plan.side_effects_of(profile),
+                    f"profile {profile.number}",
+                    open_loop=setup.open_loop,
+                    explained=not effects,
+                )
+            )
     profiles = Table(
-        headers=("Profile", "Setting", "Chosen for", "Target met", "Change"), rows=rows, prose=(0, 1)
+        headers=("Profile", "Setting", "Chosen for", "Target met", "Change", "Slowdown"),
+        rows=rows,
+        prose=(0, 1),
     )
     statuses = [each.status for each in plan.devices]
     summary = (
@@ -156,22 +171,26 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
         f"{totals.power:,.2f}, against {totals.baseline_power:,.2f} under the baseline. With a setting of its own for "
         f"each, they would sum to {totals.own_power:,.2f}, and {totals.own_meets_target:,} would meet the target."
     )
+    if totals.slowdown is not None:
+        summary += f" {SLOWDOWN_MEANS}" + " A profile's is that of its worst device." * bool(rows)
     return [
         f"{counted(totals.devices, 'device')}, for {setup.gnb.kind}, Rel-{setup.gnb.release}, in cell "
-        f"{setup.cell.name}. Profiles are chosen on the first half of each capture; all figures are for the second.",
+        f"{setup.cell.name}. Profiles are chosen on the first half of each capture; all figures are for the second."
+        f"{replay_note(setup.open_loop)}",
         "",
         *texts,
-        *laid_out(devices),
+        *laid_out(devices.without_empty("Slowdown")),
         *([f"These are {_LISTED}, with those that keep the baseline first. -o writes all."] if many else []),
         *(
             f"  {status} ({statuses.count(status):,}): {reason}"
             for status, reason in REASONS.items()
             if status in statuses
         ),
-        *(laid_out(profiles) if plan.profiles else [""]),
+        *(laid_out(profiles.without_empty("Slowdown")) if plan.profiles else [""]),
         *([summary] if totals.scored else []),
         loads_checked(setup),
         *plan.notes,
+        *(part for table in effects for part in laid_out(table)),
         "",
         plan.verdict,
     ]

@@ -59,6 +59,7 @@ def simulate(
             timeline=tables.timeline is not None,
             **conditions.keywords(),
         )
+        _ = result.side_effects  # now, so that what a user's policy prints stays off standard output
     tables.write(result.to_dict(), result, force)
     save_report(result, report, force)
     if json:

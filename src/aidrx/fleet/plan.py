@@ -28,6 +28,7 @@ from aidrx.scoring.calls import VIDEO_5QI, VOICE_5QI
 from aidrx.scoring.evaluator import worker_count
 from aidrx.scoring.score import Point
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.side_effects import Effect
 from aidrx.summary.wording import listed
 from aidrx.tuning.search import space_of
 
@@ -191,4 +192,5 @@ def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
         baseline=baseline,
         planned=point(code or BASELINE),
         own=point(tuned.get("code", BASELINE)),
+        exchanges=Effect(*(scores[each]["exchange_ms"] for each in (code or BASELINE, BASELINE) if baseline)),
     )

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from aidrx._tables import flat_table
 from aidrx.fleet.devices import Device
@@ -13,7 +14,9 @@ from aidrx.policies.reference import Fixed
 from aidrx.readers.packets import counted
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
-from aidrx.summary.verdicts import sentences
+from aidrx.scoring.side_effects import Effect, SideEffects, side_effects_of
+from aidrx.scoring.target import worst_slowdown
+from aidrx.summary.verdicts import sentences, slowdown_sentence
 from aidrx.summary.wording import less_power
 from aidrx.tuning.advice import Outcome
 
@@ -62,6 +65,8 @@ class DeviceResult:
     """Under the assigned profile, or else the baseline."""
     own: Point | None
     """Under a setting tuned for it alone."""
+    exchanges: Effect
+    """The time of its exchanges under `planned`, and under the baseline."""
 
     @property
     def name(self) -> str:
@@ -113,6 +118,7 @@ class DeviceResult:
             "reason": self.reason,
             "assigned": self.assigned,
             "saving": self.saving,
+            "slowdown": self.advised and self.advised.slowdown,
             "target": self.target,
             "advised": self.advised and self.advised.to_dict(),
             "planned": self.planned and self.planned.to_dict(),
@@ -139,6 +145,9 @@ class Totals:
     planned_power: float
     planned_meets_target: int
     """These two are the held-out check of the plan: a profile that was then withdrawn still counts."""
+    slowdown: float | None = None
+    planned_slowdown: float | None = None
+    """Each is the worst device's. It is None if no device has exchanges."""
 
     @classmethod
     def of(cls, devices: Sequence[DeviceResult]) -> "Totals":
@@ -157,6 +166,8 @@ class Totals:
             planned_power=sum(point.mean_power for point in planned),
             baseline_power=sum(point.mean_power for point in baseline),
             own_power=sum(point.mean_power for point in own),
+            slowdown=worst_slowdown(point.slowdown for point in advised),
+            planned_slowdown=worst_slowdown(point.slowdown for point in planned),
         )
 
     @property
@@ -206,6 +217,18 @@ class Fleet:
     def users_of(self, profile: Profile) -> list[DeviceResult]:
         """The devices that are advised to use it."""
         return [each for each in self.devices if each.profile == profile.number]
+
+    def side_effects_of(self, profile: Profile) -> SideEffects:
+        """On the devices that use it, or else on those that it was chosen for.
+
+        Baselines can differ with the 5QI. The probes are set beside the commonest, and exchanges beside each
+        device's own.
+        """
+        devices = self.users_of(profile) or [each for each in self.devices if each.assigned == profile.number]
+        baselines = Counter(cast(Fixed, each.baseline.policy) for each in devices if each.baseline)
+        timed = [each.exchanges for each in devices if None not in each.exchanges]
+        exchanges = Effect(*map(fmean, zip(*timed, strict=True)))
+        return side_effects_of(profile.policy, baselines.most_common(1)[0][0], self.setup.cell, exchanges)
 
     @property
     def format(self) -> str:
@@ -259,6 +282,7 @@ class Fleet:
             f"Even with no DRX, the link cannot meet the target of {counted(limited, 'device')}."
             * bool(limited),
             advice,
+            slowdown_sentence(totals.slowdown, self.setup, "On the device that is slowed most, exchanges"),
             f"The profile that was chosen for {counted(withdrawn, 'device')} did not hold on held-out traffic, so the "
             "baseline stays there." * bool(withdrawn),
             *warnings,
@@ -272,6 +296,7 @@ class Fleet:
             "for": setup.gnb.kind,
             "release": setup.gnb.release,
             "seed": setup.seed,
+            "open_loop": setup.open_loop,
             "load": setup.cell.load,
             "checked_loads": setup.loads,
             "power_unit": setup.cell.power.unit,
@@ -286,6 +311,7 @@ class Fleet:
                     "text": profile.text,
                     "devices": [each.name for each in self.users_of(profile)],
                     "held_out": self.totals_of(profile).to_dict(),
+                    "side_effects": self.side_effects_of(profile).to_dict(),
                 }
                 for profile in self.profiles
             ],

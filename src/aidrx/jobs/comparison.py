@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from aidrx._tables import flat_table
@@ -10,6 +11,7 @@ from aidrx.predictors import PredictorScore
 from aidrx.radio.legal import RELEASES
 from aidrx.scoring.score import Entry, Point, saving
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.side_effects import Effect, SideEffects, side_effects_of
 from aidrx.scoring.target import Limits
 from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
@@ -134,6 +136,13 @@ class Comparison(Displayed):
         rest = tuple(entry for entry in self.scored if entry.name != "baseline")
         return replace(self, scored=rest)._best(writable=False)
 
+    @cached_property
+    def side_effects(self) -> SideEffects:
+        """Of `recommended`, or else of the baseline. They are simulated when first asked for."""
+        named = self.recommended or self["baseline"]
+        exchanges = Effect(*(each.score.figures.exchange_time_ms for each in (named, self["baseline"])))
+        return side_effects_of(named.policy, self.setup.baseline, self.setup.cell, exchanges)
+
     @property
     def format(self) -> str:
         """What `text` is, in words."""
@@ -192,7 +201,11 @@ class Comparison(Displayed):
         effect = f"it meets the target{verdicts.delay_of(best)}"
         if any(entry.name == "always-on" and entry.mean_power > best.mean_power for entry in self.scored):
             effect = f"it {verdicts.effect(best, self['always-on'], 'no DRX')}"
-        return f"Keep the baseline ({best.policy.describe()}): {effect}. {self._search}"
+        return verdicts.sentences(
+            f"Keep the baseline ({best.policy.describe()}): {effect}.",
+            verdicts.slowdown_sentence(best.slowdown, self.setup),
+            self._search,
+        )
 
     @property
     def _search(self) -> str:
@@ -217,7 +230,10 @@ class Comparison(Displayed):
         if (best := self.best_research) is None:
             return None
         power, needs = less_power(self.saving(best)), needs_in_words(best.policy)
-        return f"The best of the rest is {best.name}, with {power} than the baseline; it needs {needs}."
+        return verdicts.sentences(
+            f"The best of the rest is {best.name}, with {power} than the baseline; it needs {needs}.",
+            verdicts.slowdown_sentence(best.slowdown, self.setup, "Its exchanges"),
+        )
 
     @property
     def summary(self) -> Summary:
@@ -243,6 +259,7 @@ class Comparison(Displayed):
             points=self.scored,
             focus=best.name if best else "baseline",
             against="baseline",
+            side_effects=self.side_effects,
             advised=best is not None,
             bound_power=self.bound.mean_power if self.bound else None,
             front=self.front,
@@ -275,6 +292,7 @@ class Comparison(Displayed):
             "recommended": recommended and recommended.name,
             "best_research": research and research.name,
             "verdict": self.verdict,
+            "side_effects": self.side_effects.to_dict(),
             "results": self._results(),
             "for": self.setup.gnb.kind,
             "release": self.setup.gnb.release,

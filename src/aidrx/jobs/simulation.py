@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 
 from aidrx._text import percent
@@ -14,10 +14,12 @@ from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
 from aidrx.scoring.score import Entry, Score
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.side_effects import Effect, SideEffects, same_setting, side_effects_of
 from aidrx.scoring.target import Waits, class_figures, slowdown_of, worst_slowdown
 from aidrx.scoring.typical_offset import OffsetRange, offset_range
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
+from aidrx.summary.verdicts import sentences, slowdown_sentence
 from aidrx.summary.wording import needs_in_words, power_unit, reading_notes
 
 
@@ -46,18 +48,35 @@ class Simulation(Result, Displayed):
         )
 
     @cached_property
+    def _rivals(self) -> dict[Fixed, tuple[Figures, ...]]:
+        return {}
+
+    def _under(self, setting: Fixed) -> tuple[Figures, ...]:
+        """From one run at the setting's typical offset: the figures of all the traffic, and then of each class."""
+        setup, key = replace(self.setup, seed=self.seed), replace(setting, name="")
+        if key not in self._rivals:
+            if offsets := isinstance(setting, Cdrx) and offset_range(setting, self.trace, self.setup):
+                setting = setting.at_offset(offsets.start_offset_ms)
+            score = Score.of(setting, [setup.run(setting, self.trace)], setup.classes)
+            self._rivals[key] = score.figures, *score.classes
+        return self._rivals[key]
+
+    @cached_property
+    def side_effects(self) -> SideEffects:
+        """Against the baseline. They are simulated when first asked for."""
+        baseline, own_ms = self.setup.baseline, self.exchange_time_ms
+        alike = own_ms is None or same_setting(self.policy, baseline)
+        baseline_ms = own_ms if alike else self._under(baseline)[0].exchange_time_ms
+        return side_effects_of(self.policy, baseline, self.cell, Effect(own_ms, baseline_ms))
+
+    @cached_property
     def _slowdowns(self) -> list[float | None]:
-        """Of each class, or else of all the traffic. Each reference has one run, at its own typical offset."""
+        """Of each class, or else of all the traffic."""
         setup = self.setup
 
-        @cache
         def times_ms(reference: Fixed) -> list[float]:
-            if offsets := isinstance(reference, Cdrx) and offset_range(reference, self.trace, setup):
-                reference = reference.at_offset(offsets.start_offset_ms)
-            score = Score.of(
-                reference, [replace(setup, seed=self.seed).run(reference, self.trace)], setup.classes
-            )
-            return [each.exchange_time_ms or 0 for each in score.classes or [score.figures]]
+            whole, *classes = self._under(reference)
+            return [each.exchange_time_ms or 0 for each in classes or [whole]]
 
         parts = self._score.classes or [self.figures]
         return [
@@ -106,6 +125,7 @@ class Simulation(Result, Displayed):
             | {
                 "load": self.cell.load,
                 "slowdown": self.slowdown,
+                "side_effects": self.side_effects.to_dict(),
                 "unsafe": self.unsafe,
                 "classes": classes,
                 "five_qi": self.setup.target.five_qi,
@@ -128,11 +148,12 @@ class Simulation(Result, Displayed):
             f"{percent(each.within_budget)} of the packets of 5QI {five_qi} are within {each.budget_ms:g} ms"
             for five_qi, each in self.classes.items()
         )
-        unsafe = f" It is unsafe on this gNB: {self.unsafe}." if self.unsafe else ""
-        return (
+        return sentences(
             f"Under {policy.name} ({policy.describe()}), mean power is {self.mean_power:,.2f} in "
             f"{power_unit(self.cell)}{energy}. The modem sleeps {percent(self.sleep_fraction)} of the time, and "
-            f"{by_class or within}.{delay}{unsafe}"
+            f"{by_class or within}.{delay}",
+            slowdown_sentence(self.slowdown, self.setup),
+            self.unsafe and f"It is unsafe on this gNB: {self.unsafe}.",
         )
 
     @property
@@ -157,6 +178,7 @@ class Simulation(Result, Displayed):
             ),
             focus=name,
             against=name,
+            side_effects=self.side_effects,
             settings=settings_of(self.policy),
         )
 

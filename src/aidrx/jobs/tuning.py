@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from aidrx._files import PathLike, open_output
@@ -13,6 +14,7 @@ from aidrx.scoring.evaluator import Stream
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.side_effects import Effect, SideEffects, side_effects_of
 from aidrx.scoring.target import Limits, tightest
 from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
@@ -44,6 +46,8 @@ class Tuning(Displayed):
     held_out: HeldOut | None
     front: tuple[Point, ...]
     """For each mean delay, the least power, by rising delay. These have no margin."""
+    exchanges: Effect
+    """The time of the captures' exchanges under `best`, and under the baseline."""
     unaligned: Point | None = None
     """If the advice is aligned to the traffic, that for a gNB that cannot align."""
     shortfall: str | None = None
@@ -84,6 +88,14 @@ class Tuning(Displayed):
         """The share of the baseline's power that `recommended` saves on the traffic that it was fitted to."""
         return saving((self.recommended or self.baseline).mean_power, self.baseline.mean_power)
 
+    @cached_property
+    def side_effects(self) -> SideEffects:
+        """Of the setting that the verdict names. They are simulated when first asked for."""
+        named, exchanges = self.best, self.exchanges
+        if self.outcome not in ("change", "unmet"):
+            named, exchanges = self.baseline, exchanges._replace(time_ms=exchanges.baseline_ms)
+        return side_effects_of(named.policy, self.setup.baseline, self.setup.cell, exchanges)
+
     @property
     def format(self) -> str:
         """What `text` is, in words."""
@@ -108,8 +120,9 @@ class Tuning(Displayed):
         best, baseline, held = self.best, self.baseline, self.held_out
         if self.outcome == "unmet":
             opening = verdicts.link_misses(self.limits) or "A search found no setting that meets the target."
-            return (
-                f"{opening} The nearest is {best.policy.describe()}, which {verdicts.effect(best, baseline)}."
+            return verdicts.sentences(
+                f"{opening} The nearest is {best.policy.describe()}, which {verdicts.effect(best, baseline)}.",
+                verdicts.slowdown_sentence(best.slowdown, self.setup),
             )
         if held is None:
             return verdicts.sentences(
@@ -123,7 +136,10 @@ class Tuning(Displayed):
             return verdicts.sentences(
                 advice, None if mends else verdicts.held_out_check(held, best, self.setup)
             )
-        keep = f"Keep your settings ({baseline.policy.describe()}): they meet the target{verdicts.delay_of(baseline)}."
+        keep = verdicts.sentences(
+            f"Keep your settings ({baseline.policy.describe()}): they meet the target{verdicts.delay_of(baseline)}.",
+            verdicts.slowdown_sentence(baseline.slowdown, self.setup),
+        )
         if saving(best.mean_power, baseline.mean_power) <= WORTHWHILE_SAVING:
             return f"{keep} A search found nothing that safely does better."
         found = f"A search found {best.policy.describe()}, but its saving is not proven."
@@ -153,6 +169,7 @@ class Tuning(Displayed):
             points=tuple(replace(point, name=name) for name, point in points.items() if point),
             focus=name if changes else "baseline",
             against="baseline",
+            side_effects=self.side_effects,
             advised=self.recommended is not None and self.outcome != "too-short",
             front=self.front,
             settings=Code(title=self.format, text=self.text.rstrip()) if self.text and changes else None,
@@ -180,6 +197,7 @@ class Tuning(Displayed):
             "classes": classes_to_dict(setup, self.class_limits, self.baseline, recommended),
             "outcome": self.outcome,
             "verdict": self.verdict,
+            "side_effects": self.side_effects.to_dict(),
             "recommended": figures(recommended),
             "needs_alignment": bool(recommended and is_aligned(recommended.policy)),
             "baseline": figures(self.baseline),

@@ -11,8 +11,9 @@ from aidrx.report.commands import equivalent_command
 from aidrx.report.page import Block, Page, Points, Section
 from aidrx.summary.blocks import Code, Table, TableCell
 from aidrx.summary.summary import Summary
-from aidrx.summary.tables import class_table, key_figures, policy_table
+from aidrx.summary.tables import class_table, key_figures, policy_table, side_effects_table
 from aidrx.summary.wording import printable, reading_notes, short_unit, target_sentence
+from aidrx.trace import NO_REPLY
 
 _TITLES = {"simulate": "One DRX policy", "compare": "DRX policies compared", "tune": "DRX settings tuned"}
 
@@ -41,9 +42,25 @@ def _waits(activity: Activity) -> list[Block]:
     return [table] if rows else []
 
 
+def _replay(summary: Summary) -> str:
+    if summary.setup.open_loop:
+        return (
+            "The replay is open-loop: every packet is sent at its captured time, however late its cause was."
+        )
+    caused = sum(int((trace.answers != NO_REPLY).sum()) for trace in summary.scored)
+    if not caused:
+        return "No packet was found to be caused by another, so each is sent at its captured time."
+    share = caused / sum(map(len, summary.scored))
+    return (
+        f"{percent(share)} of the packets have a cause, as a response has its request and an ACK its data. Each "
+        "comes its captured lag after its cause is delivered, so waits add up within an exchange. The rest keep "
+        "their own clock. No sender changes what it sends."
+    )
+
+
 def _assumptions(summary: Summary) -> Points:
-    cell, power, scored = summary.setup.cell, summary.setup.cell.power, summary.scored[0]
-    items = [target_sentence(summary.limits)] if summary.limits else []
+    cell, power = summary.setup.cell, summary.setup.cell.power
+    items = [target_sentence(summary.limits, open_loop=summary.setup.open_loop)] if summary.limits else []
     errors = (
         f"{cell.error_rate:.0%} of first transmissions fail, and are sent again after {cell.harq_turnaround_ms:g} ms"
         if cell.error_rate
@@ -68,9 +85,8 @@ def _assumptions(summary: Summary) -> Points:
         f"Power is the modem's alone, estimated by the model of TR 38.840 8.1 in {short_unit(cell)}: deep "
         f"sleep {power.deep_sleep:g}, light sleep {power.light_sleep:g}, micro sleep {power.micro_sleep:g}, listening "
         f"{power.pdcch_only:g}, receiving {power.pdcch_pdsch:g}, sending {power.uplink:g}. Transitions are included.",
-        f"Delay runs from a packet's arrival to the end of the slot that completes it. {scored.held_share:.0%} of the "
-        "uplink is replies, which are held until what they answer is delivered. Beyond that, senders do not react to "
-        "delay, and other UEs count only as load.",
+        "Delay runs from a packet's arrival to the end of the slot that completes it. Other UEs count only as load.",
+        _replay(summary),
     ]
     if (offsets := max(entry.score.offsets for entry in summary.entries)) > 1:
         items.append(
@@ -108,7 +124,7 @@ def _page(summary: Summary, lead: Sequence[Block | None], sections: Sequence[Sec
         answer=printable(summary.verdict, 2000),
         warnings=warnings,
         figures=key_figures(summary),
-        lead=[*filter(None, lead)],
+        lead=[side_effects_table(summary), *filter(None, lead)],
         sections=sections,
     )
 

@@ -31,6 +31,16 @@ class Transfer(NamedTuple):
     cell: Cell
     uplink: bool
 
+    @property
+    def patience_ms(self) -> float:
+        cell = self.cell
+        return (
+            _PATIENCE
+            * TRANSFER_MB
+            * 8000
+            / ((cell.ul_mbps if self.uplink else cell.dl_mbps) * (1 - cell.load))
+        )
+
     def time_ms(self, policy: Fixed) -> float:
         """From the arrival of all of it to the last delivery: the mean over offsets and over the link's chances."""
         return _time_ms(replace(policy, name=""), self)
@@ -46,11 +56,18 @@ def _time_ms(policy: Fixed, transfer: Transfer) -> float:
 
 
 def _run_ms(policy: Policy, transfer: Transfer, arrival_s: float, seed: int) -> float:
-    cell, uplink = transfer
-    most_ms = _PATIENCE * TRANSFER_MB * 8000 / ((cell.ul_mbps if uplink else cell.dl_mbps) * (1 - cell.load))
-    run = Run(policy, _traffic(arrival_s, uplink), cell, seed=seed)
-    run.advance(cell.slots(arrival_s * 1000 + most_ms))
-    return int((run.arrays.ul if uplink else run.arrays.dl).delay_ns[0]) / 1e6 or most_ms
+    run = Run(policy, _traffic(arrival_s, transfer.uplink), transfer.cell, seed=seed)
+    return delivery_ms(run, transfer.patience_ms, uplink=transfer.uplink) or transfer.patience_ms
+
+
+def delivery_ms(run: Run, most_ms: float, *, uplink: bool = False) -> float | None:
+    """From a fresh run's first packet to its last delivery in one direction. None if that takes over `most_ms`."""
+    first_ns = int(run.trace.time_ns[0])
+    run.advance(run.cell.slots(first_ns / 1e6 + most_ms))
+    buffer = run.arrays.ul if uplink else run.arrays.dl
+    if not buffer.delay_ns.all():
+        return None
+    return (int((buffer.time_ns + buffer.delay_ns).max()) - first_ns) / 1e6
 
 
 @lru_cache(maxsize=256)

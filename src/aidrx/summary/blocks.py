@@ -1,8 +1,8 @@
 """The parts that a summary is shown in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,20 @@ class Table:
     """Give the columns equal widths, so that one table lines up with the next."""
     highlight: int | None = None
     caption: str = ""
+
+    def without_empty(self, header: str) -> Self:
+        """Without that column, if no row has a value in it."""
+        at = self.headers.index(header)
+        return self if any(row[at] for row in self.rows) else self.without(header)
+
+    def without(self, header: str) -> Self:
+        at = self.headers.index(header)
+        return replace(
+            self,
+            headers=[*self.headers[:at], *self.headers[at + 1 :]],
+            rows=[[*row[:at], *row[at + 1 :]] for row in self.rows],
+            prose=tuple(n - (n > at) for n in self.prose),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,10 @@ from aidrx.engine.contract import Policy
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.scoring.score import Entry, Point
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import Limits
+from aidrx.scoring.side_effects import SideEffects
+from aidrx.scoring.target import Limits, slowdown_of
 from aidrx.summary.blocks import Code
-from aidrx.summary.wording import printable, target_sentence
+from aidrx.summary.wording import printable, replay_note, target_sentence
 from aidrx.trace import Trace
 
 
@@ -36,6 +37,8 @@ class Summary:
     """The name of the one that the verdict is about."""
     against: str
     """The name of the one that savings are counted from."""
+    side_effects: SideEffects
+    """Of the setting that the verdict names."""
     advised: bool = False
     bound_power: float | None = None
     front: Sequence[Point] = ()
@@ -70,12 +73,14 @@ class Summary:
         return (
             f"{packets:,} packets in {duration_s:,.1f} s; {self.scope}. Cell {printable(cell.name)} ({cell.scs_khz} "
             f"kHz, slots {cell.pattern}{load}){f', for {gnb.kind}, Rel-{gnb.release}' if self.limits else ''}."
+            f"{replay_note(self.setup.open_loop)}"
         )
 
     @property
     def targets(self) -> list[str]:
         """A sentence for each."""
-        return [target_sentence(each) for each in self.class_limits or filter(None, [self.limits])]
+        limits = self.class_limits or filter(None, [self.limits])
+        return [target_sentence(each, open_loop=self.setup.open_loop) for each in limits]
 
     @property
     def warnings(self) -> list[str]:
@@ -96,9 +101,12 @@ class Summary:
             return replace(self, points=tuple(map(with_run, self.points)))
         rivals: dict[str, Policy] = {"3GPP reference": setup.reference} if setup.reference.settings() else {}
         rivals["no DRX"] = AlwaysOn()
+        scores = {name: setup.score(policy, trace) for name, policy in rivals.items()}
+        # The first is the reference, even where that is no DRX. Classes have references of their own.
+        reference_ms = None if setup.classes else next(iter(scores.values())).figures.exchange_time_ms
         others = (
-            Entry.of(name, setup.score(policy, trace))
-            for name, policy in rivals.items()
+            Entry.of(name, score, slowdown=slowdown_of(score.figures.exchange_time_ms, reference_ms))
+            for name, score in scores.items()
             if name != self.focus
         )
         return replace(self, points=(*self.points, *others), against="no DRX")

@@ -6,17 +6,31 @@ from dataclasses import replace
 from aidrx._text import percent
 from aidrx.engine.contract import Policy, needs, needs_scheduler
 from aidrx.engine.figures import SILENCE_MS, Figures
+from aidrx.policies.reference import Fixed
 from aidrx.scoring.score import Entry, Point, saving
 from aidrx.summary.blocks import Table, TableCell
+from aidrx.summary.side_effects import side_effect_table
 from aidrx.summary.summary import Summary
-from aidrx.summary.wording import change, listed, power_unit, printable, short_unit
+from aidrx.summary.wording import change, listed, power_unit, printable, short_unit, slowdown_cell
 
 Row = dict[str, str | TableCell]
 
-_COLUMNS = ("Power", "Change", "Asleep", "Mean delay", "98% delay", "After silence", "Within budget")
+_COLUMNS = (
+    "Power",
+    "Change",
+    "Asleep",
+    "Mean delay",
+    "98% delay",
+    "After silence",
+    "Within budget",
+    "Slowdown",
+)
 _PROSE = ("Policy", "Setting", "Target", "Checks", "Needs")
 _LISTED_MEMBERS = 3
 BOUND_MEANS = "no schedule that meets the target can use less, even knowing the future"
+SLOWDOWN_MEANS = (
+    "Slowdown is how much longer exchanges, such as page loads, take than under 3GPP's reference."
+)
 
 
 def _table(rows: Sequence[Row], highlight: int | None = None, caption: str = "") -> Table:
@@ -41,7 +55,7 @@ def _power(summary: Summary, power: float) -> Row:
 
 
 def _figures(summary: Summary, point: Point) -> Row:
-    row = _power(summary, point.mean_power)
+    row = _power(summary, point.mean_power) | {"Slowdown": slowdown_cell(point.slowdown)}
     if any(trace.dl_packets for trace in summary.scored):
         row["Mean delay"] = f"{point.mean_delay_ms:,.1f}"
     if isinstance(point, Entry) and not summary.pooled:
@@ -99,6 +113,8 @@ def policy_table(summary: Summary) -> Table:
     )
     if any(row.get("After silence") for row in rows):
         caption += f" 'After silence' is the mean for the first packet after {SILENCE_MS} ms of none."
+    if any(row.get("Slowdown") for row in rows):
+        caption += f" {SLOWDOWN_MEANS}"
     if any(row["Needs"] == "yardstick" for row in rows):
         caption += " A yardstick has seen the scored traffic, so it measures the others and cannot be used."
     return _table(rows, [point.name for point in summary.points].index(summary.focus), caption)
@@ -114,6 +130,7 @@ def class_table(summary: Summary) -> Table | None:
             f"{each.packets:,}",
             f"{each.mean_delay_ms:,.1f}" if each.mean_delay_ms else "",
             percent(each.within_budget) if each.packets else "",
+            slowdown_cell(each.slowdown),
             *([replace(_met(each.misses), note="") if each.packets else "not tested"] * judged),
         ]
         for n in range(len(classes))
@@ -122,12 +139,28 @@ def class_table(summary: Summary) -> Table | None:
     ]
     members = (f"5QI {each.target.five_qi} is {listed(each.members, _LISTED_MEMBERS)}." for each in classes)
     table = Table(
-        headers=["Class", "Policy", "Packets", "Mean delay", "Within budget", *["Target"] * judged],
+        headers=[
+            "Class",
+            "Policy",
+            "Packets",
+            "Mean delay",
+            "Within budget",
+            "Slowdown",
+            *["Target"] * judged,
+        ],
         rows=rows,
-        prose=(0, 1, 5),
+        prose=(0, 1, 6),
         caption=f"{' '.join(members)} Each class is held to its own budget.",
     )
-    return table if classes else None
+    return table.without_empty("Slowdown") if classes else None
+
+
+def side_effects_table(summary: Summary) -> Table:
+    effects = summary.side_effects
+    name = effects.policy.describe()
+    if not isinstance(effects.policy, Fixed):
+        name = f"{effects.policy.name} ({name})"
+    return side_effect_table(effects, name, open_loop=summary.setup.open_loop)
 
 
 def front_table(summary: Summary) -> Table:
@@ -178,6 +211,9 @@ def key_figures(summary: Summary) -> list[tuple[str, TableCell]]:
                     ),
                 )
             )
+    if focus.slowdown is not None:
+        note = "against 3GPP's reference" + ", open-loop" * summary.setup.open_loop
+        shown.append(("Slowdown of exchanges", TableCell(slowdown_cell(focus.slowdown), note)))
     note = (
         f"{percent(summary.setup.target.required_share)} needed each way"
         if summary.limits

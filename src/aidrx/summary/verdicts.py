@@ -48,6 +48,15 @@ def delay_of(point: Point) -> str:
     return f", at a mean downlink delay of {delay}" if point.mean_delay_ms else ""
 
 
+def slowdown_sentence(slowdown: float | None, setup: Setup, subject: str = "Exchanges") -> str | None:
+    """There is none if the traffic has no exchanges."""
+    if slowdown is None:
+        return None
+    longer = f"{abs(slowdown):,.0%} {'longer' if slowdown > 0 else 'less time'} than"
+    replay = ", in open-loop replay, where waits do not add up" * setup.open_loop
+    return f"{subject} take {longer if round(slowdown, 2) else 'about as long as'} under 3GPP's reference{replay}."
+
+
 def same_timers(point: Point, baseline: Point) -> bool:
     return point.policy.settings() == baseline.policy.settings()
 
@@ -55,6 +64,7 @@ def same_timers(point: Point, baseline: Point) -> bool:
 def use(name: str, point: Point, baseline: Point, setup: Setup) -> str:
     return sentences(
         f"Use {name}: it {effect(point, baseline)}.",
+        slowdown_sentence(point.slowdown, setup),
         "It needs a gNB that aligns to the traffic." * is_aligned(point.policy),
         baseline_fault(baseline, setup),
         "The timers stay as they are, and the text adds what makes them safe."
@@ -76,8 +86,9 @@ def baseline_fault(baseline: Point, setup: Setup) -> str | None:
 def loads_checked(setup: Setup, point: Point | None = None) -> str:
     """What advice is held to beyond the target in the named cell, and how `point` does at the other load."""
     said = (
-        f"Advice must meet the target {' and '.join(map(at_load, setup.loads))}, and slow no {TRANSFER_MB} MB "
-        f"download or upload there by over {MAX_SLOWDOWN:.0%}."
+        f"Advice must meet the target {' and '.join(map(at_load, setup.loads))}, and take at most "
+        f"{MAX_SLOWDOWN:.0%} longer there than the reference to send {TRANSFER_MB} MB that is already "
+        "queued, down or up."
     )
     if not point or not (there := point.other_load):
         return said

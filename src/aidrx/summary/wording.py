@@ -34,7 +34,16 @@ def change(saving: float) -> str:
     >>> change(0.25), change(-0.1), change(0.001)
     ('-25%', '+10%', '0%')
     """
-    return f"{-saving:+.0%}" if round(saving, 2) else "0%"
+    return signed(-saving)
+
+
+def signed(share: float) -> str:
+    return f"{share:+,.0%}" if round(share, 2) else "0%"
+
+
+def slowdown_cell(slowdown: float | None) -> str:
+    """It is empty if there are no exchanges."""
+    return "" if slowdown is None else signed(slowdown)
 
 
 def less_power(saving: float) -> str:
@@ -45,6 +54,11 @@ def needs_in_words(policy: Policy) -> str:
     return needs(policy) + ", and its own scheduler in the gNB" * (
         needs_scheduler(policy) and bool(policy.release)
     )
+
+
+def replay_note(open_loop: bool) -> str:
+    """For the end of a subject line."""
+    return " The replay is open-loop, so waits do not add up and the slowdown is understated." * open_loop
 
 
 def reading_notes(traces: Iterable[Trace]) -> list[str]:
@@ -64,13 +78,17 @@ def power_unit(cell: Cell) -> str:
     )
 
 
-def target_sentence(limits: Limits) -> str:
+def target_sentence(limits: Limits, *, open_loop: bool) -> str:
     target = limits.target
     cap_ms = target.sleep_cap_ms(limits.cell.harq_turnaround_ms)
-    cap = limits.reference_exchange_ms and target.slowdown_cap
-    slowdown = "" if cap is None else f"a slowdown of at most {percent(cap)}, "
+    cap, slowdown, unlimited = target.slowdown_cap, "", ""
+    if limits.reference_exchange_ms and cap is None:
+        unlimited = " The slowdown is not limited."
+    elif limits.reference_exchange_ms and cap is not None:
+        slowdown = f"a slowdown of at most {percent(cap)}{' in open-loop replay' * open_loop}, "
     return (
         f"Target (5QI {target.five_qi}): "
         f"{percent(target.required_share)} of packets within {target.radio_budget_ms:g} ms each way, a mean "
         f"downlink delay of at most {limits.mean_delay_ms:.1f} ms, {slowdown}and no sleep over {cap_ms:g} ms."
+        f"{unlimited}"
     )

@@ -139,15 +139,16 @@ def test_bad_options_are_named(captures, tmp_path, options, message):
         run(captures, tmp_path, **options)
 
 
-def test_the_first_half_of_each_device_settles_whether_its_target_is_interactive(tmp_path):
+def test_a_device_s_slowdown_is_that_of_the_exchanges_in_its_second_half(tmp_path):
     def browsing(start_s, end_s):
-        """Responses 100 ms apart. Between those times each is answered by the next request."""
-        time_s = np.arange(800) // 2 / 10 + np.arange(800) % 2 / 1000
-        uplink = np.arange(800) % 2 == 1
-        sizes = np.where(uplink & ((time_s < start_s) | (time_s > end_s)), 60, 600)
-        answers = np.where(uplink, np.arange(800) - 1, -1)
-        return Trace.from_arrays(time_s=time_s, size_bytes=sizes, uplink=uplink, answers=answers)
+        """Each request is followed by a packet 60 ms later. Between those times, that is its response."""
+        time_s = np.arange(400) // 2 / 5 + np.arange(400) % 2 * 0.06
+        uplink = np.arange(400) % 2 == 0
+        answers = np.where(~uplink & (time_s > start_s) & (time_s < end_s), np.arange(400) - 1, -1)
+        return Trace.from_arrays(time_s=time_s, size_bytes=600, uplink=uplink, answers=answers)
 
-    early, late = run([browsing(1, 19), browsing(21, 39)], tmp_path).devices
-    assert (early.target["interactive"], late.target["interactive"]) == (True, False)
-    assert late.cautions and not early.cautions
+    plan = run([browsing(1, 19), browsing(21, 39)], tmp_path, target=Target(max_slowdown=0.2), five_qi=9)
+    early, late = plan.devices
+    assert early.baseline.slowdown is early.advised.slowdown is None
+    assert late.baseline.slowdown == 0 <= late.advised.slowdown <= late.target["max_slowdown"] == 0.2
+    assert plan.table()["slowdown"].to_list() == [None, plan.totals.slowdown]

@@ -130,7 +130,13 @@ def power_delay(summary: Summary) -> Figure | None:
 
     caption = "Lower and further left is better. Both axes are logarithmic."
     if limits:
-        caption += " A policy left of the line can still miss the target by its slowest packets or its longest sleep."
+        slowdown = ", its slowdown" * bool(
+            limits.reference_exchange_ms and limits.target.slowdown_cap is not None
+        )
+        caption += (
+            f" A policy left of the line can still miss the target by its slowest packets{slowdown} or its longest "
+            "sleep."
+        )
     panel = alt.layer(*layers).properties(width=WIDTH, height=_HEIGHT)
     return Figure(
         name="power-delay", title="Power against delay", caption=caption, panels=[panel], legend=legend

@@ -31,7 +31,7 @@ _LONGEST_RELEASE_S = 60
 # The runs begin at even steps over this span. Their numbers are primes, so they also fall evenly over each
 # period that divides it, such as those of the slot pattern, of scheduling requests and of paging.
 _SPAN_NS = 1_280_000_000
-_RUNS, _LARGE_RUNS, _PYTHON_RUNS = 17, 7, 3
+_PUSH_RUNS, _RUNS, _LARGE_RUNS, _PYTHON_RUNS = 101, 17, 7, 3
 _LARGE_BYTES = 1_000_000
 _LEAST_PATIENCE_MS = 300_000
 
@@ -43,9 +43,11 @@ class Probe(NamedTuple):
     size_bytes: int = 0
 
     def runs(self, compiled: bool) -> int:
-        """Downloads get fewer where each run is slow."""
-        if self.size_bytes and not compiled:
-            return _PYTHON_RUNS
+        """There are fewer where each is slow. A push needs enough that some fall in a short on-duration."""
+        if not compiled:
+            return _PYTHON_RUNS if self.size_bytes else _RUNS
+        if not self.round_trip_ms:
+            return _PUSH_RUNS
         return _LARGE_RUNS if self.size_bytes > _LARGE_BYTES else _RUNS
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aidrx import AlwaysOn
+from aidrx import AlwaysOn, Trace, compare, generate
 from aidrx._records import record
 from aidrx.engine.contract import LISTEN, Program, set_window
 from aidrx.engine.link import NEVER
@@ -18,6 +18,7 @@ from aidrx.scoring.bound import lower_bound
 from aidrx.scoring.relaxation import Problem, Sleep, least_cost
 from tests.drawing import PLAIN, packets
 from tests.engine.test_invariants import policies
+from tests.policies.test_learned import schedulers
 from tests.strategies import cells, traces
 
 
@@ -36,9 +37,14 @@ def cost_of(listens, problem, sleeps, price, service):
         costs = [
             each.entry + each.per_slot * gap + service * (each.serves and bool(served)) for each in fitting
         ]
-        total += (
-            min(costs, default=np.inf) + problem.listening + price * sum(slot + 1 - each for each in served)
-        )
+        zones = zip(problem.zone_starts, problem.zone_ends, strict=True)
+        cost = min(costs, default=np.inf) + problem.listening
+        if gap == 0 and any(start <= last and slot <= end for start, end in zones):
+            cycles = (
+                (each.entry + each.per_slot * each.longest + 50) / (each.longest + 1) for each in sleeps
+            )
+            cost = min(cost, *cycles)
+        total += cost + price * sum(slot + 1 - each for each in served)
     last = max(listens, default=-1)
     gap, left = (
         problem.slots - 1 - last,
@@ -58,6 +64,8 @@ def test_dynamic_programming_equals_brute_force(seed):
     rng, slots = np.random.default_rng(seed), 11
     starts = np.sort(rng.integers(0, slots, rng.integers(3)))
     problem = Problem(slots, np.sort(rng.uniform(0, slots, rng.integers(9))), starts, starts + 2, 50.0)
+    edges = np.sort(rng.choice(np.arange(-1, slots + 1), 2 * rng.integers(3), replace=False))
+    problem = problem._replace(zone_starts=edges[::2].copy(), zone_ends=edges[1::2].copy())
     cap = int(rng.integers(4, 10))
     sleeps = [
         Sleep(0, cap, 0, 40, False),
@@ -124,15 +132,107 @@ def test_silence_costs_one_wake_up_for_each_longest_sleep(days):
     assert 0.99 * exact < bound.mean_power <= exact
 
 
-@settings(max_examples=300)
-@given(st.data(), traces(), cells())
-def test_no_policy_beats_the_bound_for_the_target_that_it_just_meets(data, trace, cell):
-    policy = data.draw(policies(cell) | st.just(AlwaysOn()))
+def ping_pong(starts_ms, lags_ms, until):
+    """An exchange from each start. A request is answered after the next lag, and the next request follows at once."""
+    moments = np.repeat(np.cumsum([0, *lags_ms]), 2)[1:-1]
+    places = np.arange(len(starts_ms) * len(moments))
+    return Trace.from_arrays(
+        time_s=np.add.outer(starts_ms, moments).ravel() / 1000,
+        uplink=places % 2 == 0,
+        answers=np.where(places % len(moments), places - 1, -1),
+        size_bytes=100,
+        from_first_packet=False,
+        duration_s=until / 1000,
+    )
+
+
+def bound_for(result):
+    """For the limits that the run just meets."""
+    return lower_bound(
+        result.trace,
+        result.cell,
+        mean_delay_ms=result.dl_delay_ms.mean,
+        max_sleep_ms=result.longest_sleep_ms,
+        exchange_time_ms=result.exchange_time_ms,
+        max_duration_s=result.duration_s,
+    )
+
+
+def assert_above_the_bound(result):
+    bound = bound_for(result)
+    assert bound.energy <= result.energy * (1 + 1e-9)
+    assert bound.mean_power <= result.mean_power * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("exchange_time_ms", [50, 55, 70])
+def test_with_causes_it_is_below_the_best_of_all_schedules_on_the_engine(exchange_time_ms):
+    trace, limits = ping_pong([2], [22, 22], until=80), {"mean_delay_ms": 30, "max_sleep_ms": 40}
+    results = [
+        Run(Listens([*listens, 79, 119, 159]), trace, PLAIN).finish()
+        for count in range(4)
+        for listens in combinations(range(21, 79, 5), count)
+    ]
+    allowed = [each for each in results if each.longest_sleep_ms <= 40 and each.duration_s <= 0.08]
+    best = min(each.energy for each in allowed if each.exchange_time_ms <= exchange_time_ms)
+    bound = lower_bound(trace, PLAIN, exchange_time_ms=exchange_time_ms, **limits)
+    assert 0 < lower_bound(trace, PLAIN, **limits).energy <= bound.energy <= best
+
+
+def test_each_round_trip_costs_a_wake_up_unless_exchanges_may_stretch():
+    """Every 3 s come ten round trips. Even with no requests, each takes a block each way and a deep sleep of 50 ms.
+
+    The other 2,480 ms take ten more deep sleeps, and nine slots of listening between them.
+    """
+    trace = ping_pong(np.arange(100) * 3000, [50] * 10, until=300_000)
+    limits = {"mean_delay_ms": 250, "max_sleep_ms": 250}
+    exact = (10 * (250 + 450 + 50 + 300) + 10 * 450 + 9 * 100 + 2471) / 3000
+    assert 0.85 * exact < lower_bound(trace, PLAIN, exchange_time_ms=520, **limits).mean_power <= exact
+    idle = (450 + 250 + 100) / 251
+    assert lower_bound(trace, PLAIN, **limits).mean_power < 1.1 * idle
+
+
+def test_in_open_loop_replies_count_like_any_uplink():
+    trace, limits = ping_pong([10, 900], [50] * 5, until=2000), {"mean_delay_ms": 5, "max_sleep_ms": 250}
+    unlinked = replace(trace, answers=np.full(len(trace), -1, np.int32))
+    assert lower_bound(replace(trace, open_loop=True), PLAIN, **limits) == lower_bound(
+        unlinked, PLAIN, **limits
+    )
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_no_schedule_that_knows_when_answers_come_beats_the_bound(seed):
+    """It wakes just as each answer comes, or somewhat late, and otherwise only as the cap on sleep demands."""
+    rng = np.random.default_rng(seed)
+    lags, late = rng.choice([1, 5, 12, 25, 60, 300], rng.integers(1, 6)), rng.choice([1, 1, 4, 60])
+    starts = np.cumsum(lags.sum() + rng.integers(11, rng.choice([30, 1500]), 4)) - lags.sum()
+    cap, listens = int(rng.choice([30, 100, 250])), [-1]
+    for start in starts:
+        listens += [start, *(start - 1 + np.cumsum(lags + 3 + rng.integers(late, size=len(lags))))]
+    listens = np.unique([*listens, max(listens) + 20 * cap])
+    listens = [slot for last, then in pairwise(listens) for slot in range(last, then, cap + 1)][1:]
+    assert_above_the_bound(Run(Listens(listens), ping_pong(starts, lags, until=0), PLAIN).finish())
+
+
+@st.composite
+def exchanges(draw):
+    lags = draw(st.lists(st.sampled_from([0.2, 3, 11, 40, 120]), min_size=1, max_size=8))
+    pauses = draw(st.lists(st.sampled_from([1, 20, 300, 2000]), min_size=1, max_size=5))
+    return ping_pong(np.cumsum(np.add(pauses, sum(lags))), lags, until=0)
+
+
+@settings(max_examples=400)
+@given(st.data(), traces() | exchanges(), cells(), st.sampled_from([False, False, True]))
+def test_no_policy_beats_the_bound_for_the_target_that_it_just_meets(data, trace, cell, open_loop):
+    policy = data.draw(policies(cell) | schedulers(cell) | st.just(AlwaysOn()))
     if getattr(policy, "retx_ul_slots", None) is not None:  # the bound assumes that a backlog is granted
         policy = replace(policy, retx_ul_slots=None)
-    result = Run(policy, trace, cell).finish()
-    bound = lower_bound(
-        trace, cell, mean_delay_ms=result.dl_delay_ms.mean, max_sleep_ms=result.longest_sleep_ms
-    )
-    assert bound.energy <= result.energy * (1 + 1e-9)
-    assert bound.mean_power <= result.mean_power
+    assert_above_the_bound(Run(policy, replace(trace, open_loop=open_loop), cell).finish())
+
+
+@pytest.mark.parametrize("open_loop", [False, True])
+def test_a_comparison_bounds_the_replay_that_it_uses(open_loop):
+    names = ["always-on", "hindsight", "bound"]
+    comparison = compare(generate("web", duration_s=60), policies=names, open_loop=open_loop, workers=1)
+    met = [entry.mean_power for entry in comparison.scored if entry.meets_target]
+    assert 0 < comparison.bound.mean_power < min(met)
+    assert comparison.bound.to_dict(comparison["baseline"])["open_loop"] == open_loop

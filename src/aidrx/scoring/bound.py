@@ -1,7 +1,8 @@
 """A lower bound on the power of any schedule that meets the target.
 
 For every price on delay, the least relaxed cost less the price of the delay allowed is such a bound (weak
-Lagrangian duality). The best price is searched for. Of the target it keeps the mean delay and the cap on sleep.
+Lagrangian duality). The best price is searched for. Of the target it keeps the mean delay, the cap on sleep and,
+in closed-loop replay, the time of exchanges. The relaxed problem holds only the packets whose times are fixed.
 """
 
 import math
@@ -12,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from aidrx import progress
-from aidrx.engine.timetable import dl_slots, request_slots
 from aidrx.radio.cell import Cell
 from aidrx.radio.power import POWER, PowerState
-from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, least_cost
+from aidrx.scoring.grants import disjoint, grant_windows
+from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, idle_rate, least_cost
+from aidrx.scoring.round_trips import NO_ZONES, Chains, chains_of, zones_of
 from aidrx.scoring.sample import sample_of
 from aidrx.trace import NO_REPLY, Trace
 
@@ -28,12 +30,27 @@ _SILENCE_KEPT = 32  # how much of a long silence is solved slot by slot, in slee
 class Bound:
     energy: float
     mean_power: float
+    duration_s: float
+    """The mean power is a bound for runs that last no longer than this."""
     price: float
     """Energy per packet and millisecond of delay: what the last of the allowed delay is worth."""
 
 
-def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms: float) -> Bound:
-    """It assumes that the gNB grants a reported uplink backlog within one HARQ turnaround."""
+def lower_bound(
+    trace: Trace,
+    cell: Cell,
+    *,
+    mean_delay_ms: float,
+    max_sleep_ms: float,
+    exchange_time_ms: float | None = None,
+    max_duration_s: float = 0,
+) -> Bound:
+    """For the replay that `trace` is set to. `exchange_time_ms` limits the figure of that name in a result.
+
+    A run goes on until the last packet is delivered. One more sleep and what is queued are always allowed for. In
+    closed-loop replay waits add up, so give `max_duration_s` to cover runs that last longer.
+    It assumes that the gNB grants a reported uplink backlog within one HARQ turnaround.
+    """
     sample = sample_of(trace, cell).trace  # any price gives a true bound, so a sample may choose it
     dual = _dual(sample, cell, mean_delay_ms, max_sleep_ms)
     unit = cell.power.pdcch_only * cell.slot_ms / 50
@@ -47,10 +64,17 @@ def lower_bound(trace: Trace, cell: Cell, *, mean_delay_ms: float, max_sleep_ms:
         energy, price = max((dual(each), each) for each in (price, 0.0))
         if sample is not trace:
             energy = _dual(trace, cell, mean_delay_ms, max_sleep_ms)(price)
-    # A run goes on until the last packet is delivered, which may take one more sleep and what is queued.
+        if exchange_time_ms is not None and not trace.open_loop and len(trace.exchanges):
+            chains = chains_of(trace, cell, exchange_time_ms)
+            energy = max(energy, _dual(trace, cell, mean_delay_ms, max_sleep_ms, chains)(price))
     duration_ms = trace.duration_s * 1000 + 2 * cell.slot_ms + _overrun_ms(trace, cell, max_sleep_ms)
-    energy = max(float(energy), 0.0)
-    return Bound(energy=energy, mean_power=energy / duration_ms, price=float(price * cell.slots_per_ms))
+    energy, duration_ms = max(float(energy), 0.0), max(duration_ms, max_duration_s * 1000)
+    return Bound(
+        energy=energy,
+        mean_power=energy / duration_ms,
+        duration_s=duration_ms / 1000,
+        price=float(price * cell.slots_per_ms),
+    )
 
 
 def _peak(function: Callable[[float], float], low: float, high: float) -> float:
@@ -82,33 +106,45 @@ def _overrun_ms(trace: Trace, cell: Cell, max_sleep_ms: float) -> float:
     return max(last_ms + max_sleep_ms + exchange_ms - trace.end_ns / 1e6, 0)
 
 
-def _dual(trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float) -> Callable[[float], float]:
+def _dual(
+    trace: Trace, cell: Cell, mean_delay_ms: float, max_sleep_ms: float, chains: Chains | None = None
+) -> Callable[[float], float]:
     """The bound on energy that each price gives."""
     power, lanes, first = cell.power, trace.lanes, trace.start_ns // cell.slot_ns
     listening = min(power.pdcch_only, power.pdcch_pdsch, *([power.tracking] if cell.beams else []))
     if len(lanes.ul_index) and (cell.beams or "F" in cell.pattern):
         listening = min(listening, power.uplink)
-    starts, ends = _grant_windows(trace, cell)
     sleeps = _sleeps(cell, int(max_sleep_ms * cell.slots_per_ms), listening)
+    dl_ns = lanes.dl_time_ns[(lanes.dl_answers == NO_REPLY) | trace.open_loop]
+    ul_ns = lanes.ul_time_ns[(lanes.ul_answers == NO_REPLY) | trace.open_loop]
+    starts, ends = grant_windows(cell, np.unique(-(-ul_ns // cell.slot_ns)))
     problem = Problem(
         slots=max(-(-trace.end_ns // cell.slot_ns) - first, 1),
-        arrivals=(lanes.dl_time_ns - first * cell.slot_ns) / cell.slot_ns,
+        arrivals=(dl_ns - first * cell.slot_ns) / cell.slot_ns + cell.lead_slots,
         window_starts=starts - first,
         window_ends=ends - first,
         listening=listening * cell.slot_ms,
     )
-    fixed = 0.0
-    if not cell.beams:  # a block is sent for each grant, and for each block's worth of bytes
-        grants = _disjoint(problem.window_starts, problem.window_ends[problem.window_ends < problem.slots])
-        fixed = grants * max(power.uplink - max(listening, power.micro_sleep), 0) * cell.slot_ms
+    # Every packet waits for the scheduler's lead, and one that has a cause for its own slot too.
+    allowed = len(lanes.dl_index) * (mean_delay_ms * cell.slots_per_ms - cell.lead_slots - 1) + len(dl_ns)
+    sending = max(power.uplink - max(listening, power.micro_sleep), 0) * cell.slot_ms * (not cell.beams)
     # Receiving costs more than listening. That is charged by the byte or by the wake-up, whichever says more.
-    receiving = max(power.pdcch_pdsch - listening, 0) * cell.slot_ms
+    receiving, fixed = max(power.pdcch_pdsch - listening, 0) * cell.slot_ms, 0.0
     blocks = int(lanes.dl_bytes.sum(dtype=np.int64)) / cell.dl_bytes_per_slot
     pause = cell.slots(power.sleeps[1].transition_ms) + 1  # the shortest sleep that has a transition
-    if blocks > np.count_nonzero(np.diff(problem.arrivals, prepend=-np.inf) > pause):
-        fixed, receiving = fixed + blocks * receiving, 0
+    wake_ups = np.count_nonzero(np.diff(problem.arrivals, prepend=-np.inf) > pause)
+    if blocks > wake_ups + (len(chains.chain) - len(chains.starts) if chains else 0):
+        fixed, receiving = blocks * receiving, 0
+    zones = zones_of(chains, sleeps, problem.listening, sending, receiving) if chains else NO_ZONES
+    problem = problem._replace(
+        zone_starts=(zones.starts - first).clip(-1, problem.slots),
+        zone_ends=(zones.ends - first).clip(-1, problem.slots),
+    )
+    # A block is sent for each grant. Those that may fall in a zone are counted there.
+    outside = np.searchsorted(zones.ends, starts) == np.searchsorted(zones.starts, ends, side="right")
+    counted = outside & (problem.window_ends < problem.slots)
+    fixed += zones.energy + len(disjoint(starts[counted], ends[counted])) * sending
     problem, skipped = _without_long_silences(problem, sleeps)
-    allowed = len(problem.arrivals) * mean_delay_ms * cell.slots_per_ms
 
     def dual(price: float) -> float:
         # A schedule that wakes and leaves a packet waiting saves the reception, but pays for a pause.
@@ -136,36 +172,11 @@ def _sleeps(cell: Cell, cap: int, listening: float) -> list[Sleep]:
     return [kind for kind in kinds if kind.shortest <= kind.longest]
 
 
-def _grant_windows(trace: Trace, cell: Cell) -> tuple[Ints, Ints]:
-    """For each uplink packet that is no reply: slots between which the UE surely listens for a grant.
-
-    At the earliest it rides on a grant just given; at the latest it waits for a request or a buffer report.
-    """
-    lanes, period = trace.lanes, len(cell.pattern)
-    ready = np.unique(-(-lanes.ul_time_ns[lanes.ul_answers == NO_REPLY] // cell.slot_ns))
-    requested = request_slots(cell, ready) + cell.request_to_grant_slots
-    reported = ready + max(cell.ul_retry(slot) - slot for slot in range(period)) + period + cell.k2_slots
-    ends = dl_slots(cell, np.maximum(requested, reported) + max(cell.to_grant) - max(cell.to_dl))
-    return ready - 2 * max(cell.to_ul) - cell.k2_slots, ends
-
-
-def _disjoint(starts: Ints, ends: Ints) -> int:
-    """The most windows that do not overlap."""
-    following = np.searchsorted(starts, ends, side="right").tolist()
-    count = window = 0
-    while window < len(following):
-        count, window = count + 1, following[window]
-    return count
-
-
 def _without_long_silences(problem: Problem, sleeps: list[Sleep]) -> tuple[Problem, float]:
     """The problem with the middle of each long silence cut out, and the least that those parts cost."""
-    cycles = {
-        (each.entry + each.per_slot * each.longest + problem.listening, each.longest + 1) for each in sleeps
-    }
-    per_slot = min(problem.listening, *(cost / slots for cost, slots in cycles))
     kept = _SILENCE_KEPT * (sleeps[0].longest + 1)
-    marks = np.sort(np.concatenate([[0, problem.slots], problem.arrivals, problem.window_starts]))
+    edges = [0, problem.slots], problem.zone_starts, problem.zone_ends
+    marks = np.sort(np.concatenate([*edges, problem.arrivals, problem.window_starts]))
     silences = np.diff(marks)
     long = np.flatnonzero(silences > 2 * kept)
     cuts = (silences[long] - kept).astype(np.int64)
@@ -180,7 +191,10 @@ def _without_long_silences(problem: Problem, sleeps: list[Sleep]) -> tuple[Probl
         arrivals=moved(problem.arrivals),
         window_starts=problem.window_starts - shift,
         window_ends=problem.window_ends - shift,
+        zone_starts=moved(problem.zone_starts),
+        zone_ends=moved(problem.zone_ends),
     )
     # A cut may fall within a sleep and split it in two, so one whole sleep is taken off for each.
-    one_sleep = min(cost for cost, slots in cycles if slots > sleeps[0].longest)
-    return shorter, float(removed[-1] * per_slot - len(cuts) * one_sleep)
+    longest = [each for each in sleeps if each.longest == sleeps[0].longest]
+    one_sleep = min(each.entry + each.per_slot * each.longest for each in longest) + problem.listening
+    return shorter, float(removed[-1] * idle_rate(sleeps, problem.listening) - len(cuts) * one_sleep)

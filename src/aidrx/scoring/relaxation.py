@@ -5,7 +5,8 @@ millisecond of downlink delay. The relaxation only ever lowers that cost:
 
 - a listening slot delivers all the downlink that has arrived, at once and without errors;
 - the time between two such slots costs one sleep, whatever else the UE does in it;
-- uplink only requires that the UE listen once in each of some windows.
+- uplink only requires that the UE listen once in each of some windows;
+- within some zones, whose cost is bounded apart, listening in slot after slot costs only the idle rate.
 """
 
 from collections.abc import Sequence
@@ -44,17 +45,28 @@ class Problem(NamedTuple):
     window_ends: Ints
     """Both in rising order, and inclusive."""
     listening: float
+    zone_starts: Ints = np.empty(0, np.int64)
+    zone_ends: Ints = np.empty(0, np.int64)
+    """Likewise. They do not overlap."""
+
+
+def idle_rate(sleeps: Sequence[Sleep], listening: float) -> float:
+    """The least cost per slot of the time from one listening slot to another."""
+    rates = ((each.entry + each.per_slot * each.longest + listening) / (each.longest + 1) for each in sleeps)
+    return min(listening, *rates)
 
 
 class _Search:
-    """The price and the cost of `service`, and how far the slots have been worked through."""
+    """The price, the cost of `service`, the idle rate, and how far the slots have been worked through."""
 
     price: float
     service: float
+    idle: float
     slot: int
     arrived: int
     arrival_sum: float
     windows_passed: int
+    zones_passed: int
     earliest: int
     """The earliest slot in which the UE may last have listened."""
 
@@ -157,7 +169,7 @@ def _best_sleep(queue: _Queue, slots: Ints, search: _Search, past: _Past) -> flo
 
 @kernel
 def _advance(search: _Search, queues: NDArray[Any], past: _Past, problem: Problem, stop: int) -> None:
-    ends = problem.window_ends
+    ends, zone_ends = problem.window_ends, problem.zone_ends
     while search.slot < stop:
         now = search.slot
         while search.arrived < len(problem.arrivals) and problem.arrivals[search.arrived] <= now:
@@ -171,8 +183,13 @@ def _advance(search: _Search, queues: NDArray[Any], past: _Past, problem: Proble
         best = np.inf
         for kind in range(len(queues)):
             best = min(best, _best_sleep(queues[kind], past.candidates[kind], search, past))
+        best += problem.listening
+        while search.zones_passed < len(zone_ends) and zone_ends[search.zones_passed] < now:
+            search.zones_passed += 1
+        if search.zones_passed < len(zone_ends) and problem.zone_starts[search.zones_passed] < now:
+            best = min(best, _cost_since(search, past, now - 1, 0.0) + search.idle)
         at = now & (len(past.cost) - 1)
-        past.cost[at] = best + problem.listening
+        past.cost[at] = best
         past.arrived[at], past.arrival_sum[at] = search.arrived, search.arrival_sum
         search.slot += 1
 
@@ -184,7 +201,8 @@ def least_cost(problem: Problem, sleeps: Sequence[Sleep], price: float, service:
     past = _Past(
         np.zeros(size), np.zeros(size, np.int64), np.zeros(size), np.zeros((len(sleeps), size), np.int64)
     )
-    search, queues = record(_Search, price=price, service=service, earliest=-1), records(_Queue, len(sleeps))
+    idle, queues = idle_rate(sleeps, problem.listening), records(_Queue, len(sleeps))
+    search = record(_Search, price=price, service=service, idle=idle, earliest=-1)
     for name, values in zip(Sleep._fields, zip(*sleeps, strict=True), strict=True):
         queues[name] = values
     while search.slot < problem.slots:

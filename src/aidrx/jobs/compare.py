@@ -31,7 +31,7 @@ from aidrx.scoring.evaluator import worker_count
 from aidrx.scoring.score import Entry, Score
 from aidrx.scoring.services import misses_by_class
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import Limits, Waits, class_figures, worst_slowdown
+from aidrx.scoring.target import Limits, Waits, class_figures, most_exchange_ms, worst_slowdown
 from aidrx.scoring.vetting import vetted
 from aidrx.trace import Trace
 from aidrx.tuning.advice import shortfall
@@ -95,7 +95,6 @@ def compare(
         limits=scorer.limits[0],
         class_limits=scorer.limits if setup.classes else (),
         scored=tuple(entries),
-        bound=_bound(fitter.scored, scorer.limits) if BOUND in names else None,
         accuracy=accuracy,
         front=front_of(fitter.on_scored, [fitter.hindsight]) if "hindsight" in names else (),
         later_releases={
@@ -113,8 +112,8 @@ def compare(
         ),
         untuned=untuned,
         remarks=tuple(notes),
-    )
-    return comparison.with_safe_twin()
+    ).with_safe_twin()
+    return replace(comparison, bound=_bound(fitter.scored, comparison)) if BOUND in names else comparison
 
 
 class _Scorer:
@@ -190,15 +189,33 @@ def _entries(
     return entries, notes
 
 
-def _bound(trace: Trace, limits: Sequence[Limits]) -> BoundEntry:
-    """With classes, it may spend on any packets the delay that they are allowed together."""
+def _bound(trace: Trace, comparison: Comparison) -> BoundEntry:
+    """With classes, it may spend on any packets the delay that they are allowed together, and slow any exchange.
+
+    It allows for as long a run as any policy takes that meets the target.
+    """
+    limits = comparison.class_limits or [comparison.limits]
     cap_ms = limits[0].target.sleep_cap_ms(0)  # an aligned setting may sleep that long
     packets = [each.no_drx.packets[0] for each in limits]
     weights = packets if len(limits) > 1 and any(packets) else None
     delay_ms = float(np.average([each.mean_delay_ms for each in limits], weights=weights))
-    bound = lower_bound(trace, limits[0].cell, mean_delay_ms=delay_ms, max_sleep_ms=cap_ms)
+    shown = [*comparison.scored, *comparison.later_releases.values()]
+    bound = lower_bound(
+        trace,
+        limits[0].cell,
+        mean_delay_ms=delay_ms,
+        max_sleep_ms=cap_ms,
+        exchange_time_ms=None if comparison.class_limits else _most_exchange_ms(limits[0]),
+        max_duration_s=max((each.score.figures.duration_s for each in shown if each.meets_target), default=0),
+    )
     attainable = not any(each.link_misses for each in limits)
     return BoundEntry(mean_power=bound.mean_power, price=bound.price, meets_target=attainable)
+
+
+def _most_exchange_ms(limits: Limits) -> float | None:
+    if limits.target.slowdown_cap is None or limits.reference_exchange_ms is None:
+        return None
+    return float(most_exchange_ms(limits.target, limits.reference_exchange_ms, limits.no_drx.exchange_ms))
 
 
 def silent_share(trace: Trace) -> float:

@@ -135,11 +135,12 @@ def test_silence_costs_one_wake_up_for_each_longest_sleep(days):
 def ping_pong(starts_ms, lags_ms, until):
     """An exchange from each start. A request is answered after the next lag, and the next request follows at once."""
     moments = np.repeat(np.cumsum([0, *lags_ms]), 2)[1:-1]
-    places = np.arange(len(starts_ms) * len(moments))
+    times = np.add.outer(starts_ms, moments).ravel()
+    places = np.argsort(times, kind="stable")
     return Trace.from_arrays(
-        time_s=np.add.outer(starts_ms, moments).ravel() / 1000,
+        time_s=times[places] / 1000,
         uplink=places % 2 == 0,
-        answers=np.where(places % len(moments), places - 1, -1),
+        answers=np.where(places % len(moments), np.argsort(places)[places - 1], -1),
         size_bytes=100,
         from_first_packet=False,
         duration_s=until / 1000,
@@ -211,6 +212,13 @@ def test_no_schedule_that_knows_when_answers_come_beats_the_bound(seed):
     listens = np.unique([*listens, max(listens) + 20 * cap])
     listens = [slot for last, then in pairwise(listens) for slot in range(last, then, cap + 1)][1:]
     assert_above_the_bound(Run(Listens(listens), ping_pong(starts, lags, until=0), PLAIN).finish())
+
+
+@pytest.mark.parametrize("apart_ms", [53, 251, 3012])
+@pytest.mark.parametrize("cycle_ms", [53, 251])
+def test_nor_does_one_whose_exchanges_stretch_to_its_cycle_or_share_wake_ups(cycle_ms, apart_ms):
+    trace = ping_pong(np.arange(8) * apart_ms + 1, [50] * 10, until=8 * apart_ms + 2600)
+    assert_above_the_bound(Run(Listens(range(0, 30_000, cycle_ms)), trace, PLAIN).finish())
 
 
 @st.composite

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from aidrx._text import percent
 from aidrx.cli.output import Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 from aidrx.errors import InputError
@@ -17,7 +18,7 @@ def inspect(
     json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
-    """Say what a capture holds: the device, the evidence for it, and what is left out.
+    """Say what a capture holds: the device, the evidence for it, its exchanges, and what is left out.
 
     Parameters
     ----------
@@ -46,6 +47,8 @@ def _lines(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Uplink", f"{found['ul_packets']:,} packets, {found['ul_bytes']:,} bytes"
         share = f"{found['held_share']:.0%} of the uplink"
         yield "Replies", f"{found['replies']:,} ({share}); replay holds each until its cause is delivered"
+        yield from _block("Causes", [f"{count:,} {how}" for how, count in found["causes"].items()])
+        yield from _block("Exchanges", _exchanges(found["exchanges"]))
         if found["local_acks"]:
             made = "downlink packets are a capture app's own ACKs; replay leaves them out"
             yield "Local ACKs", f"{found['local_acks']:,} {made}"
@@ -56,6 +59,16 @@ def _lines(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
         "Left out", [f"{count:,} {cause}" for cause, count in found["left_out"].items()] or ["nothing"]
     )
     yield from _block("Notes", found["notes"])
+
+
+def _exchanges(found: dict[str, Any]) -> list[str]:
+    if not found["count"]:
+        return ["none, so no slowdown can be measured"]
+    return [
+        f"{found['count']:,}, with {percent(found['packet_share'])} of the packets",
+        f"length: median {found['median_ms']:,.0f} ms, longest {found['max_ms']:,.0f} ms",
+        f"round trips: median {found['median_round_trips']:,}, most {found['max_round_trips']:,}",
+    ]
 
 
 def _block(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:

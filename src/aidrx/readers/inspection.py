@@ -50,7 +50,7 @@ class Inspection:
 
 def _figures(trace: Trace) -> dict[str, Any]:
     ul_bytes = int(trace.size_bytes.sum(dtype=np.int64, where=trace.uplink))
-    replies = int(np.count_nonzero(trace.answers != NO_REPLY))
+    replies = int(np.count_nonzero((trace.answers != NO_REPLY) & trace.uplink))
     return {
         "packets": len(trace),
         "dl_packets": trace.dl_packets,
@@ -60,9 +60,24 @@ def _figures(trace: Trace) -> dict[str, Any]:
         "ul_bytes": ul_bytes,
         "replies": replies,
         "held_share": replies / max(trace.ul_packets, 1),
+        "causes": dict(trace.origin.causes),
+        "exchanges": _exchanges(trace),
         "local_acks": int(np.count_nonzero(trace.local)),
         "flows": _busiest_flows(trace),
     }
+
+
+def _exchanges(trace: Trace) -> dict[str, Any]:
+    """Times are those of the capture. A median is the lower one, so it is that of some exchange."""
+    found = trace.exchanges
+    figures: dict[str, Any] = {
+        "count": len(found),
+        "packet_share": int(np.count_nonzero(found.of_packet != NO_REPLY)) / max(len(trace), 1),
+    }
+    for name, values in (("ms", found.captured_ns / 1e6), ("round_trips", found.round_trips)):
+        figures[f"median_{name}"] = np.quantile(values, 0.5, method="lower").item() if len(found) else None
+        figures[f"max_{name}"] = values.max().item() if len(found) else None
+    return figures
 
 
 def _busiest_flows(trace: Trace) -> list[dict[str, Any]]:

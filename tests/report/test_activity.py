@@ -5,10 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from aidrx import Cdrx, InputError, Trace, generate, simulate
 from aidrx.report import timeline
 from aidrx.report.activity import ASLEEP, NO_TRAFFIC, Activity, lanes_of
+from tests.drawing import run
+from tests.strategies import cdrx_settings, cells, traces
 
 REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
 
@@ -41,6 +45,17 @@ def test_a_wait_is_explained_by_what_the_modem_did():
     slept, prompt = drawn_by_hand([0.05, 0.06, 0.2], [0, 0, 1]).longest_waits()
     assert slept == (0.05, 110.5, False, "mail", "The modem was asleep", {"asleep": 110})
     assert (prompt.flow, prompt.delay_ms, prompt.cause) == ("chat", 0.5, "It went in the next slot")
+
+
+@settings(max_examples=60)
+@given(st.data(), traces(), cells())
+def test_waits_are_explained_as_if_each_packet_had_been_captured_when_it_came(data, trace, cell):
+    policy = data.draw(cdrx_settings(cell))
+    closed = Activity.of(run(policy, trace, cell))
+    index = closed.result.packet_index[closed.place + closed.uplink * len(closed.result.dl.time_ns)]
+    columns = trace.columns(index) | {"time_ns": closed.ready_ns}
+    fixed = replace(trace, **columns, answers=np.full(len(index), -1, np.int32))
+    assert closed.longest_waits() == Activity.of(run(policy, fixed, cell)).longest_waits()
 
 
 @pytest.mark.parametrize("cell", ["fr1", "fr2", "lte"])

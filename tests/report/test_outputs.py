@@ -13,6 +13,7 @@ from aidrx.jobs.comparison import BoundEntry
 from aidrx.jobs.tune import tune
 from aidrx.report import charts, notebook_html, save_chart, write_report
 from tests.report.browser import CHROMIUM, check_layout, chromium, opened
+from tests.report.test_stretching import asking
 
 REFERENCE = Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
 SCRIPT = "<script>alert(1)</script>"
@@ -60,7 +61,7 @@ def test_the_page_draws_offline_with_the_answer_first(browser, report, compariso
         check_layout(page)
         assert page.inner_text(".answer") == comparison.verdict
         assert page.locator(".answer").bounding_box()["y"] < 200
-        figures = page.eval_on_selector_all("figure", "all => all.map(figure => figure.id)")
+        figures = page.eval_on_selector_all("figure:has(.chart)", "all => all.map(figure => figure.id)")
         assert figures == ["power-delay", "delays", "energy", "timeline", "flows"]
         page.set_viewport_size({"width": 1460 - width, "height": 800})
         page.wait_for_function(
@@ -94,6 +95,20 @@ def test_the_timeline_zooms_and_moves_by_buttons_wheel_and_drag(browser, report)
 
         page.locator("[data-span]").first.click()
         assert span_of(page, text)[0] == first
+
+
+def test_an_exchange_fits_a_phone_needs_no_script_and_leads_to_the_timeline(browser, tmp_path):
+    path = tmp_path / "report.html"
+    write_report(simulate(REFERENCE, asking([0, 5], [3000, 3200, 3202, 3400])), path)
+    with browser.new_context(java_script_enabled=False, offline=True) as context:
+        (plain := context.new_page()).goto(path.as_uri())
+        assert [line.is_visible() for line in plain.locator("#exchange polyline").all()] == [True] * 3
+    with opened(browser, path, 360) as page:
+        check_layout(page)
+        text, _, _ = span_of(page)
+        page.click("text=Show in the timeline")
+        _, low, high = span_of(page, text)
+        assert 2.8 < low < 3 < 3.4 < high
 
 
 def test_names_stay_text_in_the_page_its_charts_and_its_tooltips(browser, report):

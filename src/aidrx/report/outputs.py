@@ -36,7 +36,7 @@ def charts(
 ) -> dict[str, Chart]:
     """The report's charts, for Altair: `power-delay`, `delays`, `energy`, `flows` and `timeline`.
 
-    One that the result has no packets for is left out. The timeline runs from `start_s` to `end_s` of the capture,
+    One that the result has no packets for is left out. The timeline runs from `start_s` to `end_s` of the run,
     and by default covers the longest wait.
     """
     summary = _summary_of(result)
@@ -47,7 +47,7 @@ def charts(
 
 
 def notebook_html(result: Summarised) -> str:
-    """The answer, the table of policies and the main chart, with no script."""
+    """The answer, the table of policies, the main chart and one exchange, with no script."""
     return summary_page(_summary_of(result)).fragment()
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import altair as alt
 import jinja2
@@ -40,7 +40,41 @@ class Points:
     items: Sequence[str]
 
 
-Block = str | Table | Figure | Code | Points
+class Hop(NamedTuple):
+    """A packet's wait, in ms since its exchange began."""
+
+    ready_ms: float
+    delivered_ms: float
+    uplink: bool
+
+
+class Course(NamedTuple):
+    """How one exchange went in a capture or in a run."""
+
+    label: str
+    time_ms: float
+    hops: Sequence[Hop]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Courses:
+    """Drawn one above the other on one scale, with no script."""
+
+    title: str
+    text: str
+    rows: Sequence[Course]
+    legend: Colours
+    """The downlink's waits, and then the uplink's."""
+    caption: str
+    span_s: tuple[float, float]
+    """Where the timeline shows the last row."""
+
+    @property
+    def width_ms(self) -> float:
+        return max(row.hops[-1].delivered_ms for row in self.rows)
+
+
+Block = str | Table | Figure | Courses | Code | Points
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def _views(activity: Activity, packets: Any, states: Any, span_s: Any, top_ms: A
         # Bars are widened a little, so that a single slot still shows.
         .mark_bar(clip=True, x2Offset=alt.ExprRef("datum.share == 1 ? 0.6 : 0"))
         .encode(
-            alt.X("start_s:Q", title="Time in the capture (s)", scale=scale, axis=alt.Axis(**ticks)),
+            alt.X("start_s:Q", title="Time in the run (s)", scale=scale, axis=alt.Axis(**ticks)),
             alt.X2("end_s:Q"),
             alt.Y("state:N", title=None, scale=alt.Scale(domain=lanes), axis=alt.Axis(ticks=False, **side)),
             alt.Fill(
@@ -161,7 +161,8 @@ def zoomable(activity: Activity) -> Figure:
     )
     caption = (
         "Each dot is a packet, at the moment when it was ready and the height of its delay; its line ends when it "
-        "was delivered. The bars below show what the modem did meanwhile. Drag to move, and scroll to zoom. From "
+        "was delivered. A packet that another one caused may stand later than in the capture. "
+        "The bars below show what the modem did meanwhile. Drag to move, and scroll to zoom. From "
         "afar, only the slowest packets show, and a paler bar means less of that state."
     )
     if coarse:

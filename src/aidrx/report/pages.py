@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from aidrx._text import percent
 from aidrx.radio.cell import Quirks
-from aidrx.report import figures, timeline
+from aidrx.report import figures, stretching, timeline
 from aidrx.report.activity import Activity
 from aidrx.report.commands import equivalent_command
 from aidrx.report.page import Block, Page, Points, Section
@@ -131,7 +131,14 @@ def _page(summary: Summary, lead: Sequence[Block | None], sections: Sequence[Sec
 
 def summary_page(summary: Summary) -> Page:
     return _page(
-        summary, [policy_table(summary), class_table(summary), figures.power_delay(summary), summary.settings]
+        summary,
+        [
+            policy_table(summary),
+            class_table(summary),
+            figures.power_delay(summary),
+            summary.settings,
+            stretching.stretched_exchange(summary),
+        ],
     )
 
 
@@ -158,7 +165,10 @@ def report_page(summary: Summary, command: Sequence[str] | None) -> Page:
             ],
         ),
         ("Delay and energy", [only, figures.delays(summary), figures.energy(summary)]),
-        ("Why packets waited", [*scope, timeline.zoomable(activity), *_waits(activity)]),
+        (
+            "Why packets waited",
+            [*scope, timeline.zoomable(activity), *_waits(activity), stretching.stretched_exchange(summary)],
+        ),
         ("What wakes the modem", [figures.flows(activity, summary.focus)]),
         ("Assumptions", [_assumptions(summary), repeat]),
     ]

@@ -41,14 +41,18 @@ def csi_share(setup, policy):
     )
 
 
+# The gNB, `interactive`, and the goal for the gain.
+CASES = ("nr", None, 1.25), ("nr", False, 1.5), ("srsran", None, None), ("srsran", False, 1.25)
+
+
 def advice() -> None:
-    """Tuned on the first half and scored on the second, as `compare --not-interactive` does."""
-    for gnb, goal_gain in (("nr", 1.5), ("srsran", 1.25)):
+    """Tuned on the first half and scored on the second, as `compare` does."""
+    for gnb, interactive, goal_gain in CASES:
         rows, csi_shares = [], []
         for trace, five_qi in suite():
-            target = Target(five_qi=five_qi, interactive=False)
-            fitter = Fitter.on_first_half(trace, setup_for(target=target, gnb=gnb))
-            setup, scored = fitter.setup, fitter.on_scored
+            setup = setup_for(target=Target(five_qi=five_qi, interactive=interactive), gnb=gnb)
+            fitter = Fitter.on_first_half(setup.replayed(trace), setup)
+            scored = fitter.on_scored
             baseline, tuned, hindsight = scored.points(
                 [setup.baseline, fitter.advice.policy, fitter.hindsight]
             )
@@ -61,12 +65,13 @@ def advice() -> None:
                 f"{trace.origin.name:15}{gain:5.2f}x  {rows[-1][1]:.2f} of hindsight  delay "
                 f"{tuned.mean_delay_ms:4.1f} of {scored.limits[0].mean_delay_ms:4.1f} ms  "
                 f"{'met   ' if tuned.meets_target else 'MISSED'}  under load {'met   ' if loaded else 'MISSED'}  "
-                f"transfers {slowdown:+4.0%}  {tuned.policy.describe()}",
+                f"slowdown {tuned.slowdown or 0:+4.0%}  transfers {slowdown:+4.0%}  {tuned.policy.describe()}",
                 flush=True,
             )
         gains, ratios, met, loaded, slowdowns = zip(*rows, strict=True)
         print(
-            f"{gnb}: {geometric_mean(gains):.2f} times less power than the baseline (goal {goal_gain}), at least "
+            f"{gnb}{', --not-interactive' * (interactive is False)}: {geometric_mean(gains):.2f} times less power "
+            f"than the baseline (goal {goal_gain}), at least "
             f"{min(gains):.2f} (goal 0.95); target met in {sum(met)} of {len(met)} (goal 10), and under load "
             f"in {sum(loaded)}; transfers at most {max(slowdowns):+.1%} (limit 10%); "
             f"{geometric_mean(ratios):.2f} times hindsight's power"

@@ -81,9 +81,8 @@ def exchanges_of(time_ns: Times, uplink: Flags, answers: Index, clocked: Flags |
         return Exchanges(of_packet=of_packet, first=none, captured_ns=np.empty(0, np.int64), round_trips=none)
     of_packet, depth = np.empty(count, np.int32), np.zeros(count, np.int32)
     found = np.zeros((count, _FIELDS), np.int32)  # only the rows in use ever take memory
-    found = found[
-        : _join(time_ns, uplink, answers, uplink[:0] if clocked is None else clocked, of_packet, depth, found)
-    ]
+    clocked = uplink[:0] if clocked is None else clocked
+    found = found[: _join(time_ns, uplink, answers, clocked, of_packet, depth, found)]
     answered = found[:, _ROUND_TRIPS] > 0
     numbers = np.where(answered, np.cumsum(answered) - 1, NO_REPLY)
     first, _, last, round_trips = np.ascontiguousarray(found[answered].T)

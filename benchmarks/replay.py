@@ -1,77 +1,177 @@
-"""Replay against real TCP: `python -m benchmarks.replay [file] [page] [video]`. It runs in real time, on Linux.
+"""Replay against real programs, with the emulator as the judge: `python -m benchmarks.replay [WORKLOAD...]`.
 
-Each transfer is captured twice with no DRX. `tuned` and `learned` learn on the first capture. The second is replayed
-under each policy by `simulate`, and the same transfer is then run live under that policy.
+Each workload is captured with no DRX, and foretold under five settings, which are then run live with other link
+errors. The default advice is tuned on a capture of other loads, and run live too. All of it takes about an hour, in
+real time, on Linux. With `--folder`, runs are kept there and not made again.
 """
 
 import argparse
-import json
 import tempfile
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from aidrx import Target, simulate
-from aidrx.emulator.emulation import emulate
-from aidrx.jobs.catalogue import live_policy
+import numpy as np
+
+from aidrx import AlwaysOn, Cell, Trace, read_trace, tune
+from aidrx.emulator.hosts import UE_IP
+from aidrx.engine.run import Run
+from aidrx.gnb.known import read_settings
 from aidrx.jobs.conditions import setup_for
-from benchmarks.transfers import command
+from aidrx.readers import inspect
+from aidrx.scoring.offsets import at_offsets
+from benchmarks.live_runs import LiveRun, make
+from benchmarks.workloads import WORKLOADS, prepare
 
-CORE_DELAY_MS = 20  # the core's share of the delay budget of 5QI 9 (TS 23.501 Table 5.7.4-1)
-LOADS = {"file": 10, "page": 12, "video": 20}
-POLICIES = ("baseline", "tuned", "learned")
+ROUND_TRIPS_MS = 10, 40, 120
+SETTINGS = [
+    read_settings(text, Cell())
+    for text in ("160/100/8", "160/10/2/20x8", "40/10/4", "160/30/4", "256/1/1/64x2")
+]
+REFERENCE = SETTINGS[0]
+# The goals for the median and the worst error of time, and for that of power.
+REPLAYS = {"capture": (0.05, 0.15, 0.05), "table": (0.1, 0.25, None), "open loop": (None, None, None)}
+MOST_SLOWDOWN = 0.13
 
 
-def transfer(policy, kind, seed, folder, pcap=None):
-    """A live run, and the mean seconds of its loads."""
-    times = folder / "seconds.json"
-    emulation = emulate(
-        policy,
-        network=command("serve"),
-        ue=command("fetch", kind, LOADS[kind], seed, times),
-        core_delay_ms=CORE_DELAY_MS,
-        pcap=pcap,
+def reduced(trace):
+    return read_trace({"time_ns": trace.time_ns, "bytes": trace.size_bytes, "uplink": trace.uplink})
+
+
+def handed_on_ns(result):
+    """For each downlink packet of the trace. It is 0 for the others."""
+    times_ns = np.zeros(len(result.trace), np.int64)
+    times_ns[result.packet_index[: len(result.dl.time_ns)]] = np.maximum.accumulate(
+        result.dl.time_ns + result.dl.delay_ns
     )
-    if emulation.ue_exit_code:
-        raise SystemExit("curl failed")
-    return emulation, fmean(json.loads(times.read_text()))
+    return times_ns
 
 
-def against(replayed, live):
-    return f"{replayed:.1f} | {live:.1f} | {replayed / live - 1:+.0%}"
+class Foreteller:
+    """A load is foretold to take as much longer than in the capture as its last packet is delivered later."""
 
-
-def rows(kind, folder):
-    earlier, capture = folder / "earlier.pcap", folder / "capture.pcap"
-    transfer("always-on", kind, 1, folder, earlier)
-    _, plain_s = transfer("always-on", kind, 2, folder, capture)
-    seconds = {}
-    # A page makes the target interactive. The last row shows what it would cost if it did not.
-    for name, interactive in [*((name, None) for name in POLICIES), *[("tuned", False)] * (kind == "page")]:
-        setup = setup_for(target=Target(interactive=interactive))
-        policy = live_policy(name, setup, learn_from=None if name == "baseline" else earlier)
-        name += "" if interactive is None else ", not interactive"
-        replay = simulate(policy, capture)
-        emulation, seconds[name] = transfer(policy, kind, 2, folder)
-        live = emulation.result
-        yield (
-            f"| {kind} | {name} | {against(replay.mean_power, live.mean_power)} "
-            f"| {against(replay.dl_delay_ms.mean, live.dl_delay_ms.mean)} | {seconds[name]:.3f} "
-            f"| {seconds[name] / plain_s - 1:+.0%} | {seconds[name] / seconds['baseline'] - 1:+.0%} "
-            f"| {emulation.lag_ms.p98:.1f} | {policy.describe()} |"
+    def __init__(self, capture):
+        found = inspect(capture.capture, device=UE_IP)
+        self.setup, self.spans = (
+            setup_for(),
+            np.array(capture.outcome()["spans"]) - found.totals["first_time_ns"],
         )
+        as_captured = replace(found.trace, open_loop=True)
+        self.captured_ns = handed_on_ns(Run(AlwaysOn(), as_captured, Cell(), seed=capture.link_seed).finish())
+        self.loads = [np.flatnonzero((self.captured_ns > a) & (self.captured_ns <= b)) for a, b in self.spans]
+        closed = (self.setup.replayed(each) for each in (found.trace, reduced(found.trace)))
+        self.traces = dict(zip(REPLAYS, (*closed, as_captured), strict=True))
+
+    def figures(self, replay, policy):
+        """The mean time of a load in ms and the energy, over the offsets, each with link errors of its own."""
+        runs = (
+            Run(variant, self.traces[replay], self.setup.cell, seed=100 + n).finish()
+            for n, variant in enumerate(at_offsets(policy, self.setup.cell))
+        )
+        return np.mean([(self._load_ms(handed_on_ns(run)), run.energy) for run in runs], axis=0)
+
+    def _load_ms(self, times_ns):
+        later_ns = fmean(times_ns[load].max() - self.captured_ns[load].max() for load in self.loads)
+        return (np.diff(self.spans).mean() + later_ns) / 1e6
+
+
+def live_figures(run):
+    """A live run goes on after its last packet, so powers are compared as energy up to the same time."""
+    outcome, quiet = (
+        run.outcome(),
+        Run(run.policy, Trace.from_arrays(time_s=[], duration_s=5.12), Cell()).finish(),
+    )
+    return (
+        np.diff(outcome["spans"]).ravel() / 1e6,
+        outcome["mean_power"],
+        outcome["duration_s"] * 1000,
+        quiet.mean_power,
+    )
+
+
+def errors(folder, name, rtt_ms):
+    """By replay and setting: the errors of time and of power."""
+    foreteller, found = Foreteller(LiveRun(folder, name, rtt_ms, AlwaysOn(), link_seed=2)), {}
+    duration_ms = foreteller.traces["capture"].duration_s * 1000
+    for setting in SETTINGS:
+        times_ms, power, live_ms, quiet = live_figures(LiveRun(folder, name, rtt_ms, setting))
+        for replay in REPLAYS:
+            time_ms, energy = foreteller.figures(replay, setting)
+            found.setdefault(replay, []).append(
+                (
+                    time_ms / times_ms.mean() - 1,
+                    (energy + quiet * (live_ms - duration_ms)) / (power * live_ms) - 1,
+                )
+            )
+    return found
+
+
+def advice(folder, name, rtt_ms):
+    """From the capture, and from its table."""
+    trace = read_trace(LiveRun(folder, name, rtt_ms, AlwaysOn(), 2, 3).capture, device=UE_IP)
+    advised = (tune(each).recommended for each in (trace, reduced(trace)))
+    return [(point, LiveRun(folder, name, rtt_ms, point.policy)) for point in advised]
+
+
+def show_errors(found, names, title):
+    print(f"\n{title}: {', '.join(names)}\n| Replay | Time: median | worst | Power: median | worst | Goals |")
+    for replay, goals in REPLAYS.items():
+        sizes = np.abs([each for key in product(names, ROUND_TRIPS_MS) for each in found[key][replay]])
+        figures = np.transpose([np.median(sizes, axis=0), sizes.max(axis=0)]).ravel()
+        cells = [*(f"{each:.1%}" for each in figures), ", ".join(f"{each:.0%}" for each in goals if each)]
+        beyond = (
+            f" {np.sum(sizes[:, 0] > goals[1])} of {len(sizes)} times are beyond the goal" if goals[1] else ""
+        )
+        print(f"| {replay} | {' | '.join(cells)} |{beyond}")
+
+
+def show_advice(folder, advised):
+    print("\n| Workload | RTT | From | Slowdown: foretold | live | Power, live | Advice |")
+    worst = {}
+    for (name, rtt_ms), pair in advised.items():
+        reference_ms, reference_power, *_ = live_figures(LiveRun(folder, name, rtt_ms, REFERENCE))
+        for source, (point, run) in zip(REPLAYS, pair, strict=False):
+            times_ms, power, *_ = live_figures(run)
+            worst[name, rtt_ms, source] = times_ms.mean() / reference_ms.mean() - 1, power / reference_power
+            print(
+                f"| {name} | {rtt_ms} | {source} | {point.slowdown or 0:+.0%} | {worst[name, rtt_ms, source][0]:+.0%} "
+                f"| {power / reference_power - 1:+.0%} | {point.policy.describe()} |"
+            )
+    slowdowns, powers = np.transpose([*worst.values()])
+    print(
+        f"Advice slows a workload by {slowdowns.max():.1%} at most (goal {MOST_SLOWDOWN:.0%}), and by more than the "
+        f"goal in {np.sum(slowdowns > MOST_SLOWDOWN)} of {len(slowdowns)} runs. It uses "
+        f"{np.exp(-np.log(powers).mean()):.2f} times less power than the reference."
+    )
+
+
+def measure(folder, names):
+    if not (folder / "key.pem").exists():
+        prepare(folder)
+    cases = list(product(names, ROUND_TRIPS_MS))
+    make(LiveRun(folder, *case, AlwaysOn(), *seeds) for case in cases for seeds in ((1, 2), (2, 3)))
+    make(LiveRun(folder, *case, setting) for case in cases for setting in SETTINGS)
+    found = {case: errors(folder, *case) for case in cases}
+    print(f"Errors of time and of power, under: {'; '.join(each.describe() for each in SETTINGS)}")
+    for (name, rtt_ms), replay in product(cases, REPLAYS):
+        cells = (f"{time:+4.0%} {power:+4.0%}" for time, power in found[name, rtt_ms][replay])
+        print(f"| {name:11} | {rtt_ms:3} | {replay:9} | {' | '.join(cells)} |")
+    for group in dict.fromkeys(WORKLOADS[name].group for name in names):
+        show_errors(found, [name for name in names if WORKLOADS[name].group == group], group)
+    advised = {case: advice(folder, *case) for case in cases}
+    make(run for pair in advised.values() for _, run in pair)
+    show_advice(folder, advised)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", default=list(LOADS))
-    print(
-        "| Transfer | Policy | Power: replay | live | error | Mean delay (ms): replay | live | error "
-        "| Load (s) | against no DRX | against baseline | Lag p98 (ms) | Settings |"
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        for kind in parser.parse_args().kinds:
-            for row in rows(kind, Path(folder)):
-                print(row, flush=True)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--folder", type=Path)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := (arguments.folder or Path(scratch)).resolve()).mkdir(exist_ok=True)
+        measure(folder, arguments.workloads)
 
 
 if __name__ == "__main__":

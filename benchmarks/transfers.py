@@ -1,7 +1,6 @@
 """The traffic of the emulator's benchmarks and tests. Run as a script, inside the emulator's namespaces only.
 
 serve                                     HTTP: /N answers with N bytes
-fetch KIND LOADS SEED FILE                curl, with pauses; FILE gets each load's seconds
 send ADDRESS COUNT RATE_PER_S BYTES KIND  UDP at `poisson` or `steady` times, each packet stamped
 receive COUNT FILE                        FILE gets each packet's time of sending and of receipt, in ns
 """
@@ -12,7 +11,6 @@ import random
 import signal
 import socket
 import struct
-import subprocess
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,8 +18,6 @@ from pathlib import Path
 
 PORT = 8000
 LIFETIME_S = 600
-FILE_BYTES, CHUNK_BYTES, CHUNK_S = 10_000_000, 1_000_000, 2
-HTML_BYTES, OBJECTS, WAVES, CONNECTIONS = 30_000, 15, 2, 6
 UDP_HEADER_BYTES = 28
 
 
@@ -50,37 +46,6 @@ class Server(ThreadingHTTPServer):
 
 def serve():
     Server((os.environ["AIDRX_NETWORK_IP"], PORT), Handler).serve_forever()
-
-
-def curl(sizes, *flags):
-    """Fetch objects of these sizes, and return the seconds that each took."""
-    urls = [
-        word
-        for size in sizes
-        for word in ("-o", os.devnull, f"{os.environ['AIDRX_NETWORK_IP']}:{PORT}/{size}")
-    ]
-    words = ["curl", "-sf", "--no-progress-meter", "-m", "60", "-w", "%{time_total}\n", *flags, *urls]
-    return [*map(float, subprocess.check_output(words).split())]
-
-
-def load_page(rng):
-    """The HTML, then two waves of objects, each over six connections."""
-    began = time.monotonic()
-    curl([HTML_BYTES])
-    for _ in range(WAVES):
-        sizes = [round(min(rng.lognormvariate(9.4, 1), 200_000)) for _ in range(OBJECTS)]
-        curl(sizes, "--parallel", "--parallel-immediate", "--parallel-max", str(CONNECTIONS))
-    return time.monotonic() - began
-
-
-def fetch(kind, loads, seed, file):
-    rng, seconds = random.Random(int(seed)), []
-    if kind == "video":  # on one connection
-        seconds = curl([CHUNK_BYTES] * int(loads), "--rate", f"{60 // CHUNK_S}/m")
-    while len(seconds) < int(loads):
-        time.sleep(rng.uniform(2, 4) if seconds else 0)
-        seconds += [load_page(rng)] if kind == "page" else curl([FILE_BYTES])
-    Path(file).write_text(json.dumps(seconds))
 
 
 def send(address, count, rate_per_s, size_bytes, kind):
@@ -118,4 +83,4 @@ def receive(count, file):
 
 if __name__ == "__main__":
     signal.alarm(LIFETIME_S)
-    {"serve": serve, "fetch": fetch, "send": send, "receive": receive}[sys.argv[1]](*sys.argv[2:])
+    {"serve": serve, "send": send, "receive": receive}[sys.argv[1]](*sys.argv[2:])

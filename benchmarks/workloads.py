@@ -245,20 +245,21 @@ class Workload(NamedTuple):
     gap_s: float
     round_trips: int
     """Loads start `gap_s` and this many round trips apart, which leaves room for the slowest setting."""
-    held_out: bool = False
-    """It was not looked at while the rules for causes were made."""
+    group: str = "Used in making the rules"
 
 
+HELD_OUT = "Held out"
+# On its one connection, CUBIC keeps for good the threshold at which jitter first made it leave slow start.
 WORKLOADS = {
     "pages": Workload(serve_https, pages, 12, 2.4, 28),
     "file": Workload(serve_https, large_file, 8, 2.4, 14),
     "video": Workload(serve_https, video, 16, 1.8, 6),
-    "video-cubic": Workload(serve_with_cubic, video, 16, 1.8, 6),
+    "video-cubic": Workload(serve_with_cubic, video, 16, 1.8, 6, "Decided by one chance event"),
     "quic": Workload(serve_quic, quic_pages, 14, 2.0, 12),
     "rpc": Workload(serve_rpc, rpc, 16, 1.7, 10),
-    "upload": Workload(serve_https, upload, 12, 2.0, 10, held_out=True),
-    "api": Workload(serve_with_lookups, api, 16, 1.8, 10, held_out=True),
-    "git": Workload(serve_git, clone, 16, 1.8, 10, held_out=True),
+    "upload": Workload(serve_https, upload, 12, 2.0, 10, HELD_OUT),
+    "api": Workload(serve_with_lookups, api, 16, 1.8, 10, HELD_OUT),
+    "git": Workload(serve_git, clone, 16, 1.8, 10, HELD_OUT),
 }
 
 

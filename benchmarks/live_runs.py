@@ -4,15 +4,15 @@ import json
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from aidrx.emulator.emulation import emulate
 from aidrx.engine.contract import Policy
-from benchmarks.workloads import command
+from benchmarks.workloads import command, take_priority
 
 AT_ONCE = 4  # the runs are idle most of the time
+ATTEMPTS = 3  # at a run in which the emulator keeps to real time
 
 
 class LiveRun(NamedTuple):
@@ -40,9 +40,11 @@ class LiveRun(NamedTuple):
         """The emulator's JSON, with the `spans` of the loads in ns."""
         return json.loads(self.record.read_text())
 
+    @property
+    def fell_behind(self):
+        return self.outcome()["fell_behind"]
+
     def make(self):
-        with suppress(PermissionError):
-            os.setpriority(os.PRIO_PROCESS, 0, -15)
         spans = Path(f"{self.stem}.spans")
         emulation = emulate(
             self.policy,
@@ -51,6 +53,7 @@ class LiveRun(NamedTuple):
             core_delay_ms=self.rtt_ms / 2,
             pcap=self.capture,
             seed=self.link_seed,
+            force=True,
         )
         if emulation.ue_exit_code:
             sys.exit(f"the client of {self.stem.name} failed")
@@ -58,5 +61,12 @@ class LiveRun(NamedTuple):
 
 
 def make(runs):
-    with ProcessPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(LiveRun.make, [run for run in dict.fromkeys(runs) if not run.record.exists()]))
+    runs = list(dict.fromkeys(runs))
+    with ProcessPoolExecutor(AT_ONCE, initializer=_apart) as pool:
+        for _ in range(ATTEMPTS):
+            list(pool.map(LiveRun.make, [run for run in runs if not run.record.exists() or run.fell_behind]))
+
+
+def _apart():
+    os.setsid()
+    take_priority()

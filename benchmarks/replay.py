@@ -77,7 +77,7 @@ class Foreteller:
 
 
 def live_figures(run):
-    """A live run goes on after its last packet, so powers are compared as energy up to the same time."""
+    """The loads' times, the mean power, the duration, and the power with no traffic: a live run ends in silence."""
     outcome, quiet = (
         run.outcome(),
         Run(run.policy, Trace.from_arrays(time_s=[], duration_s=5.12), Cell()).finish(),

@@ -100,8 +100,9 @@ def splits() -> None:
             rows = []
             for trace, five_qi in traces:
                 setup, edges = setup_for(five_qi=five_qi), [trace.end_ns * n // 6 for n in sixths]
-                policy = advise(Evaluator([trace.between(*edges[:2])], setup)).policy
-                unseen = Judge(Evaluator([trace.between(*edges[2:])], setup))
+                replayed = setup.replayed(trace)
+                policy = advise(Evaluator([replayed.between(*edges[:2])], setup)).policy
+                unseen = Judge(Evaluator([replayed.between(*edges[2:])], setup))
                 tuned, baseline = unseen.rate([policy, setup.baseline])
                 rows.append((baseline.power / tuned.power, tuned.meets, tuned.use))
             gains, met, loads = zip(*rows, strict=True)
@@ -115,7 +116,8 @@ def search() -> None:
     """On each second half, against exhaustive search of GRID, in CPU time."""
     rows = []
     for trace, five_qi in suite():
-        setup, half = setup_for(five_qi=five_qi), trace.halves()[1]
+        setup = setup_for(five_qi=five_qi)
+        half = setup.replayed(trace).halves()[1]
         evaluator, began = Evaluator([half], setup, workers=1), time.process_time()
         found = Judge(evaluator).rate([best_in_hindsight(evaluator)])[0].power
         searched = time.process_time()

@@ -97,7 +97,7 @@ class Trace:
     priority: NDArray[np.uint8] | None = None
     """With several services, each packet's rank. A lower rank is sent first, as its bearer would be."""
     clocked: NDArray[np.bool_] | None = None
-    """Packets amid a transfer whose cause is known only by timing, so that it may be an earlier packet."""
+    """The ACKs and data amid a transfer. A sender paces them, and their true cause may be a slightly earlier packet."""
     lag_ns: NDArray[np.int64] | None = None
     """How long after the delivery of its cause each packet comes. By default, as long as in the capture."""
     open_loop: bool = False

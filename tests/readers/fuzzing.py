@@ -88,7 +88,7 @@ def check(trace):
     causes = trace.answers[replies]
     assert len(trace) and trace.time_ns[0] >= 0 and (trace.time_ns[1:] >= trace.time_ns[:-1]).all()
     assert (trace.size_bytes > 0).all() and (trace.answers >= -1).all()
-    assert (causes < replies).all() and trace.uplink[replies].all() and not trace.uplink[causes].any()
+    assert (causes < replies).all() and (trace.uplink[replies] != trace.uplink[causes]).all()
     assert not (trace.local & trace.uplink).any()
 
 

@@ -12,6 +12,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aidrx import generate
 from aidrx.errors import InputError
 from aidrx.readers import PcapWriter, read_trace, write_trace
 from aidrx.trace import Trace
@@ -27,7 +28,7 @@ def traces(draw):
     rows = draw(st.lists(st.tuples(GAPS_NS, st.integers(1, 200_000), st.booleans()), min_size=2, max_size=30))
     gaps, sizes, uplink = map(list, zip(*rows, strict=True))
     gaps[0], gaps[-1] = 0, gaps[-1] + 1
-    earlier = [[-1, *(row for row in range(n) if up and not uplink[row])] for n, up in enumerate(uplink)]
+    earlier = [[-1, *(row for row in range(n) if up != uplink[row])] for n, up in enumerate(uplink)]
     answers = [draw(st.sampled_from(choices)) for choices in earlier]
     trace = Trace.from_arrays(time_s=np.zeros(len(rows)), size_bytes=sizes, uplink=uplink, answers=answers)
     return replace(trace, time_ns=np.cumsum(gaps))
@@ -40,8 +41,24 @@ def test_written_traces(tmp_path_factory, ending, trace):
     path = tmp_path_factory.getbasetemp() / f"trace{ending}"
     write_trace(trace, path)
     again = read_trace(path)
-    for column in ("time_ns", "size_bytes", "uplink", *(() if "csv" in ending else ("answers",))):
+    for column in ("time_ns", "size_bytes", "uplink", *["answers"] * (ending == ".parquet")):
         assert getattr(again, column).tolist() == getattr(trace, column).tolist()
+    if ending == ".pcap":
+        replies = trace.uplink & (trace.answers >= 0)
+        assert again.answers[replies].tolist() == trace.answers[replies].tolist()
+
+
+def test_parquet_keeps_which_packets_are_clocked(tmp_path):
+    write_trace(trace := generate("video", duration_s=5), tmp_path / "video.parquet")
+    assert trace.clocked.any() and np.array_equal(
+        read_trace(tmp_path / "video.parquet").clocked, trace.clocked
+    )
+
+
+def test_a_table_that_states_only_the_uplinks_replies_has_its_responses_found():
+    table = {"time_ms": [0, 40, 300], "bytes": [300, 900, 300], "uplink": [1, 0, 1]}
+    assert read_trace(table | {"answers_row": [-1, -1, 1]}).answers.tolist() == [-1, 0, 1]
+    assert read_trace(table | {"cause_row": [-1, -1, 1]}).answers.tolist() == [-1, -1, 1]
 
 
 @pytest.mark.parametrize("link", b.LINKS)

@@ -17,7 +17,7 @@ from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
 from aidrx.summary.classes import classes_to_dict
 from aidrx.summary.summary import Summary
-from aidrx.summary.tables import BOUND_MEANS
+from aidrx.summary.tables import bound_means
 from aidrx.summary.wording import change, less_power, needs_in_words, reading_notes
 from aidrx.trace import Trace
 from aidrx.tuning.advice import WORTHWHILE_SAVING
@@ -54,7 +54,7 @@ class BoundEntry:
             "needs": "knowledge of the future",
             "mean_power": self.mean_power,
             "offsets": 1,
-            "description": BOUND_MEANS,
+            "description": bound_means(like.score.run.trace.open_loop),
             "meets_target": self.meets_target,
             "misses": [],
             "yardstick": True,

@@ -35,7 +35,6 @@ from aidrx.readers.peer_causes import Peer, note_uplink, peer_cause, streams
 from aidrx.trace import NO_REPLY
 
 _FOLLOW_NS = 200 * MS  # the longest that a program takes from one answer to the request that waited for it
-_TRIGGERED_NS = MS
 _LEAST_PERIOD_NS = 60 * MS
 _CLOSING_BYTES = 32  # TLS's close_notify and TCP's FIN, for which no program waits
 
@@ -94,7 +93,7 @@ def stated_causes(rows: Rows, packets: Packets, options: ReadOptions) -> Causes:
     answers = cast(NDArray[np.int32], packets.answers)
     found = {"stated in the file": int(np.count_nonzero(answers != NO_REPLY))}
     if not packets.states_only_replies:
-        return Causes(answers, None, +Counter(found))
+        return Causes(answers, packets.clocked, +Counter(found))
     answers = np.where(rows.uplink, answers, find_causes(rows, options).answers)
     found["by timing and size"] = int(np.count_nonzero(answers[~rows.uplink] != NO_REPLY))
     return Causes(answers, None, +Counter(found))
@@ -127,11 +126,6 @@ def _device_cause(rows: Rows, talk: _Talk, reading: _Reading, row: int) -> int:
     small = not numbered and size <= reading.small_bytes and not kind & OPENS
     continues, timed = talk.was_full and now - talk.sent_ns <= 5 * _FOLLOW_NS, _by_timer(rows, talk, now)
     talk.sent_ns, talk.was_full = now, size >= FULL_BYTES
-    # The ACKs of periodic data have its beat, but follow it at once.
-    triggered = small and _within(rows, talk.received, now, _TRIGGERED_NS)
-    if triggered and rows.size_bytes[at(talk.received - 1)] > reading.small_bytes:
-        rows.marks[at(row)] |= CLOCKED
-        return talk.received - 1
     if rows.marks[at(row)] & MEDIA:
         return NO_REPLY
     if small and not timed and _within(rows, talk.received, now, reading.window_ns):
@@ -140,21 +134,21 @@ def _device_cause(rows: Rows, talk: _Talk, reading: _Reading, row: int) -> int:
     rows.marks[at(row)] |= REQUEST | TIMED * timed
     if timed:
         return NO_REPLY
+    if cause != NO_REPLY:
+        return cause
     if _within(rows, talk.last, now, PAUSE_NS) and not kind & OPENS:
-        if continues:  # as the peer's ACKs let it out
-            if _within(rows, talk.received, now, _FOLLOW_NS):
-                rows.marks[at(row)] |= CLOCKED * (cause == NO_REPLY)
-                return max(cause, talk.received - 1)
-            return talk.cause - 1 if _within(rows, talk.cause, now, _FOLLOW_NS) else cause
-        if cause != NO_REPLY:
-            return cause
+        if continues and _within(rows, talk.received, now, _FOLLOW_NS):  # the peer's ACKs let it out
+            rows.marks[at(row)] |= CLOCKED
+            return talk.received - 1
         own = talk.cause if numbered else talk.received * (not streams(talk.peer))
         if _within(rows, own, now, _FOLLOW_NS):
             return own - 1
+        if continues:  # as the start of its message does
+            return NO_REPLY
     if _within(rows, reading.received, now, _FOLLOW_NS):
         rows.marks[at(row)] |= ACROSS * (conversation(rows, reading.received - 1) != conversation(rows, row))
         return reading.received - 1
-    return cause if cause != NO_REPLY and _within(rows, cause + 1, now, _FOLLOW_NS) else NO_REPLY
+    return NO_REPLY
 
 
 @kernel

@@ -49,6 +49,7 @@ _NAMES = {
     "number": "no framenumber wscolno",
     "answers": "causerow answersrow",
     "local": "localack",
+    "clocked": "clockedbyack",
 }
 _LABEL = "(?:id|identity|identifier|name|label|index|idx|no|nr|num|number|ip(?:v[46])?|(?:ip)?addr(?:ess)?)"
 # Columns that tell UEs apart, in order of preference.

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from aidrx._jit import inline, kernel
 from aidrx.readers.conversations import FULL_BYTES, MEDIA, MS, Rows, at, conversation, is_bare
 from aidrx.readers.packets import BARE_ACK, NUMBERED
+from aidrx.trace import ACK_BYTES
 
 _BURST_NS = 2 * MS  # packets closer than this count as one
 _LONGEST_BEAT_NS, _PAUSE_NS = 65 * MS, 200 * MS  # a codec's silence frames are 160 ms apart
@@ -23,7 +24,6 @@ _BINS, _WIDE_GAP_NS, _LEAST_PLACES = 8, 8 * MS, 60
 
 
 class _Span:
-    first: int
     began_ns: int
     bursts: int
     """Of the uplink. The next four count those that kept the beat, that closely followed the downlink after a
@@ -32,6 +32,8 @@ class _Span:
     prompt: int
     same_lag: int
     slipped: int
+    at_once: int
+    """Those that followed the downlink as quickly as an ACK does."""
     ul_packets: int
     dl_packets: int
     ul_bytes: int
@@ -55,6 +57,8 @@ class _Rhythm:
     dl_ns: int
     answered_ns: int
     """The last downlink packet, and the first since the last uplink one."""
+    undecided: int
+    """The first uplink packet whose span, and each since, told nothing."""
     was_media: bool
     span: _Span
     places: Annotated[NDArray[np.int64], _BINS]
@@ -76,6 +80,8 @@ def _is_media(span: _Span, length_ns: int) -> bool:
     ):
         return False
     ul_size, dl_size = span.ul_bytes / span.ul_packets, span.dl_bytes / max(span.dl_packets, 1)
+    if span.at_once >= 0.8 * bursts and dl_size > 2 * ul_size + ACK_BYTES:  # the ACKs of periodic data
+        return False
     download = span.ul_bare >= 0.3 * span.ul_packets and dl_size > 4 * ul_size
     upload = span.dl_bare >= max(0.5 * span.dl_packets, span.ul_packets / 16) and ul_size > FULL_BYTES / 2
     # In a call the beat may be ragged, but its packets are about as large as the peer's, which ACKs are not.
@@ -94,18 +100,20 @@ def _mark(rows: Rows, row: int) -> None:
 
 @inline
 def _end_span(rows: Rows, rhythm: _Rhythm) -> None:
-    """One that is cut short or slow, as in a talker's silence, is what the span before it was."""
+    """One that is cut short or slow, as in a talker's silence, is media if a span next to it is."""
     span, length_ns = rhythm.span, rhythm.ul_ns - rhythm.span.began_ns
     telling = length_ns >= _SPAN_NS / 2 and length_ns <= span.bursts * _LONGEST_BEAT_NS
     rhythm.was_media = _is_media(span, length_ns) or (rhythm.was_media and not telling)
     if rhythm.was_media:
-        _mark(rows, span.first)
+        _mark(rows, rhythm.undecided - 1)
+    if telling or rhythm.was_media:
+        rhythm.undecided = 0
 
 
 @inline
-def _begin_span(span: _Span, row: int, now: int) -> None:
-    span.first, span.began_ns = row, now
-    span.bursts = span.on_beat = span.prompt = span.same_lag = span.slipped = 0
+def _begin_span(span: _Span, now: int) -> None:
+    span.began_ns = now
+    span.bursts = span.on_beat = span.prompt = span.same_lag = span.slipped = span.at_once = 0
     span.ul_packets = span.dl_packets = span.ul_bytes = span.dl_bytes = span.ul_bare = span.dl_bare = 0
 
 
@@ -119,6 +127,7 @@ def _count_burst(rhythm: _Rhythm, now: int) -> None:
     span.on_beat += change_ns <= _JITTER * rhythm.gap_ns
     span.prompt += waited and 4 * lag_ns <= gap_ns
     span.same_lag += same_lag
+    span.at_once += answered and lag_ns <= MS
     span.slipped += same_lag and change_ns >= _SLIP_NS and max(gap_ns, rhythm.gap_ns) <= 2 * _LONGEST_BEAT_NS
     rhythm.gap_ns, rhythm.lag_ns = gap_ns, lag_ns
 
@@ -155,19 +164,20 @@ def _follow(start: int, stop: int, rows: Rows, states: NDArray[Any]) -> None:
         pauses = now - rhythm.ul_ns > _PAUSE_NS
         if not rhythm.newest:
             rhythm.oldest, rhythm.ul_ns = row + 1, now - _PAUSE_NS
-            _begin_span(span, row, now)
+            _begin_span(span, now)
         else:
             if pauses or now - span.began_ns > _SPAN_NS:
                 _end_span(rows, rhythm)
-                _begin_span(span, row, now)
+                _begin_span(span, now)
                 rhythm.was_media &= not pauses
+                rhythm.undecided *= not pauses
             rows.following[at(rhythm.newest - 1)] = row
         if now - rhythm.ul_ns >= _BURST_NS:
             _count_burst(rhythm, now)
         span.ul_packets, span.ul_bytes = span.ul_packets + 1, span.ul_bytes + extra_bytes
         span.ul_bare += is_bare(rows, row)
         rows.following[at(row)], rhythm.newest, rhythm.ul_ns = 0, row + 1, now
-        rhythm.unplaced = rhythm.unplaced or row + 1
+        rhythm.unplaced, rhythm.undecided = rhythm.unplaced or row + 1, rhythm.undecided or row + 1
 
 
 @inline

@@ -94,8 +94,9 @@ class Packets:
     digest: NDArray[np.uint32] = field(default_factory=lambda: np.empty(0, np.uint32))
     """A hash of the header fields that a router leaves alone."""
     answers: NDArray[np.int32] | None = None
-    """With `local`, given only by a table that states its causes."""
+    """With the next two, given only by a table that states its causes."""
     local: NDArray[np.bool_] | None = None
+    clocked: NDArray[np.bool_] | None = None
     states_only_replies: bool = False
     """Its column of causes is for the uplink alone."""
 
@@ -123,7 +124,7 @@ class Packets:
 
     def keep(self, rows: NDArray[Any]) -> None:
         """Keep only `rows`, a mask or an order. Columns are replaced one by one, to spare memory."""
-        for name in (*COLUMNS, "local"):
+        for name in (*COLUMNS, "local", "clocked"):
             column = getattr(self, name)
             if column is not None and len(column):
                 setattr(self, name, column[rows])

@@ -91,8 +91,8 @@ class RowReader:
         kept |= {"size_bytes": rows["size"], "asks": rows["flow"].filter(rows["asks"])}
         for name in cells.keys() & {"number", "answers"}:
             kept[name] = rows[name].cast(pl.Int32, strict=False).fill_null(NO_REPLY)
-        if "local" in cells:
-            kept["local"] = rows["local"].cast(pl.String).str.to_lowercase().is_in(_YES).fill_null(False)
+        for name in cells.keys() & {"local", "clocked"}:
+            kept[name] = rows[name].cast(pl.String).str.to_lowercase().is_in(_YES).fill_null(False)
         for name, column in kept.items():
             self.columns[name].append(column.to_numpy(writable=True))
         packets.records += rows.height

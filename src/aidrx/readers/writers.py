@@ -101,6 +101,8 @@ def _write_parquet(trace: Trace, file: BinaryIO) -> None:
     import polars as pl
 
     frame = _frame(trace).with_columns(cause_row=pl.Series(trace.answers), local_ack=pl.Series(trace.local))
+    if trace.clocked is not None:
+        frame = frame.with_columns(clocked_by_ack=pl.Series(trace.clocked))
     if trace.flow is not None:
         frame = frame.with_columns(flow=pl.Series(trace.flow_names, dtype=pl.String).gather(trace.flow))
     frame.write_parquet(file)

@@ -7,6 +7,7 @@ Every threshold here is an assumption.
 """
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,16 +32,15 @@ def with_lags(trace: Trace, cell: Cell) -> Trace:
         return trace
     sample = trace.latest(_SAMPLE_PACKETS)
     delays_ns = _delivered_ns(sample, cell) - sample.time_ns
-    if not _crossed_radio(sample, cell, delays_ns):
+    place = _place_of(sample, cell, delays_ns)
+    if place == "device":
         return replace(trace, lag_ns=_as_captured_ns(trace, cell))
-    # In the core, an uplink packet is seen after it has crossed the radio, and not before.
-    early_ns = _uplink_part_ns(sample, cell) * trace.uplink
-    time_ns = trace.time_ns - early_ns
-    known = sample is trace and not early_ns.any()
-    delivered_ns = (
-        trace.time_ns + delays_ns if known else _delivered_ns(replace(trace, time_ns=time_ns), cell)
-    )
-    least_ns = _path_ns(trace, time_ns - delivered_ns[trace.answers], cell)
+    time_ns = trace.time_ns
+    delivered_ns = time_ns + delays_ns if sample is trace else _delivered_ns(trace, cell)
+    if place == "core":  # there an uplink packet is seen once it is delivered, and not when it is sent
+        delivered_ns = np.where(trace.uplink, time_ns, delivered_ns)
+        time_ns = time_ns - _usual_delays_ns(cell)[1] * trace.uplink
+    least_ns = _path_ns(trace, time_ns - delivered_ns[trace.answers], cell) * (place == "cell")
     answers = _delivered_causes(trace, time_ns - np.maximum(least_ns - _MS, 0), delivered_ns)
     return replace(trace, answers=answers, lag_ns=np.maximum(time_ns - delivered_ns[answers], least_ns))
 
@@ -68,17 +68,24 @@ def _first_replies(trace: Trace) -> tuple[Times, NDArray[np.int32]]:
     return lags_ns[kept], trace.size_bytes[replies[kept]]
 
 
-def _crossed_radio(trace: Trace, cell: Cell, delays_ns: Times) -> bool:
-    """It did not if the device replies sooner than the radio could deliver, or the peer more evenly."""
-    lags_ns, _ = _first_replies(trace)
-    if len(lags_ns) and np.mean(lags_ns < (cell.lead_slots + 1) * cell.slot_ns) > _QUICK_SHARE:
-        return False
+def _place_of(trace: Trace, cell: Cell, delays_ns: Times) -> Literal["device", "cell", "core"]:
+    """Where the capture seems to be from. One with no sign of a radio in it counts as the device's."""
+    device_ns, sizes = _first_replies(trace)
+    if len(device_ns) and np.mean(device_ns < (cell.lead_slots + 1) * cell.slot_ns) > _QUICK_SHARE:
+        return "device"
+
+    def slow(lags_ns: Times) -> bool:
+        least_ns = _usual_delays_ns(cell)[0] + _DEVICE_NS
+        return len(lags_ns) >= _LEAST_SAMPLES and bool(np.quantile(lags_ns, 0.1) >= least_ns)
+
     responses = _first_effects(trace, ~trace.uplink)
-    if len(responses) < _LEAST_SAMPLES:
-        return True
     requests = trace.answers[responses]
-    lags_ns = trace.time_ns[responses] - trace.time_ns[requests]
-    return _spread(lags_ns) * 4 >= min(_spread(delays_ns[requests]), cell.request_period_ms * _MS / 2)
+    if len(responses) >= _LEAST_SAMPLES:
+        # The wait for a chance to send a request makes the uplink uneven.
+        even_ns = min(_spread(delays_ns[requests]), cell.request_period_ms * _MS / 2) / 4
+        if _spread(trace.time_ns[responses] - trace.time_ns[requests]) < even_ns:
+            return "core" if slow(device_ns) and _spread(device_ns) >= even_ns else "device"
+    return "core" if slow(device_ns[sizes <= trace.size_bytes.min() + ACK_BYTES]) else "cell"
 
 
 def _first_effects(trace: Trace, among: Flags) -> NDArray[np.intp]:
@@ -88,7 +95,7 @@ def _first_effects(trace: Trace, among: Flags) -> NDArray[np.intp]:
 
 
 def _spread(times_ns: Times) -> float:
-    return float(np.ptp(np.quantile(times_ns, [0.1, 0.9])))
+    return float(np.ptp(np.quantile(times_ns, [0.05, 0.95])))
 
 
 def _usual_delays_ns(cell: Cell) -> tuple[int, int]:
@@ -96,15 +103,6 @@ def _usual_delays_ns(cell: Cell) -> tuple[int, int]:
     dl_slots = cell.lead_slots + 1.5 + float(np.mean(cell.to_dl))
     ul_slots = cell.request_to_grant_slots + cell.k2_slots + 1.5 + float(np.mean(cell.to_ul))
     return round(dl_slots * cell.slot_ns), round(ul_slots * cell.slot_ns + cell.request_period_ms * _MS / 2)
-
-
-def _uplink_part_ns(trace: Trace, cell: Cell) -> int:
-    """The part of the time that the device seems to take over an ACK which can only be the uplink's delay."""
-    (lags_ns, sizes), (dl_ns, ul_ns) = _first_replies(trace), _usual_delays_ns(cell)
-    acks_ns = lags_ns[sizes <= trace.size_bytes.min() + ACK_BYTES]
-    if len(acks_ns) < _LEAST_SAMPLES or np.quantile(acks_ns, 0.1) < dl_ns + _DEVICE_NS:
-        return 0
-    return min(int(acks_ns.mean()) - dl_ns, ul_ns)
 
 
 def _path_ns(trace: Trace, lag_ns: Times, cell: Cell) -> Times:

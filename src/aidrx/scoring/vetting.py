@@ -57,7 +57,7 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
 def _faults(policy: Fixed, setup: Setup) -> Iterator[str]:
     if slow := setup.transfers.too_slow(policy):
         yield (
-            f"makes a {TRANSFER_MB} MB {'upload' if slow.uplink else 'download'} take "
+            f"makes a {TRANSFER_MB} MB {'upload' if slow.uplink else 'download'} that is already queued take "
             f"{setup.transfers.slowdown(policy, slow):,.1%} longer than the reference does {at_load(slow.cell.load)}"
         )
     yield from setup.floors.faults(policy)

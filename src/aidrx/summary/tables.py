@@ -27,7 +27,13 @@ _COLUMNS = (
 )
 _PROSE = ("Policy", "Setting", "Target", "Checks", "Needs")
 _LISTED_MEMBERS = 3
-BOUND_MEANS = "no schedule that meets the target can use less, even knowing the future"
+
+
+def bound_means(open_loop: bool) -> str:
+    replay = "open-loop" if open_loop else "closed-loop"
+    return f"no schedule that meets the target in {replay} replay can use less, even knowing the future"
+
+
 SLOWDOWN_MEANS = (
     "Slowdown is how much longer exchanges, such as page loads, take than under 3GPP's reference."
 )
@@ -105,7 +111,7 @@ def policy_table(summary: Summary) -> Table:
     if summary.bound_power is not None:
         rows.append(
             _power(summary, summary.bound_power)
-            | {"Policy": TableCell("bound", BOUND_MEANS), "Needs": "yardstick"}
+            | {"Policy": TableCell("bound", bound_means(summary.setup.open_loop)), "Needs": "yardstick"}
         )
     caption = (
         f"Power is in {power_unit(summary.setup.cell)}, and its change is from {printable(summary.against)}. "

@@ -11,16 +11,29 @@ from tests.twin import Twin
 
 def measure(setup, policy, trace):
     result = setup.run(policy, trace)
-    return result.mean_power, result.dl_delay_ms, result.ul_delay_ms, result.within_budget
+    return (
+        result.mean_power,
+        result.dl_delay_ms,
+        result.ul_delay_ms,
+        result.within_budget,
+        result.exchange_time_ms,
+    )
 
 
 def main() -> None:
     rates = []
     for trace, five_qi in suite():
-        setup = setup_for(five_qi=five_qi)
-        rates.append(len(trace) / best_time(partial(measure, setup, setup.baseline, trace), 25) / 1e6)
-        print(f"{trace.origin.name:16}{rates[-1]:6.1f} M packets/s")
-    print(f"suite, fr1, baseline: {geometric_mean(rates):.1f} M packets/s (geometric mean; goal 20)")
+        setups = (setup_for(five_qi=five_qi, open_loop=each) for each in (False, True))
+        times = (
+            best_time(partial(measure, each, each.baseline, each.replayed(trace)), 25) for each in setups
+        )
+        rates.append([len(trace) / seconds / 1e6 for seconds in times])
+        print(f"{trace.origin.name:16}{rates[-1][0]:6.1f} M packets/s, open loop {rates[-1][1]:.1f}")
+    closed, opened = map(geometric_mean, zip(*rates, strict=True))
+    print(
+        f"suite, fr1, baseline: {closed:.1f} M packets/s (geometric mean; goal 10), which is {closed / opened:.2f} of "
+        f"open loop, and {min(a / b for a, b in rates):.2f} at worst (goal 0.5)"
+    )
 
     ideal, policy = setup_for(cell="ideal"), Cdrx(long_cycle_ms=160, inactivity_ms=100, on_duration_ms=8)
     poisson = generate("poisson", duration_s=2000, rate_per_s=50)

@@ -1,7 +1,7 @@
 """Reading speed, from file to trace, beside dpkt decoding the same capture: `python -m benchmarks.reading`.
 
 dpkt only takes each packet's time, size, addresses, ports and TCP numbers. `read_trace` also finds the
-device, the replies and the flows. The file is in the page cache. A second core, if free, reads ahead.
+device, the causes and the flows. The file is in the page cache. A second core, if free, reads ahead.
 """
 
 import gzip
@@ -9,11 +9,14 @@ import random
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import dpkt
 import numpy as np
 
 from aidrx.readers import read_trace, write_trace
+from aidrx.readers.causes import find_causes
+from benchmarks.suite import best_time
 from tests.readers import builders as b
 
 PACKETS, DPKT_PACKETS, PATTERN = 1_000_000, 50_000, 20_000
@@ -73,6 +76,21 @@ def rates(read, path, repeats=5):
     return best
 
 
+def causes_share(path):
+    """What finding causes adds to the time of reading."""
+    took = []
+
+    def timed(*arguments):
+        began = time.perf_counter()
+        found = find_causes(*arguments)
+        took.append(time.perf_counter() - began)
+        return found
+
+    with mock.patch("aidrx.readers.assembly.find_causes", timed):
+        whole = best_time(lambda: read_trace(path))
+    return min(took) / (whole - min(took))
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "capture.pcap")
@@ -90,6 +108,11 @@ def main():
             write_trace(read_trace(path), others[name])
         for name, other in others.items():
             print(f"{name}: {rates(read_trace, other)[0] / 1e6:.1f} M packets/s")
+        shares = {"pcap": causes_share(path), "csv": causes_share(others["csv"])}
+        print(
+            "causes add (goal 50%):",
+            ", ".join(f"{share:.0%} to a {name}" for name, share in shares.items()),
+        )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ It takes only settings from the product, and `draw`, which defines the errors, l
 """
 
 import math
-from collections import deque
+from bisect import insort
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import count, groupby, pairwise, takewhile
@@ -156,7 +157,10 @@ class Twin:
                 if data and before.exchange == packet.exchange and gap_ns <= min(trip_ns // 4, 50_000_000):
                     packet.paced_after = before.index, gap_ns
         self.left = len(self.packets)
-        self.dl, self.ul, self.coming = deque(), deque(), list(self.packets.values())
+        self.dl, self.ul, self.effects = deque(), deque(), defaultdict(list)
+        self.coming = [packet for packet in self.packets.values() if packet.time_ns < math.inf]
+        for packet in self.packets.values():
+            self.effects[packet.answers] += [packet] * (packet.time_ns == math.inf)
         # By whether they are uplink: the packets sent and not yet handed on, and the last that a delivery set off.
         self.sent, self.last_effect = {False: [], True: []}, {False: None, True: None}
         self.failed_dl, self.failed_ul, self.ul_timers, self.feedback = [], [], [], set()
@@ -211,21 +215,19 @@ class Twin:
                 self.left -= 1
         for uplink, sent in self.sent.items():
             while sent and sent[0].delay_ns is not None:
-                cause = sent.pop(0)
-                for effect in self.coming:
-                    if effect.answers == cause.index and effect.time_ns == math.inf:
-                        effect.time_ns, last = end_ns + effect.lag_ns, self.last_effect[uplink]
-                        if last and effect.paced_after and effect.paced_after[0] == last.index:
-                            paced_ns = last.time_ns + effect.paced_after[1]
-                            effect.time_ns = max(effect.time_ns - SPARE_WINDOW_NS, end_ns, paced_ns)
-                        elif last and last.index < effect.index and last.exchange == effect.exchange != -1:
-                            effect.time_ns = max(effect.time_ns, last.time_ns)
-                        self.last_effect[uplink] = effect
+                for effect in self.effects[sent.pop(0).index]:
+                    effect.time_ns, last = end_ns + effect.lag_ns, self.last_effect[uplink]
+                    if last and effect.paced_after and effect.paced_after[0] == last.index:
+                        paced_ns = last.time_ns + effect.paced_after[1]
+                        effect.time_ns = max(effect.time_ns - SPARE_WINDOW_NS, end_ns, paced_ns)
+                    elif last and last.index < effect.index and last.exchange == effect.exchange != -1:
+                        effect.time_ns = max(effect.time_ns, last.time_ns)
+                    self.last_effect[uplink] = effect
+                    insort(self.coming, effect, key=lambda packet: (packet.time_ns, packet.index))
 
     def take_arrivals(self, slot):
-        arrived = [packet for packet in self.coming if packet.time_ns <= slot * self.cell.slot_ns]
-        for packet in sorted(arrived, key=lambda packet: (packet.time_ns, packet.index)):
-            self.coming.remove(packet)
+        while self.has(self.coming, slot):
+            packet = self.coming.pop(0)
             (self.ul if self.trace.uplink[packet.index] else self.dl).append(packet)
 
     def has(self, queue, slot):

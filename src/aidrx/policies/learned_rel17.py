@@ -154,14 +154,19 @@ class LearnedRel17:
 
     @classmethod
     def for_aims(cls, aims: Aims, cell: Cell, *, mean_delay_ms: float) -> Self:
-        """With cycles in a typical proportion to the mean delay that is allowed."""
+        """With cycles in a typical proportion to the mean delay that is allowed.
+
+        With a limit on the slowdown it has the longest inactivity timer, so that the UE can stay up for an answer.
+        """
         long, short = min(
             cycle_pairs(cell, aims.max_sleep_ms, mean_delay_ms),
             key=lambda pair: (
                 abs(math.log(pair[0] / (8 * mean_delay_ms))) + abs(math.log(pair[1] / (2 * mean_delay_ms)))
             ),
         )
-        inactivity_ms, skips_ms = timer_choices(cell, aims.max_sleep_ms)[0]
+        inactivity_ms, skips_ms = timer_choices(cell, aims.max_sleep_ms)[
+            0 if aims.max_slowdown is None else -1
+        ]
         drx = Cdrx(
             long_cycle_ms=long,
             short_cycle_ms=short,
@@ -241,6 +246,7 @@ def timer_choices(cell: Cell, max_sleep_ms: float) -> list[tuple[int, tuple[Dura
 
     A skip ends with Active Time, so the timer outlasts the wait for an uplink retransmission. One skip then
     leads straight to that slot, and another sits out the timer. With a long timer, skips stand in for sleeps.
+    The last timer outlasts most round trips.
     """
     grant = cell.next_grant(cell.next_ul(0) + cell.request_to_grant_slots)
     again = cell.ul_retry(cell.grantable(grant).start)
@@ -251,4 +257,5 @@ def timer_choices(cell: Cell, max_sleep_ms: float) -> list[tuple[int, tuple[Dura
         (30, (wait_ms, 20, 30)),
         (40, (wait_ms, 30, 40)),
     ]
-    return [choices[0], *(each for each in choices[1:] if each[0] <= max_sleep_ms)]
+    waiting_up = 100, tuple(dict.fromkeys(each for each in (wait_ms, 10, 30) if each <= max_sleep_ms))
+    return [choices[0], *(each for each in choices[1:] if each[0] <= max_sleep_ms), waiting_up]

@@ -1,16 +1,18 @@
-"""Fitting the learned schedulers to traffic: their starting price, and the DRX configuration of the Rel-17 one."""
+"""Fitting the learned schedulers to traffic: their starting prices, and the DRX configuration of the Rel-17 one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from aidrx import progress
-from aidrx.policies.always_on import AlwaysOn
+from aidrx.engine.result import Result
 from aidrx.policies.learned import Aims, Learned
 from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choices
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.sample import MAX_WORK
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.target import most_exchange_ms
 from aidrx.trace import Trace
 from aidrx.tuning.judge import Judge
 
@@ -21,32 +23,66 @@ _MARGIN, _LEAST_PRICE = 1.2, 8.0  # the next traffic will differ, and a low pric
 _OFFSETS = 3
 # Long ones, since the scheduler can end the short cycles but not easily add to them.
 _SHORT_TIMERS = (8, 12, 16)
-# A configuration must hold a stricter mean delay too, so that the price has room to act on other traffic.
+# A configuration must hold a stricter target too, so that the prices have room to act on other traffic.
 _STRICTER = 0.85
 _MAX_ROUNDS = 5
 
 
-def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
-    """`aims`, starting a little above the fixed price that just meets the target on `trace`."""
-    if len(trace.lanes.dl_index) < _MIN_PACKETS:
-        return aims
-    allowed_ms, (low, high) = setup.limits(trace).mean_delay_ms, _PRICES
+def _least_price(meets: Callable[[float], bool]) -> float:
+    low, high = _PRICES
     for _ in range(_HALVINGS):
         price = math.sqrt(low * high)
-        result = setup.run(Learned(aims=replace(aims, price=price, mean_delay_ms=None)), trace)
-        low, high = (price, high) if result.dl_delay_ms.mean > allowed_ms else (low, price)
-    credit_ms = allowed_ms * len(trace.lanes.dl_index)
-    price = _MARGIN * math.sqrt(low * high) + _LEAST_PRICE
-    return replace(aims, price=price, earlier_credit_ms=credit_ms, earlier_s=trace.duration_s)
+        low, high = (low, price) if meets(price) else (price, high)
+    return math.sqrt(low * high)
+
+
+def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
+    """`aims`, starting a little above the fixed prices that just meet the target on `trace`.
+
+    The price of delay is the one that would do alone, since the next traffic may have no exchanges.
+    """
+    if len(trace.lanes.dl_index) < _MIN_PACKETS:
+        return aims
+    limits = setup.limits(trace)
+
+    def run(**changes: Any) -> Result:
+        return setup.run(Learned(aims=replace(aims, mean_delay_ms=None, **changes)), trace)
+
+    price = _least_price(
+        lambda each: run(price=each, max_slowdown=None).dl_delay_ms.mean <= limits.mean_delay_ms
+    )
+    aims = replace(
+        aims,
+        price=_MARGIN * price + _LEAST_PRICE,
+        earlier_credit_ms=limits.mean_delay_ms * len(trace.lanes.dl_index),
+        earlier_s=trace.duration_s,
+    )
+    if aims.max_slowdown is None or not limits.reference_exchange_ms or not limits.no_drx.exchange_ms:
+        return aims
+    allowed_ms = float(
+        most_exchange_ms(setup.target, limits.reference_exchange_ms, limits.no_drx.exchange_ms)
+    )
+    price = _least_price(lambda each: (run(exchange_price=each).exchange_time_ms or 0) <= allowed_ms)
+    return replace(
+        aims,
+        exchange_price=_MARGIN * price + _LEAST_PRICE,
+        earlier_exchange_credit_ms=(allowed_ms - limits.no_drx.exchange_ms)
+        * float(trace.exchanges.weights.sum()),
+    )
 
 
 def best_rel17(aims: Aims, trace: Trace, setup: Setup, *, workers: int | None = None) -> LearnedRel17:
     """The configuration under which the scheduler does best on `trace`, by local search."""
     if len(trace.lanes.dl_index) < _MIN_PACKETS:  # too few to show what a long cycle would cost
         return LearnedRel17.for_aims(aims, setup.cell, mean_delay_ms=setup.target.mean_delay_cap_ms(0))
+    scale, cap = (1 + _STRICTER) / 2, aims.max_slowdown
+    if cap:
+        setup = replace(setup, target=replace(setup.target, max_slowdown=scale * cap, interactive=None))
     evaluator = Evaluator([trace], setup, workers=workers, max_work=_MAX_WORK)
-    judge, allowed_ms = Judge(evaluator, delay_scale=(1 + _STRICTER) / 2), evaluator.limits[0].mean_delay_ms
-    strict = replace(aims, mean_delay_ms=_STRICTER * allowed_ms, baseline=AlwaysOn())
+    judge, allowed_ms = Judge(evaluator, delay_scale=scale), evaluator.limits[0].mean_delay_ms
+    strict = replace(
+        aims, mean_delay_ms=_STRICTER * allowed_ms, baseline_delay=False, max_slowdown=cap and _STRICTER * cap
+    )
     best = LearnedRel17.for_aims(strict, setup.cell, mean_delay_ms=allowed_ms)
     with progress.task("Configuring learned-rel17"):
         for _ in range(_MAX_ROUNDS):

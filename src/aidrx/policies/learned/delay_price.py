@@ -1,20 +1,23 @@
-"""The price on delay, set by feedback so that the mean delay stays within the target.
+"""The prices on waiting, set by feedback so that the mean delay and the slowdown stay within the target.
 
 Each delivered packet earns the mean delay that is allowed, and spends its own delay. The balance is the credit.
 A sleep that spends more than it earns makes a loss. A steady price wastes least, so the price centres on the one
 that would have just met the target so far. The capture may end at any time, so the scheduler keeps a reserve of
 credit, sized to the losses. The price rises while the credit is below the reserve, and falls while it is above.
+
+The price of stretching an exchange is steered in the same way. There each answer earns a share of the time that it
+took, and what it would have waited under the reference.
 """
 
 import math
 from typing import NamedTuple
 
 from aidrx._jit import inline
-from aidrx.engine.contract import Seen
 
 # Prices are in energy per packet and ms, where a wake-up from deep sleep costs 500.
 WAKE_UP = 500
 LOWEST_PRICE, USUAL_PRICE, HIGHEST_PRICE = 0.01, 50.0, 3000.0
+USUAL_EXCHANGE_PRICE = 300.0
 
 
 class Feedback(NamedTuple):
@@ -46,17 +49,21 @@ class Feedback(NamedTuple):
     """A debt of this many times the losses shows that the forecast is blind."""
 
 
+# For the price of stretching an exchange. These are assumptions: its waits are fewer, and are only estimated.
+EXCHANGE_FEEDBACK = Feedback(
+    first_loss_ms=30.0, first_credit_ms=100.0, reserve_share=0.1, guard_price=30.0, reference_share=0.85
+)
+
+
 class DelayPrice:
     """Delays are in ms."""
 
-    mean_delay_ms: float
-    """The mean delay that is allowed, whatever the baseline's is. With 0 the price is fixed."""
     first_price: float
     earlier_credit_ms: float
     earlier_slots: int
     """What the traffic that it learnt from earned, and in what time."""
     began: int
-    packets: int
+    waits: int
     delay_ms: float
     priced_delay: float
     """The sum of what the delays would have been at a price of 1."""
@@ -82,19 +89,20 @@ def _expected_credit(pricing: DelayPrice, fit: Feedback, allowed: float, now: in
 
 
 @inline
-def update_price(pricing: DelayPrice, fit: Feedback, reference_ms: float, seen: Seen) -> None:
-    """`reference_ms` is the total delay that the reference would have given the packets so far."""
+def update_price(
+    pricing: DelayPrice, fit: Feedback, waits: int, delay_ms: float, allowed: float, now: int
+) -> None:
+    """So many `waits` have added up to `delay_ms`, where `allowed` ms would do. With 0 the price stays as it is."""
     if pricing.price == 0:
-        pricing.price, pricing.fallback_ms, pricing.began = pricing.first_price, math.inf, seen.now
-    if pricing.mean_delay_ms == 0 or seen.dl_packets == pricing.packets:
+        pricing.price, pricing.fallback_ms, pricing.began = pricing.first_price, math.inf, now
+    if allowed <= 0 or waits == pricing.waits:
         return
-    allowed = max(pricing.mean_delay_ms * seen.dl_packets, fit.reference_share * reference_ms)
-    mean_ms, spent = allowed / seen.dl_packets, seen.dl_delay_ns / 1e6 - pricing.delay_ms
-    pricing.squared_losses += max(spent - mean_ms * (seen.dl_packets - pricing.packets), 0.0) ** 2
+    mean_ms, spent = allowed / waits, delay_ms - pricing.delay_ms
+    pricing.squared_losses += max(spent - mean_ms * (waits - pricing.waits), 0.0) ** 2
     pricing.priced_delay += spent * math.pow(pricing.price, fit.elasticity)
-    pricing.packets, pricing.delay_ms = seen.dl_packets, pricing.delay_ms + spent
+    pricing.waits, pricing.delay_ms = waits, pricing.delay_ms + spent
 
-    credit, expected = allowed - pricing.delay_ms, _expected_credit(pricing, fit, allowed, seen.now)
+    credit, expected = allowed - pricing.delay_ms, _expected_credit(pricing, fit, allowed, now)
     losses = math.sqrt(fit.first_loss_ms**2 + pricing.squared_losses)
     unevenness = losses / (losses + fit.scale_expected * allowed)  # steady traffic can be steered closely
     # The reserve is limited, so that one freak loss cannot put it out of reach.

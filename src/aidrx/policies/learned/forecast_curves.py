@@ -1,7 +1,8 @@
 """A forecast summed up over time, from which the cost of any sleep can be read.
 
 Uplink that wakes the UE ends a plan, as the scheduler then decides afresh. So every amount here is what is
-expected to pass before that happens.
+expected to pass before that happens. While an answer is awaited, the first packet counts as several, since its wait
+also stretches the exchange.
 """
 
 import math
@@ -21,6 +22,8 @@ Curve = Annotated[NDArray[np.float64], BINS + 8]
 _WAKE_UPS_AHEAD = 3.0
 _BEYOND_HORIZON = 1.7
 NEGLIGIBLE = 0.02
+# Assumptions. Whatever the forecast, an awaited answer may come at this rate, over the silence so far plus these ms.
+_UNFORESEEN, _SOONEST_MS = 0.3, 10.0
 
 
 class PlanTerms:
@@ -28,6 +31,11 @@ class PlanTerms:
 
     costs: Costs
     price: float
+    answer_weight: float
+    """The wait of an awaited answer costs as much as that of so many more packets."""
+    awaited_ms: float
+    quiet_ms: float
+    """For how much longer an answer is awaited, and for how long nothing has been sent."""
     cap_ms: float
     busy_ms: float
     """When the UE will have sent what it must."""
@@ -75,11 +83,16 @@ def sum_up(curves: ForecastCurves, rates: Array, terms: PlanTerms) -> None:
     for index in range(BINS):
         end, failed = EDGES_MS[index + 1], 0.0
         if retransmission_ms <= end:  # end the bin there, so that a plan can wake just then
-            end, failed, retransmission_ms = retransmission_ms, terms.retransmission_chance, math.inf
+            end, retransmission_ms = retransmission_ms, math.inf
+            failed = terms.retransmission_chance * (1 + terms.answer_weight)
         after = undisturbed * _decay(rates[UPLINK + index] * (end - start))
         span, arriving = (undisturbed + after) / 2 * (end - start), rates[PACKETS + index] * (end - start)
+        stays_silent = _decay(rates[FIRST_PACKET + index] * (end - start))
+        if start < terms.awaited_ms:
+            unforeseen = _UNFORESEEN * (end - start) / (terms.quiet_ms + end + _SOONEST_MS)
+            arriving += terms.answer_weight * (1 - stays_silent + unforeseen)
         waiting += span * (packets + arriving / 2)
-        silent *= _decay(rates[FIRST_PACKET + index] * (end - start))
+        silent *= stays_silent
         start, exposure, packets, undisturbed = end, exposure + span, packets + arriving + failed, after
         point = curves.last = index + 1
         curves.time_ms[point], curves.undisturbed[point], curves.silent[point] = end, undisturbed, silent

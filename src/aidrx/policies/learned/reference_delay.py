@@ -43,6 +43,9 @@ class ReferenceDelay:
     short_until: ByOffset
     wake_at: ByOffset
     waiting: ByOffset
+    answer_arrival: int
+    answer_waits: ByOffset
+    """Of the last packet that was taken for an answer (see `exchange_time`)."""
 
 
 def reference_of(baseline: Fixed, cell: Cell) -> ReferenceDelay:
@@ -78,7 +81,7 @@ def _catch_up(reference: ReferenceDelay, offset: int, slot: int) -> None:
 
 
 @inline
-def note_downlink(reference: ReferenceDelay, time_ns: int) -> None:
+def note_downlink(reference: ReferenceDelay, time_ns: int, is_answer: bool) -> None:
     drx, waits, reference.last_arrival = reference.drx, 0, -(-time_ns // reference.slot_ns)
     for offset in range(_OFFSETS if drx.long_cycle.numerator else 0):
         wake = slot = reference.last_arrival + reference.shift[offset]
@@ -90,6 +93,9 @@ def note_downlink(reference: ReferenceDelay, time_ns: int) -> None:
             began = max(slot - drx.on_duration + 1, reference.active_until[offset] if drx.command else 0)
             short_until = reference.short_until[offset] if drx.short_cycle_timer else 0
             wake = reference.wake_at[offset] = next_on_duration(drx, began, short_until)
+        if is_answer:
+            reference.answer_arrival = reference.last_arrival
+            reference.answer_waits[offset] = max(wake - slot, 0)
         if wake > slot:
             reference.waiting[offset] += 1
             waits += wake - slot
@@ -109,3 +115,20 @@ def note_uplink(reference: ReferenceDelay, time_ns: int, like_a_reply: bool) -> 
             saved += reference.waiting[offset] * (reference.wake_at[offset] - woken)
             _grant(reference, offset, received - reference.grant_lead + reference.shift[offset], NOTHING)
     reference.delay_ms -= saved * reference.slot_ns / (1e6 * _OFFSETS)
+
+
+@inline
+def settle_answer(reference: ReferenceDelay, time_ns: int, delivered_ns: int, replies: bool) -> float:
+    """The mean wait that the reference would have given the last answer, now that uplink has followed it.
+
+    If that uplink `replies` to the answer, it and all that follows would have come as much later as the answer.
+    If not, it would have woken the UE.
+    """
+    arrival, total = reference.answer_arrival, 0
+    woken = max(time_ns // reference.slot_ns - reference.request_lead - arrival, 0)
+    for offset in range(_OFFSETS if reference.drx.long_cycle.numerator else 0):
+        wait = reference.answer_waits[offset]
+        total += wait if replies else min(wait, woken)
+        if replies:
+            reference.shift[offset] += arrival + wait - delivered_ns // reference.slot_ns
+    return total * reference.slot_ns / (1e6 * _OFFSETS)

@@ -143,6 +143,13 @@ def read_moment(
 
 
 @inline
+def is_small(history: History, size_bytes: int) -> bool:
+    """Whether the packet just read carries no data, by its size against the smallest of either direction."""
+    dl, ul = history.dl.smallest_bytes, history.ul.smallest_bytes
+    return size_bytes <= min(dl or ul, ul or dl) + ACK_BYTES
+
+
+@inline
 def like_a_reply(history: History, size_bytes: int) -> bool:
     """Whether the uplink packet just read is small, and no part of a steady stream."""
     return size_bytes <= history.ul.smallest_bytes + ACK_BYTES and history.ul.streak < _STEADY_BURSTS

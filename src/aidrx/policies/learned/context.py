@@ -102,8 +102,8 @@ def _observe(state: Any, model: Model, memory: Memory, time_ns: int, size_bytes:
     lstm_step(model.network.cell, memory, model.network.scratch)
     small = is_small(context.history, size_bytes)
     if uplink:
-        note_sent(context.exchanges, context.reference, time_ns, small)
         note_uplink(context.reference, time_ns, like_a_reply(context.history, size_bytes))
+        note_sent(context.exchanges, context.reference, time_ns, small)
     else:
         note_downlink(context.reference, time_ns, note_arrival(context.exchanges, time_ns, small))
     if context.packets < len(model.log.packets):

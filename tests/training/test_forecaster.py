@@ -59,6 +59,50 @@ def test_an_example_stops_at_the_uplink_that_needs_no_delivery():
     assert EDGES_MS[1:][counts > 0].tolist() == [5, 7.5]
 
 
+def examples_of(times_ms, uplink, answers, **changes):
+    trace = Trace.from_arrays(
+        time_s=np.array(times_ms) / 1000,
+        uplink=uplink,
+        answers=answers,
+        from_first_packet=False,
+        duration_s=1,
+    )
+    aims = replace(AIMS, max_sleep_ms=50)
+    return collect(aims, replace(trace, **changes), PLAIN, [0.01], np.random.default_rng(0))[0].moments
+
+
+def test_a_response_is_expected_only_once_its_request_has_a_grant():
+    """A push at 5 ms, a request in reply to it, and the response 20 ms after that is received."""
+    moments = examples_of([5, 6, 26], [0, 1, 0], [-1, 0, 1])
+    assert moments.counts[0].sum() == 1
+    assert moments.uplink_ms[0] > EDGES_MS[-1]  # the request waits for the push, and cannot wake the UE
+    sending = np.flatnonzero(moments.features[:, 19] == 1)[0]  # the moment of the grant
+    assert not moments.counts[1:sending].any()
+    assert moments.counts[sending].sum() == 1
+    assert 20 <= moments.first_ms[sending] <= 23
+
+
+def test_open_loop_examples_hold_nothing_back():
+    moments = examples_of([5, 6, 26], [0, 1, 0], [-1, 0, 1], open_loop=True)
+    assert (moments.first_ms[0], moments.uplink_ms[0]) == (5, 7)
+
+
+def test_a_reply_waits_for_its_own_cause_when_packets_have_changed_places():
+    """The response that was captured at 3 ms comes after the push of 100 ms, and the last reply is to the push."""
+    lag_ns = np.array([0, 500, 0, 10]) * 10**6
+    moments = examples_of([1, 3, 100, 110], [1, 0, 0, 1], [-1, 0, -1, 2], lag_ns=lag_ns)
+    foreseen_ms = moments.uplink_ms[1:][moments.uplink_ms[1:] < EDGES_MS[-1]]
+    assert len(foreseen_ms)
+    assert foreseen_ms.max() <= 12
+
+
+def test_a_slower_path_stretches_the_lags_with_the_times():
+    trace = Trace.from_arrays(time_s=[0, 0.04], uplink=[1, 0], answers=[-1, 0])
+    varied = scheduler._varied(replace(trace, lag_ns=np.array([0, 30_000_000])), np.random.default_rng(3))
+    assert varied.time_ns[1] != trace.time_ns[1]
+    assert varied.lag_ns[1] / varied.time_ns[1] == pytest.approx(0.75)
+
+
 def test_from_nothing_it_learns_a_poisson_rate():
     rng, trace = np.random.default_rng(0), generate("poisson", rate_per_s=100, duration_s=200)
     start = forecast.untrained(rng)

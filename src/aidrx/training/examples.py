@@ -1,4 +1,8 @@
-"""Examples for the forecaster: moments of a run as the gNB saw them, replies held, and what then came."""
+"""Examples for the forecaster: moments of a run as the gNB saw them, and what would have come had the UE slept on.
+
+The run did wake the UE again. So an example leaves out replies to downlink that was not yet delivered, and
+responses to uplink that had no grant yet.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aidrx._jit import kernel
+from aidrx.causes import Index, Times
 from aidrx.engine.result import Result
 from aidrx.engine.run import Run
 from aidrx.engine.timetable import request_slots
@@ -31,7 +37,7 @@ class Moments(NamedTuple):
     counts: Array
     """Downlink packets in each bin, up to the uplink's wake-up."""
     first_ms: Array
-    """When the first of them came."""
+    """When the first of them came, or a time past all bins."""
     uplink_ms: Array
     """When uplink would wake the UE, if no more downlink were delivered."""
     known_ms: Array
@@ -85,18 +91,47 @@ def _examples(aims: Aims, trace: Trace, cell: Cell, rng: np.random.Generator) ->
     woken_ns = (request_slots(cell, np.maximum(-(-ready_ns // cell.slot_ns), heard + 1)) + 1) * cell.slot_ns
     woken_ns += lead_ns
     edges_ns = np.minimum(now_ns + (EDGES_MS[:, None] * 1e6).astype(np.int64), woken_ns)
-    arrived = np.searchsorted(dl_ns, edges_ns, side="right").T
-    ends_ns = np.append(dl_ns, _NEVER_NS)[arrived[:, 0]], woken_ns, trace.end_ns
+    asked_ns = np.append(result.ul.time_ns, -_NEVER_NS)[_causes(result, uplink=False)]
+    counts, first_ns = np.zeros((len(kept), len(WIDTHS_MS)), np.float32), np.full(len(kept), _NEVER_NS)
+    _count(dl_ns, asked_ns, covered * cell.slot_ns, np.ascontiguousarray(edges_ns.T), counts, first_ns)
+    end_ns = max(trace.end_ns, int(dl_ns.max(initial=0)))  # waits may have stretched the last exchange
+    ends_ns = first_ns, woken_ns, end_ns
     times_ms = (((end - now_ns) / 1e6).astype(np.float32) for end in ends_ns)
-    moments = Moments(log.moments[kept], np.diff(arrived).astype(np.float32), *times_ms)
-    return Examples(log.packets, seen, (now_ns - trace.start_ns) / (trace.duration_s * 1e9 + 1), moments)
+    moments = Moments(log.moments[kept], counts, *times_ms)
+    return Examples(log.packets, seen, (now_ns - trace.start_ns) / (end_ns - trace.start_ns + 1), moments)
+
+
+def _causes(result: Result, *, uplink: bool) -> Index:
+    """For each packet in one direction's buffer, the place of its cause in the other's, or NO_REPLY."""
+    lanes, own, other = result.trace.lanes, result.orders[uplink], result.orders[not uplink]
+    places = np.full(len(other) + 1, NO_REPLY, np.int32)
+    if not result.trace.open_loop:
+        places[other] = np.arange(len(other))
+    return places[(lanes.ul_answers if uplink else lanes.dl_answers)[own]]
+
+
+@kernel
+def _count(
+    dl_ns: Times, asked_ns: Times, covered_ns: Times, edges_ns: Times, counts: Array, first_ns: Times
+) -> None:
+    """For each moment, find the downlink packets whose cause has a grant, or that have no cause."""
+    for moment in range(len(counts)):
+        edges, index = edges_ns[moment], 0
+        for packet in range(np.searchsorted(dl_ns, edges[0], side="right"), len(dl_ns)):
+            if dl_ns[packet] > edges[-1]:
+                break
+            if asked_ns[packet] <= covered_ns[moment]:
+                while dl_ns[packet] > edges[index + 1]:
+                    index += 1
+                counts[moment, index] += 1
+                first_ns[moment] = min(first_ns[moment], dl_ns[packet])
 
 
 def _next_uplink_ns(
     result: Result, now_ns: NDArray[np.int64], covered_ns: NDArray[np.int64]
 ) -> NDArray[np.int64]:
     """The first uplink packet that no grant covers yet, and that needs no further delivery to exist."""
-    answers, ready_ns = result.trace.lanes.ul_answers[result.orders[1]], result.ul.time_ns
+    answers, ready_ns = _causes(result, uplink=True), result.ul.time_ns
     own = np.append(ready_ns[answers == NO_REPLY], _NEVER_NS)
     first = own[np.searchsorted(own, covered_ns, side="right")]
     causes, replies = answers[answers != NO_REPLY], np.append(ready_ns[answers != NO_REPLY], _NEVER_NS)

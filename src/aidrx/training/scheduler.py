@@ -87,6 +87,7 @@ def _varied(trace: Trace, rng: np.random.Generator) -> Trace:
     return replace(
         trace,
         time_ns=(trace.time_ns * pace).astype(np.int64),
+        lag_ns=None if trace.lag_ns is None else (trace.lag_ns * pace).astype(np.int64),
         size_bytes=np.maximum(trace.size_bytes + overhead, 20).astype(np.int32),
         start_ns=int(trace.start_ns * pace),
         end_ns=int(trace.end_ns * pace),
@@ -96,14 +97,19 @@ def _varied(trace: Trace, rng: np.random.Generator) -> Trace:
 def pretraining_examples(
     forecaster: Forecaster, traces: Sequence[Trace], rng: np.random.Generator
 ) -> tuple[list[Examples], list[float]]:
-    """Examples and their shares: of `traces` and of fresh generated traffic, in many cells and at many prices."""
+    """Examples and their shares: of `traces` and of fresh generated traffic, in many cells and at many prices.
+
+    The generated traffic is replayed open-loop if `traces` are.
+    """
+    open_loop = any(trace.open_loop for trace in traces)
     real = [
         (_varied(trace, rng), 1 / _COPIES)
         for trace in _sampled(traces, PRESETS["fr1"])
         for _ in range(_COPIES)
     ]
     sets, shares = [], []
-    for trace, share in [*real, *_generated(rng)]:
+    generated = [(replace(trace, open_loop=open_loop), share) for trace, share in _generated(rng)]
+    for trace, share in [*real, *generated]:
         aims = Aims(max_sleep_ms=float(rng.choice(_SLEEPS_MS)), mean_delay_ms=None, forecaster=forecaster)
         sets += collect(
             aims, trace, _CELLS[rng.integers(len(_CELLS))], [float(np.exp(rng.uniform(0, 5.7)))], rng

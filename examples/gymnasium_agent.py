@@ -34,5 +34,6 @@ if __name__ == "__main__":
     agent = env.unwrapped.policy(lambda observation: table[situation(observation)])
     for entry in aidrx.compare(trace, policies=["baseline"], extra=[agent]).entries:
         print(
-            f"{entry.name:10} power {entry.mean_power:6.2f}, mean delay {entry.score.mean_delay_ms:5.1f} ms"
+            f"{entry.name:10} power {entry.mean_power:6.2f}, mean delay {entry.score.mean_delay_ms:5.1f} ms, "
+            f"slowdown {entry.slowdown:.0%}"
         )

@@ -24,5 +24,6 @@ if __name__ == "__main__":
     comparison = aidrx.compare(trace, policies=["baseline", "lte-drx"], extra=[Backoff()])
     for entry in comparison.entries:
         print(
-            f"{entry.name:10} power {entry.mean_power:6.2f}, mean delay {entry.score.mean_delay_ms:5.1f} ms"
+            f"{entry.name:10} power {entry.mean_power:6.2f}, mean delay {entry.score.mean_delay_ms:5.1f} ms, "
+            f"slowdown {entry.slowdown:.0%}"
         )

@@ -75,7 +75,8 @@ def check_same_as_simulation(policy, trace, cell, batches, seed):
 def test_it_decides_as_the_simulation_did_in_any_batching(data, trace, cell, batches, seed):
     drx = cdrx_settings(cell, releases=data.draw(st.booleans()))
     policy = data.draw(st.one_of(drx, st.sampled_from([LteDrx(), AI_DRX, BySize()])))
-    check_same_as_simulation(policy, trace, cell, batches, seed)
+    unranked = replace(trace, priority=None)  # a controller has one queue each way
+    check_same_as_simulation(policy, unranked, cell, batches, seed)
 
 
 @pytest.mark.parametrize("policy", ["baseline", AI_DRX], ids=str)

@@ -3,6 +3,7 @@ import pytest
 
 from aidrx import InputError, generate, simulate
 from tests.drawing import PLAIN, packets
+from tests.policies.test_learned_slowdown import chains
 
 gymnasium = pytest.importorskip("gymnasium")
 from gymnasium.utils.env_checker import check_env  # noqa: E402
@@ -30,6 +31,21 @@ def test_an_episode_is_the_simulation_of_its_agent_and_its_rewards_sum_to_the_co
     result = simulate(env.policy(act), TRACE.halves()[0], cell=cell, seed=4)
     assert info["result"] == result.to_dict()
     assert -total == pytest.approx(result.mean_power * result.duration_s + 3 * result.dl.delay_ns.sum() / 1e9)
+
+
+@pytest.mark.parametrize("open_loop", [False, True])
+def test_waits_add_up_along_an_exchange_unless_the_loop_is_open(open_loop):
+    """Five steps of 11 ms. The agent sleeps for 50 ms in each, and the reference keeps the captured pace."""
+    env = DrxEnv(chains(10, 5), part="whole", cell=PLAIN, sleeps_ms=[50], open_loop=open_loop)
+    env.reset(seed=0)
+    while not (step := env.step(0))[3]:
+        assert "slowdown" not in step[4]
+    assert step[4]["slowdown"] == step[4]["result"]["slowdown"]
+    if open_loop:  # only the last response's wait counts
+        assert env.result.exchange_time_ms < 55 + 52
+    else:
+        assert env.result.exchange_time_ms == pytest.approx(5 * 53, abs=10)
+        assert step[4]["slowdown"] == pytest.approx(53 / 11 - 1, rel=0.05)
 
 
 def test_a_step_worked_by_hand():

@@ -89,7 +89,7 @@ def test_it_is_asked_only_when_the_ue_has_just_heard_a_downlink_slot(trace, cell
 @settings(max_examples=30)
 @given(st.integers(0, 1000), cells())
 def test_it_is_told_nothing_of_the_future(seed, cell):
-    trace = random_trace(seed)
+    trace = replace(random_trace(seed), lag_ns=None)  # so that no packet comes before its captured time
     cut_ns = max(int(trace.time_ns[30]), 50_000_000)
 
     def asked_before_cut(trace):

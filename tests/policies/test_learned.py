@@ -86,7 +86,8 @@ def test_no_sleep_passes_the_cap_and_no_run_beats_the_bound(data, trace, cell):
 @settings(max_examples=100)
 @given(st.data(), traces(), cells(), st.floats(0, 0.99), st.integers(0, 99))
 def test_changing_the_future_changes_no_earlier_decision(data, trace, cell, share, seed):
-    assert_blind_to_the_future(data.draw(schedulers(cell)), trace, cell, share, seed)
+    as_captured = replace(trace, lag_ns=None, open_loop=False)  # no packet comes before its captured time
+    assert_blind_to_the_future(data.draw(schedulers(cell)), as_captured, cell, share, seed)
 
 
 @settings(max_examples=60)

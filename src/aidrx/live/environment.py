@@ -91,6 +91,8 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
 
     The reward is minus the energy spent (in the cell's unit of power, times seconds), less `delay_price` for each
     second that a downlink packet waited. An episode is one pass over the traffic, and ends truncated.
+    Unless `open_loop` is set, a sleep also puts off what the waiting packets cause.
+    The last `info` has the slowdown.
     """
 
     def __init__(
@@ -147,11 +149,10 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         obey(paused.asker, run.link, ue.seen, ue.plan, *paused.policy.answer(action))
         observation, info = self._next_question(run)
         if paused.moment is None:
-            self._run, self.result = (
-                None,
-                Simulation.of(run.finish(self.setup.target.radio_budget_ms), self.setup),
-            )
+            self._run = None
+            self.result = Simulation.of(run.finish(self.setup.target.radio_budget_ms), self.setup)
             info["result"] = self.result.to_dict()
+            info["slowdown"] = self.result.slowdown
         before, self._cost = self._cost, run.energy / 1e3 + self.delay_price * int(ue.dl.delay_ns) / 1e9
         return observation, before - self._cost, False, self._run is None, info
 

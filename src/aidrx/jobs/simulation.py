@@ -112,6 +112,10 @@ class Simulation(Result, Displayed):
         ]
 
     def to_dict(self) -> dict[str, Any]:
+        return self.figures_to_dict() | {"side_effects": self.side_effects.to_dict()}
+
+    def figures_to_dict(self) -> dict[str, Any]:
+        """All but the side effects, which would run the policy again on other traffic."""
         classes = [
             {"five_qi": service.target.five_qi, "members": list(service.members), "slowdown": slowdown}
             | {key: value for key, value in asdict(figures).items() if "delay" in key or "budget" in key}
@@ -125,7 +129,6 @@ class Simulation(Result, Displayed):
             | {
                 "load": self.cell.load,
                 "slowdown": self.slowdown,
-                "side_effects": self.side_effects.to_dict(),
                 "unsafe": self.unsafe,
                 "classes": classes,
                 "five_qi": self.setup.target.five_qi,

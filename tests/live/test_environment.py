@@ -29,7 +29,7 @@ def test_an_episode_is_the_simulation_of_its_agent_and_its_rewards_sum_to_the_co
         assert observation in env.observation_space
         total += reward
     result = simulate(env.policy(act), TRACE.halves()[0], cell=cell, seed=4)
-    assert info["result"] == result.to_dict()
+    assert info["result"] == result.figures_to_dict()
     assert -total == pytest.approx(result.mean_power * result.duration_s + 3 * result.dl.delay_ns.sum() / 1e9)
 
 

@@ -123,7 +123,7 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         self.action_space = gymnasium.spaces.Discrete(len(sleeps_ms))
         self.observation_space = gymnasium.spaces.Box(0, _HIGHEST, (OBSERVATIONS,), np.float32)
         self.result: Simulation | None = None
-        """That of the last episode to have ended."""
+        """That of the last episode to have ended. It holds no agent, so for side effects simulate `policy(act)`."""
         self._run: Run | None = None
         self._cost = 0.0
 
@@ -151,7 +151,7 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         if paused.moment is None:
             self._run = None
             self.result = Simulation.of(run.finish(self.setup.target.radio_budget_ms), self.setup)
-            info["result"] = self.result.to_dict()
+            info["result"] = self.result.figures_to_dict()
             info["slowdown"] = self.result.slowdown
         before, self._cost = self._cost, run.energy / 1e3 + self.delay_price * int(ue.dl.delay_ns) / 1e9
         return observation, before - self._cost, False, self._run is None, info

@@ -1,5 +1,6 @@
 """Random traces, cells and settings, for Hypothesis."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -10,6 +11,7 @@ from aidrx import Beams, Cdrx, Trace
 from aidrx.gnb.srsran import Srsran
 from aidrx.policies.cdrx import short_cycles_ms
 from aidrx.radio.cell import PRESETS, Quirks
+from aidrx.radio.rrc import Rrc
 
 
 def random_trace(seed, *, packets=60, start_s=0.0, pause_s=0.3):
@@ -77,6 +79,18 @@ def cells(draw):
     return cell
 
 
+def rrc_settings():
+    return st.builds(
+        Rrc,
+        release_after_s=st.just(1),
+        inactive_s=st.sampled_from([0, 0.7, math.inf]),
+        paging_cycle_ms=st.sampled_from([320, 1280]),
+        edrx_cycle_s=st.sampled_from([0, 0, 2.56, 20.48]),
+        update_period_s=st.sampled_from([0, 2]),
+        reachable_s=st.sampled_from([0, 0.5]),
+    )
+
+
 @st.composite
 def cdrx_settings(draw, cell, releases=False):
     def pick(*values):
@@ -96,7 +110,7 @@ def cdrx_settings(draw, cell, releases=False):
         short_cycle_timer=short and pick(1, 3, 16),
         command=pick("none", "none", "drx", "long-drx"),
         release_after_s=1 if releases else None,
-        paging_cycle_ms=320,
+        paging_cycle_ms=320 if releases else None,
     )
     if nr:
         policy = replace(

@@ -6,6 +6,7 @@ It takes only settings from the product, and `draw`, which defines the errors, l
 import math
 from bisect import insort
 from collections import defaultdict, deque
+from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import count, groupby, pairwise, takewhile
@@ -16,6 +17,8 @@ from aidrx.engine import chance
 from aidrx.engine.link import LOAD_CREDIT_MS, LOAD_PERIOD_MS, MAX_RIVALS
 from aidrx.engine.traffic import SPARE_WINDOW_NS
 from aidrx.policies.cdrx import Cdrx
+
+RELEASED = "rrc_inactive", "rrc_idle", "power_saving"
 
 
 @dataclass
@@ -50,6 +53,9 @@ class Outcome:
     energy: float = 0
     longest_sleep: int = 0
     active_slots: int = 0
+    found_idle: set = field(default_factory=set)
+    expected: dict = field(default_factory=dict)
+    """By the slot of each request that ended a sleep unforeseen: the slot in which the UE had meant to wake."""
 
 
 class Timers:
@@ -60,11 +66,9 @@ class Timers:
         self.on = self.short = self.gnb_inactivity = 0
         self.inactivity = None
         self.cancelled = None
-        self.rrc, self.connecting, self.silent = "connected", 0, 0
         for slot in range(max(start - cell.slots(drx.on_duration_ms), 0), start):
             self.begin_slot(slot)
             self.end_slot()
-        self.silent = 0
 
     def starts_on_duration(self, slot, short):
         drx = self.drx
@@ -97,7 +101,6 @@ class Timers:
         self.on, self.short = max(self.on - 1, 0), max(self.short - 1, 0)
         self.inactivity = self.inactivity and self.inactivity - 1
         self.gnb_inactivity = max(self.gnb_inactivity - 1, 0)
-        self.silent += 1
 
     @property
     def running(self):
@@ -116,6 +119,58 @@ class Timers:
         return None
 
 
+class Connection:
+    """The RRC states, slot by slot."""
+
+    def __init__(self, rrc, cell):
+        self.rrc, self.cell = rrc, cell
+        self.state, self.silent, self.since, self.left, self.paged = "connected", 0, 0, 0, False
+        self.occasions = self.registrations = self.exits = 0
+
+    def slots(self, seconds):
+        return seconds * 1000 * self.cell.slots_per_ms
+
+    @property
+    def due(self):
+        return self.rrc.release_after_s and self.silent >= self.slots(self.rrc.release_after_s)
+
+    def mode(self, since):
+        """Its power state that many slots after the release, whether it can be paged, and whether it registers."""
+        rrc, idle_for = self.rrc, since - self.slots(self.rrc.inactive_s)
+        if idle_for < 0:
+            return "rrc_inactive", True, False
+        if not rrc.update_period_s or idle_for < self.slots(rrc.reachable_s):
+            return "rrc_idle", True, False
+        within = idle_for % self.slots(rrc.update_period_s)
+        return "power_saving", within < self.slots(rrc.reachable_s), within == 0 < idle_for
+
+    def is_occasion(self, slot, state):
+        rrc, ms = self.rrc, slot * self.cell.slot_ms
+        if state == "rrc_inactive":
+            return ms % rrc.ran_paging_cycle_ms == 0
+        if rrc.edrx_cycle_s <= 10.24:
+            return ms % (round(rrc.edrx_cycle_s * 1000) or rrc.paging_cycle_ms) == 0
+        return (
+            ms % rrc.paging_cycle_ms == 0 and ms % round(rrc.edrx_cycle_s * 1000) < rrc.paging_window_s * 1000
+        )
+
+    def released_slot(self, slot, has_downlink, asks):
+        """The slot's state, or None if the UE begins to connect in it."""
+        state, reachable, registers = self.mode(self.since)
+        if self.paged or asks or (registers and has_downlink):
+            before, was_reachable, _ = self.mode(self.since - 1)
+            self.occasions += registers or not self.paged
+            self.exits += before == "power_saving" and not was_reachable
+            resumes = (before if self.paged else state) == "rrc_inactive"
+            self.state, self.paged = "connecting", False
+            self.left = self.cell.slots(self.rrc.resume_ms if resumes else self.rrc.setup_ms)
+            return None
+        listens = reachable and self.is_occasion(slot, state)
+        self.occasions, self.registrations = self.occasions + listens, self.registrations + registers
+        self.since, self.paged = self.since + 1, listens and has_downlink
+        return state
+
+
 class Twin:
     def __init__(self, policy, trace, cell, seed=0, signals=None, sends=()):
         """`signals` replaces the gNB's fixed habits: for some slots, a MAC CE's name or a skip in ms.
@@ -128,6 +183,7 @@ class Twin:
         self.harq = policy.timers(cell) if self.drx else cell.harq_timers
         self.start = trace.start_ns // cell.slot_ns
         self.timers = self.drx and Timers(policy, cell, self.start)
+        self.connection = Connection(policy.program(cell).rrc or cell.rrc, cell)
         ranks = [0] * len(trace) if trace.priority is None else trace.priority.tolist()
         exchanges = trace.exchanges.of_packet.tolist()
         columns = (
@@ -390,27 +446,53 @@ class Twin:
             self.confirm.update(range(recovered, next(s for s in count(recovered) if self.is_dl(s)) + 1))
         return self.training.popleft() if self.training else None
 
+    def expected_wake_up(self, slot, skips):
+        """Looking far enough ahead to tell the deepest sleep."""
+        ahead = range(slot, slot + self.cell.slots(21))
+        sending = [s for s in ahead if s in self.feedback or s in self.grants]
+        if self.training:
+            return min([*sending, slot + len(self.training)])
+        if skips:
+            return min([*sending, self.skip_until])
+        running = [block.timer for block in self.failed_dl + self.failed_ul if not block.granted]
+        timers = copy(self.timers)
+        for later in ahead[1:]:
+            timers.end_slot()
+            timers.begin_slot(later)
+            by_link = any(later in timer for timer in [*running, *self.ul_timers, self.unnoticed_timer])
+            if by_link or timers.running or timers.signalled_start(later, self.is_dl) is not None:
+                return min([*sending, later])
+        return min([*sending, ahead.stop])
+
+    def is_quiet(self, slot):
+        sending = any(s > slot for s in [*self.feedback, *self.grants])
+        pending = self.failed_dl or self.failed_ul or self.request is not None or self.owed(math.inf)
+        return not (sending or pending or self.has(self.dl, slot - self.cell.lead_slots))
+
     def run(self):
-        cell, drx, timers, outcome = self.cell, self.drx, self.timers, Outcome()
+        cell, drx, timers, outcome, connection = self.cell, self.drx, self.timers, Outcome(), self.connection
         end = max(math.ceil(Fraction(self.trace.end_ns, cell.slot_ns)), self.start + 1)
-        heard, was_planned, listened_until = None, False, self.start
+        heard, listened_until, awake_until = None, self.start, self.start
+        period = max(cell.slots(cell.request_period_ms), 1)
         for slot in count(self.start):
             if slot >= end and not self.left:
                 break
-            planned, monitors, signalled = True, False, None
+            self.take_arrivals(slot)
             if drx:
                 timers.begin_slot(slot)
-                signalled = timers.signalled_start(slot, self.is_dl) if timers.rrc == "connected" else None
-                stops = was_planned and not timers.running and signalled is None and timers.rrc == "connected"
-                silent = drx.release_after_s and timers.silent >= cell.slots(drx.release_after_s * 1000)
-                if stops and silent and heard is not None and not self.waiting(heard):
-                    timers.rrc = "idle"
-                planned = timers.running and timers.rrc == "connected"
-                paged = timers.rrc == "idle" and self.first_of_period(
-                    slot, cell.slots(drx.paging_cycle_ms), self.is_dl
-                )
-                monitors = paged or signalled is not None
-                was_planned = planned or monitors
+            if connection.state == "released":
+                asks = self.has(self.ul, slot) and self.first_of_period(slot, period, self.is_ul)
+                if state := connection.released_slot(slot, self.has(self.dl, slot - cell.lead_slots), asks):
+                    self.beams(slot, False)
+                    outcome.states.append(state)
+                    heard, listened_until, self.skip_until = None, slot + 1, None
+                    if drx:
+                        timers.end_slot()
+                    continue
+            connecting, planned, signalled = connection.state == "connecting", True, None
+            if drx and not connecting:
+                planned, signalled = timers.running, timers.signalled_start(slot, self.is_dl)
+            monitors = signalled is not None
             running = [block.timer for block in self.failed_dl + self.failed_ul if not block.granted]
             running += self.ul_timers
             by_link = any(slot in timer for timer in [*running, self.unnoticed_timer, self.confirm])
@@ -422,7 +504,6 @@ class Twin:
                 or slot in self.confirm
             )
             by_request = self.request is not None and slot > self.request + cell.lead_slots
-            connecting = bool(drx) and timers.rrc == "connecting"
             skips = active and self.skip_until is not None and slot < self.skip_until
             listening = (active or monitors) and not skips and not connecting
             state = self.beams(slot, listening)
@@ -441,9 +522,7 @@ class Twin:
                     slot + 1,
                 )
 
-            self.take_arrivals(slot)
             self.owes = self.sends.get(slot, self.owes)
-            period = max(cell.slots(cell.request_period_ms), 1)
             outcome.active_slots += active
             requests = self.first_of_period(slot, period, self.is_ul) and self.wants_to_request(slot)
             sent, grants = None, set()
@@ -457,42 +536,62 @@ class Twin:
                 state = "pdcch_pdsch"
             if requests:
                 self.request = slot
+                unforeseen = not self.ul or self.ul[0].time_ns > awake_until * cell.slot_ns
+                if state == "asleep" and unforeseen and not cell.foresees_uplink:
+                    outcome.expected[slot - self.start] = self.expected_wake_up(slot, skips) - self.start
             if slot in self.grants:
                 self.uplink(slot)
                 state = "pdsch_pusch" if sent else "pusch"
             elif requests or slot in self.feedback:
                 state = {"asleep": "pucch", "pdcch_only": "pdcch_pucch"}.get(state, state)
             outcome.states.append(state)
+            awake_until = awake_until if state == "asleep" else slot + 1
             if drx:
-                self.after_slot(slot, sent, grants, requests, heard, active, monitors, signalled)
+                self.after_slot(slot, sent, grants, heard, active, signalled)
+            unused = not (sent or grants or requests or slot in self.feedback or slot in self.grants)
+            self.follow_connection(slot, sent, grants, listening and unused, outcome)
         outcome.longest_sleep = max(outcome.longest_sleep, slot - listened_until)
         outcome.delays_ns = {index: packet.delay_ns for index, packet in self.packets.items()}
         self.account(outcome)
         return outcome
 
-    def after_slot(self, slot, sent, grants, requests, heard, active, monitors, signalled):
+    def follow_connection(self, slot, sent, grants, only_listened, outcome):
+        connection, timers = self.connection, self.timers
+        if connection.state == "connecting":
+            connection.left -= 1
+            if not connection.left:
+                connection.state, connection.silent = "connected", 0
+                reach = next(s for s in count(slot + 1) if self.is_dl(s))
+                self.confirm.update(range(slot + 1, reach + 1))
+                waiting = [*self.dl, *self.ul, *self.coming]
+                outcome.found_idle |= {p.index for p in waiting if p.time_ns < (slot + 1) * self.cell.slot_ns}
+                if timers:
+                    timers.inactivity = max(self.cell.slots(self.drx.inactivity_ms), reach - slot)
+                    timers.gnb_inactivity = timers.inactivity
+        elif connection.due and only_listened and self.is_dl(slot) and self.is_quiet(slot):
+            connection.state, connection.since, self.command = "released", 0, None
+            if timers:
+                timers.inactivity, timers.gnb_inactivity, timers.short, timers.on, timers.cancelled = (
+                    None,
+                    0,
+                    0,
+                    0,
+                    None,
+                )
+        else:
+            connection.silent = (
+                0 if isinstance(sent, Block) or grants & {"answer", "report"} else connection.silent + 1
+            )
+
+    def after_slot(self, slot, sent, grants, heard, active, signalled):
         drx, timers, cell = self.drx, self.timers, self.cell
         timers.end_slot()
-        if isinstance(sent, Block) or grants & {"answer", "report"}:
-            timers.silent = 0
         if isinstance(sent, Block) or grants - {"again"}:
             timers.inactivity = cell.slots(drx.inactivity_ms)
             if "unnoticed" not in grants:
                 timers.gnb_inactivity = timers.inactivity - cell.quirks.early_timer_end
         waiting = heard is not None and self.waiting(heard)
-        if timers.rrc == "idle" and (requests or (monitors and waiting)):
-            timers.rrc, timers.connecting = "connecting", cell.slots(drx.reconnect_ms)
-        elif timers.rrc == "connecting":
-            timers.connecting -= 1
-            if not timers.connecting:
-                reach = next(s for s in count(slot + 1) if self.is_dl(s)) - slot
-                timers.rrc, timers.silent, timers.inactivity = (
-                    "connected",
-                    0,
-                    max(cell.slots(drx.inactivity_ms), reach),
-                )
-                timers.gnb_inactivity = timers.inactivity
-        if timers.rrc == "connected":
+        if self.connection.state == "connected":
             command, skip_ms = (drx.command, drx.skip_ms) if not waiting else ("none", 0)
             if self.signals is not None:
                 signal = self.signals.get(slot, 0)
@@ -511,44 +610,73 @@ class Twin:
         if self.request is not None:
             self.skip_until = None
 
+    def track(self, outcome):
+        """Before a wake-up that needs it, the UE wakes for the last SSB of its sleep."""
+        cell, states, tracked = self.cell, outcome.states, 0
+        ssb_period, length = cell.slots(cell.ssb_period_ms), max(cell.slots(cell.rrm_window_ms), 1)
+        ssb = None
+        for slot, state in enumerate(states):
+            if state != "asleep" and ssb is not None:
+                if cell.tracking_period_ms and (slot - tracked) * cell.slot_ms >= cell.tracking_period_ms:
+                    window = range(ssb, min(ssb + length, slot))
+                    states[ssb : window.stop], tracked = ["tracking"] * len(window), ssb
+                    if outcome.expected.get(slot, slot) > slot:
+                        outcome.expected[ssb] = outcome.expected.pop(slot)
+                ssb = None
+            if state in RELEASED:
+                tracked = slot + 1
+            elif (self.start + slot) % ssb_period == 0:
+                tracked, ssb = (tracked, slot) if state == "asleep" else (slot, None)
+
     def account(self, outcome):
-        """TR 38.840 8.1: place the tracking slots, then price each gap by its length."""
-        cell, power, states = self.cell, self.cell.power, outcome.states
-        tracked = 0
-        for slot in range(1, len(states)):
-            wakes = states[slot - 1] == "asleep" and states[slot] != "asleep"
-            if (
-                wakes
-                and cell.tracking_period_ms
-                and (slot - tracked) * cell.slot_ms >= cell.tracking_period_ms
-            ):
-                states[slot - 1], tracked = "tracking", slot - 1
+        """TR 38.840 8.1 in relative units, with each sleep priced by the length that the UE expected."""
+        self.track(outcome)
+        cell, power, states, connection = self.cell, self.cell.power, outcome.states, self.connection
         awake = {
             "pdcch_only": power.pdcch_only,
             "pdcch_pdsch": power.pdcch_pdsch,
             "pucch": 0.3 * power.uplink,
-            "pdcch_pucch": max(0.3 * power.uplink, power.pdcch_only),
+            "pdcch_pucch": 0.3 * power.uplink + power.pdcch_only,
             "pusch": power.uplink,
             "pdsch_pusch": power.pdcch_pdsch + power.uplink - power.micro_sleep,
             "tracking": power.tracking,
             "beam_training": power.tracking,
             "beam_feedback": power.uplink,
             "connecting": power.pdcch_only,
+            "rrc_inactive": power.deep_sleep,
+            "rrc_idle": power.deep_sleep,
+            "power_saving": 0.015,
         }
+        paging = (
+            450
+            + 100
+            + 2 * 0.6 * power.tracking
+            + 10 * 20
+            + 0.225 * power.pdcch_only
+            + 0.02 * power.pdcch_pdsch
+        )
+        registering = 15_000 + connection.rrc.setup_ms * power.pdcch_only + 985 * connection.rrc.reachable_s
+        outcome.energy += connection.occasions * (paging - 12.5) + connection.exits * 15_000
+        outcome.energy += connection.registrations * registering
         for period_ms in filter(None, (cell.csi_period_ms, cell.srs_period_ms)):
             outcome.energy += outcome.active_slots / cell.slots(period_ms) * awake["pucch"] * cell.slot_ms
         outcome.states = []
         for state, group in groupby(states):
             slots = len(list(group))
-            length_ms = slots * cell.slot_ms
+            length_ms, first = slots * cell.slot_ms, len(outcome.states)
+            expected_ms = (outcome.expected.get(first + slots, first + slots) - first) * cell.slot_ms
+            if cell.tracking_period_ms and state not in RELEASED:
+                periods = length_ms / cell.tracking_period_ms
+                periods = min(periods, 1) if state == "asleep" else periods
+                outcome.energy += periods * cell.rrm_window_ms * 0.5 * power.tracking
             if state != "asleep":
                 outcome.energy += awake[state] * length_ms
-            elif length_ms > 20:
+            elif expected_ms > 20:
                 state = "deep_sleep"
                 outcome.energy += (
                     power.deep_sleep * length_ms + power.deep_transition_energy + power.resync_energy
                 )
-            elif length_ms > 6:
+            elif expected_ms > 6:
                 state = "light_sleep"
                 outcome.energy += power.light_sleep * length_ms + power.light_transition_energy
             else:

@@ -1,6 +1,7 @@
 """The event-driven engine against its slot-by-slot twin."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from aidrx import AlwaysOn
 from aidrx.engine.run import Run
-from tests.strategies import cdrx_settings, cells, traces
+from tests.strategies import cdrx_settings, cells, rrc_settings, traces
 from tests.twin import Twin
 
 EXAMPLES = int(os.environ.get("AIDRX_TWIN_EXAMPLES", 250))
@@ -30,6 +31,7 @@ def assert_equals_twin(policy, trace, cell, seed):
     packets = result.packets()
     assert packets["packet"].to_list() == list(twin.delays_ns)  # each once
     assert packets["delay_ms"].to_list() == [delay / 1e6 for delay in twin.delays_ns.values()]
+    assert set(packets.filter("found_idle")["packet"]) == twin.found_idle
     allowed_ms = policy.program(cell).longest_sleep_ms
     assert result.longest_sleep_ms == max(twin.longest_sleep * cell.slot_ms, allowed_ms)
 
@@ -40,10 +42,11 @@ def test_standard_drx_equals_the_twin(data, trace, cell, seed):
     assert_equals_twin(data.draw(cdrx_settings(cell)), trace, cell, seed)
 
 
-@settings(max_examples=EXAMPLES // 5)
-@given(st.data(), traces(pause_s=1.5), cells(), st.integers(0, 99))
-def test_release_to_idle_equals_the_twin(data, trace, cell, seed):
-    assert_equals_twin(data.draw(cdrx_settings(cell, releases=True)), trace, cell, seed)
+@settings(max_examples=EXAMPLES // 4)
+@given(st.data(), traces(pause_s=3), cells(), rrc_settings(), st.integers(0, 99))
+def test_every_rrc_state_equals_the_twin(data, trace, cell, rrc, seed):
+    policy = data.draw(st.just(AlwaysOn()) | cdrx_settings(cell) | cdrx_settings(cell, releases=True))
+    assert_equals_twin(policy, trace, replace(cell, rrc=rrc), seed)
 
 
 @settings(max_examples=EXAMPLES // 5)

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline
 from aidrx.radio.cell import Cell, HarqTimers
+from aidrx.radio.rrc import Rrc
 
 # What the UE does in a plan's window.
 LISTEN = 0  # Active Time: it decodes PDCCH, and data may move
-MONITOR = 1  # it decodes PDCCH only to learn whether data waits: a wake-up signal, paging, the paper's S9
+MONITOR = 1  # it decodes PDCCH only to learn whether data waits: a wake-up signal, the paper's S9
 CONNECT = 2  # it sets up an RRC connection, and no data moves
 UNSCHEDULED = 3  # Active Time that the gNB, by a quirk, does not count: the UE listens, and no data moves
 
@@ -84,7 +85,7 @@ class Seen:
     dl_packets: int
     """Downlink packets delivered so far."""
     dl_delay_ns: int
-    """The sum of their delays."""
+    """The sum of their delays, without any wait for an RRC connection."""
 
 
 Memory = NDArray[np.float32]
@@ -102,14 +103,6 @@ def may_skip(seen: Seen, until: int) -> bool:
     No skip may outlast the wait for a buffer report, as that would hold up the rest of an upload.
     """
     return not (seen.answered or seen.now < seen.report_at < until)
-
-
-class RrcIdle(NamedTuple):
-    """The UE goes to RRC_IDLE after `after_s` without data, and then listens only for paging."""
-
-    after_s: float
-    paging_cycle_ms: int
-    reconnect_ms: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,8 +127,8 @@ class Program:
     """Whether both functions are `inline`. If not they run as plain Python."""
     timers: HarqTimers | None = None
     """By default those that fit the cell's HARQ."""
-    idle: RrcIdle | None = None
-    """By default the UE stays connected."""
+    rrc: Rrc | None = None
+    """By default the cell's."""
     longest_sleep_ms: float = 0
     """The longest sleep that it may ever order, if that is known beforehand."""
 

@@ -51,6 +51,11 @@ class Figures:
     dl_delay_ms: Delays
     ul_delay_ms: Delays
     first_packet_delay_ms: Delays
+    idle_dl_delay_ms: Delays
+    idle_ul_delay_ms: Delays
+    """Of the packets that found the UE released. No other figure of delay counts them."""
+    connections: int
+    """How often the UE connected again."""
     budget_ms: float
     within_budget: float
     dl_within_budget: float

@@ -1,5 +1,6 @@
 """A cell's timing in whole slots, as compiled code reads it."""
 
+import math
 from functools import lru_cache
 from typing import Annotated
 
@@ -8,10 +9,10 @@ from numpy.typing import NDArray
 
 from aidrx._jit import inline
 from aidrx._records import record
-from aidrx.engine.contract import RrcIdle
 from aidrx.radio.beams import MISALIGNMENT_PERIOD_MS
 from aidrx.radio.cell import MAX_PATTERN_SLOTS, SYMBOLS_PER_SLOT, Cell, HarqTimers
 from aidrx.radio.power import MAX_SLEEPS
+from aidrx.radio.rrc import Rrc
 
 # A slot that never comes. It is still within int64 in nanoseconds.
 NEVER = 2**42
@@ -63,13 +64,25 @@ class Link:
     ul_slot_share_ns: int
     """The time that the pattern takes for each slot of that direction."""
     tracking_period: int
+    ssb_period: int
+    ssb_slots: int
+    """How long the UE stays awake for an SSB."""
+    foresees_uplink: bool
     sleep_after: BySleepLevel
     sleep_state: BySleepLevel
     """For each level, the shallowest first: the gap that it needs, and its power state."""
-    idle_after: int
-    """0 if the UE stays connected."""
+    release_after: int
+    """0 if the UE stays connected. The next ten are as in `Rrc`."""
+    inactive: int
+    ran_paging_cycle: int
+    resume: int
     paging_cycle: int
-    reconnection: int
+    idle_cycle: int
+    occasions: int
+    setup: int
+    update_period: int
+    reachable: int
+    longest_idle_wait: int
     training: int
     training_failure_chance: int
     misalignment_period: int
@@ -98,8 +111,8 @@ def free_timers(cell: Cell) -> FreeTimers:
 
 
 @lru_cache(maxsize=256, typed=True)
-def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None = None) -> Link:
-    """The link of `cell`, under the given HARQ timers or the cell's own."""
+def link_of(cell: Cell, timers: HarqTimers | None = None, rrc: Rrc | None = None) -> Link:
+    """The link of `cell`, under the given HARQ timers and RRC settings, or the cell's own."""
     timers = timers or cell.harq_timers
     # A policy with free timers takes the place of the gNB's own DRX, quirks and all.
     free = isinstance(timers, FreeTimers)
@@ -129,14 +142,15 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
         error_chance=round(cell.error_rate * DRAWS),
         miss_chance=round(cell.missed_share * DRAWS),
         tracking_period=cell.slots(cell.tracking_period_ms) or NEVER,
+        ssb_period=cell.slots(cell.ssb_period_ms),
+        ssb_slots=max(cell.slots(cell.rrm_window_ms), 1),
+        foresees_uplink=cell.foresees_uplink,
         sleep_after=NEVER,
         misalignment_period=cell.slots(MISALIGNMENT_PERIOD_MS),
     )
     for depth, (level, state) in enumerate(zip(cell.power.sleeps, cell.power.sleep_states, strict=True)):
         link.sleep_after[depth], link.sleep_state[depth] = cell.slots(level.transition_ms), state
-    if idle:
-        link.idle_after, link.paging_cycle = cell.slots(idle.after_s * 1000), cell.slots(idle.paging_cycle_ms)
-        link.reconnection = cell.slots(idle.reconnect_ms)
+    _set_rrc(link, cell, rrc or cell.rrc)
     if cell.beams:
         link.training = cell.beams.training_slots
         link.training_failure_chance = round(cell.beams.training_failure * DRAWS)
@@ -152,6 +166,18 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, idle: RrcIdle | None =
     link.since_dl[: link.period] = cell.since_dl
     link.to_ul[: link.period] = cell.to_ul
     return link
+
+
+def _set_rrc(link: Link, cell: Cell, rrc: Rrc) -> None:
+    def slots(seconds: float) -> int:
+        return cell.slots(round(seconds * 1000)) if seconds < math.inf else NEVER
+
+    link.release_after, link.inactive = slots(rrc.release_after_s), slots(rrc.inactive_s)
+    link.ran_paging_cycle, link.resume = cell.slots(rrc.ran_paging_cycle_ms), cell.slots(rrc.resume_ms)
+    link.paging_cycle, link.setup = cell.slots(rrc.paging_cycle_ms), cell.slots(rrc.setup_ms)
+    link.idle_cycle, link.occasions = cell.slots(rrc.idle_cycle_ms), rrc.occasions
+    link.update_period, link.reachable = slots(rrc.update_period_s), slots(rrc.reachable_s)
+    link.longest_idle_wait = slots(rrc.longest_wait_s)
 
 
 def _set_load(link: Link, cell: Cell) -> None:

@@ -13,7 +13,9 @@ from aidrx.engine.chance import key_of, next_misalignment
 from aidrx.engine.contract import Memory, Program
 from aidrx.engine.harq import NO_TIMER
 from aidrx.engine.link import NEVER, NEVER_NS, Link
-from aidrx.engine.meter import sleep_until
+from aidrx.engine.meter import begin_counting, sleep_until
+from aidrx.engine.paging import count_released
+from aidrx.engine.rrc import RELEASED
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.step import DECIDE, accept_plan, advance
 from aidrx.engine.traffic import admit
@@ -26,7 +28,8 @@ Drive = Callable[[Ue, Link, Arrays, Any, Any, Memory, int, int, NDArray[np.int64
 @kernel
 def reset(ue: Ue, link: Link, start: int) -> None:
     """Ready a zeroed UE whose `key` is set. It runs for ever unless `end` and `total` are set afterwards."""
-    ue.now = ue.rrc.last_data = ue.meter.awake_until = ue.meter.tracked_at = ue.meter.listened_until = start
+    ue.now, ue.rrc.release_at = start, start + link.release_after if link.release_after else NEVER
+    begin_counting(ue.meter, link, start)
     ue.end = ue.listening_since = ue.beam_end = ue.uplink.request_at = ue.uplink.requested_at = NEVER
     ue.uplink.granted_at, ue.uplink.last_block = start, start - 1
     ue.uplink.unnoticed_block = ue.uplink.unnoticed_timer = NO_TIMER
@@ -45,7 +48,9 @@ def new_ue(link: Link, start: int, seed: int) -> Ue:
 @kernel
 def settle(ue: Ue, link: Link, timeline: NDArray[np.int64]) -> None:
     """Count the sleep that is under way, as if it ended now."""
-    sleep_until(ue.meter, link, timeline, ue.now)
+    if ue.rrc.state == RELEASED:
+        count_released(ue, link, timeline)
+    sleep_until(ue.meter, link, timeline, ue.now, ue.now)
     ue.meter.longest_sleep = max(ue.meter.longest_sleep, ue.now - ue.meter.listened_until)
 
 

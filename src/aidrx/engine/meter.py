@@ -4,15 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline
-from aidrx.engine.link import Link
+from aidrx.engine.link import Link, whole
 from aidrx.engine.state import Meter
 from aidrx.radio.power import MAX_SLEEPS, MAX_STATES, PowerState, Table, energy
 
-_TRACKING, _CSI_AND_SRS = int(PowerState.TRACKING), int(PowerState.CSI_AND_SRS)
+_TRACKING, _CSI_AND_SRS, _RRM = int(PowerState.TRACKING), int(PowerState.CSI_AND_SRS), int(PowerState.RRM)
 
 
 @inline
-def _count(meter: Meter, timeline: NDArray[np.int64], state: int, start: int, end: int) -> None:
+def begin_counting(meter: Meter, link: Link, slot: int) -> None:
+    """With a UE that is awake, and has just found the cell."""
+    meter.awake_until = meter.listened_until = meter.tracked_at = slot
+    meter.next_ssb = whole(slot + link.ssb_period - 1, link.ssb_period) * link.ssb_period
+
+
+@inline
+def count(meter: Meter, timeline: NDArray[np.int64], state: int, start: int, end: int) -> None:
     meter.slots[np.uint64(state)] += end - start
     if len(timeline) and state != meter.logged_state:
         timeline[meter.logged] = start * MAX_STATES + state
@@ -21,29 +28,48 @@ def _count(meter: Meter, timeline: NDArray[np.int64], state: int, start: int, en
 
 
 @inline
-def sleep_until(meter: Meter, link: Link, timeline: NDArray[np.int64], end: int) -> None:
-    """Count the gap since the last awake slot as the deepest sleep whose transition is shorter than it."""
-    gap = end - meter.awake_until
-    if gap > 0:
+def sleep_until(meter: Meter, link: Link, timeline: NDArray[np.int64], end: int, expected: int) -> None:
+    """Count the gap since the last awake slot, in the deepest sleep that fits before the `expected` end."""
+    if end > meter.awake_until:
         depth = 0
         for deeper in range(1, MAX_SLEEPS):
-            depth += int(gap > link.sleep_after[deeper])
+            depth += int(expected - meter.awake_until > link.sleep_after[deeper])
         state = link.sleep_state[np.uint64(depth)]
         meter.entries[np.uint64(state)] += 1
-        _count(meter, timeline, state, meter.awake_until, end)
+        meter.entries[_RRM] += min(end - meter.awake_until, link.tracking_period)
+        count(meter, timeline, state, meter.awake_until, end)
         meter.awake_until = end
 
 
 @inline
+def _last_ssb(link: Link, end: int) -> int:
+    return whole(end - 1, link.ssb_period) * link.ssb_period
+
+
+@inline
+def wake(meter: Meter, link: Link, timeline: NDArray[np.int64], start: int, expected: int) -> None:
+    """Count the sleep that ends in slot `start`. If tracking is due, the UE first wakes for the last SSB in it."""
+    if start > meter.next_ssb:  # the sleep holds an SSB
+        ssb = _last_ssb(link, start)
+        meter.next_ssb = ssb + link.ssb_period
+        if start - meter.tracked_at >= link.tracking_period:
+            sleep_until(meter, link, timeline, ssb, expected if expected > start else ssb)
+            meter.tracked_at, meter.awake_until, expected = ssb, min(ssb + link.ssb_slots, start), start
+            meter.entries[_RRM] += meter.awake_until - ssb
+            count(meter, timeline, _TRACKING, ssb, meter.awake_until)
+    sleep_until(meter, link, timeline, start, expected)
+
+
+@inline
 def spend(meter: Meter, link: Link, timeline: NDArray[np.int64], state: int, start: int, end: int) -> None:
-    """Count awake slots, and the sleep before them. If tracking is due it takes that sleep's last slot."""
+    """Count awake slots, and the sleep before them."""
     if start > meter.awake_until:
-        tracks = start - meter.tracked_at >= link.tracking_period
-        sleep_until(meter, link, timeline, start - int(tracks))
-        if tracks:
-            meter.tracked_at = start - 1
-            _count(meter, timeline, _TRACKING, start - 1, start)
-    _count(meter, timeline, state, start, end)
+        wake(meter, link, timeline, start, start)
+    if end > meter.next_ssb:
+        meter.tracked_at = _last_ssb(link, end)
+        meter.next_ssb = meter.tracked_at + link.ssb_period
+    meter.entries[_RRM] += end - start
+    count(meter, timeline, state, start, end)
     meter.awake_until = end
 
 

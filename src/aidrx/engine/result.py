@@ -21,6 +21,13 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+FoundIdle = tuple[NDArray[np.bool_] | None, NDArray[np.bool_] | None]
+"""For each place of the downlink buffer and of the uplink one, whether its packet found the UE released.
+
+Both are None if it never was.
+"""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result:
     """One policy on one trace. Power is in `cell.power.unit`, and energy in that unit times milliseconds."""
@@ -40,6 +47,8 @@ class Result:
     ul: Buffer
     """In the order of arrival. A packet that has a cause stands at the time when it came in this run."""
     orders: Orders
+    found_idle: FoundIdle = (None, None)
+    connections: int = 0
     changes: NDArray[np.int64] | None = None
     decision_log: NDArray[np.int64] | None = None
 
@@ -68,8 +77,8 @@ class Result:
 
     @property
     def sleep_fraction(self) -> float:
-        """The share of time in any sleep: what the paper calls energy efficiency."""
-        return float(self.slots[self.cell.power.sleep_states].sum() / self.slots.sum())
+        """The share of time in any sleep, connected or released: what the paper calls energy efficiency."""
+        return float(self.slots[self.cell.power.resting_states].sum() / self.slots.sum())
 
     @property
     def active_share(self) -> float:
@@ -80,31 +89,40 @@ class Result:
     def time_share(self) -> dict[str, float]:
         return dict(zip(self.cell.power.state_names, (self.slots / self.slots.sum()).tolist(), strict=True))
 
+    def _delays_ns(self, uplink: bool, idle: bool = False) -> NDArray[np.int64]:
+        """Of the packets that found the UE connected, or else of the others."""
+        delay_ns, found_idle = (self.ul if uplink else self.dl).delay_ns, self.found_idle[uplink]
+        if found_idle is None:
+            return delay_ns[:0] if idle else delay_ns
+        return np.compress(found_idle == idle, delay_ns)
+
     @cached_property
     def dl_delay_ms(self) -> Delays:
-        return Delays.of(self.dl.delay_ns)
+        return Delays.of(self._delays_ns(False))
 
     @cached_property
     def ul_delay_ms(self) -> Delays:
-        return Delays.of(self.ul.delay_ns)
+        return Delays.of(self._delays_ns(True))
 
     @cached_property
     def first_packet_delay_ms(self) -> Delays:
         """Of each downlink packet that ends 100 ms of downlink silence: what people feel."""
         after_silence = np.diff(self.dl.time_ns, prepend=self.trace.start_ns) >= SILENCE_MS * 1_000_000
+        if self.found_idle[0] is not None:
+            after_silence &= ~self.found_idle[0]
         return Delays.of(self.dl.delay_ns[after_silence])
 
-    def _within_budget(self, buffer: Buffer) -> float:
-        late = int(np.count_nonzero(buffer.delay_ns > round(self.budget_ms * 1e6)))
-        return 1 - late / max(len(buffer.delay_ns), 1)
+    def _within_budget(self, delay_ns: NDArray[np.int64]) -> float:
+        late = int(np.count_nonzero(delay_ns > round(self.budget_ms * 1e6)))
+        return 1 - late / max(len(delay_ns), 1)
 
     @cached_property
     def dl_within_budget(self) -> float:
-        return self._within_budget(self.dl)
+        return self._within_budget(self._delays_ns(False))
 
     @cached_property
     def ul_within_budget(self) -> float:
-        return self._within_budget(self.ul)
+        return self._within_budget(self._delays_ns(True))
 
     @property
     def within_budget(self) -> float:
@@ -150,6 +168,9 @@ class Result:
             dl_delay_ms=self.dl_delay_ms,
             ul_delay_ms=self.ul_delay_ms,
             first_packet_delay_ms=self.first_packet_delay_ms,
+            idle_dl_delay_ms=Delays.of(self._delays_ns(False, idle=True)),
+            idle_ul_delay_ms=Delays.of(self._delays_ns(True, idle=True)),
+            connections=self.connections,
             budget_ms=self.budget_ms,
             within_budget=self.within_budget,
             dl_within_budget=self.dl_within_budget,
@@ -178,7 +199,7 @@ class Result:
         import polars as pl
 
         trace, order = self.trace, np.argsort(self.packet_index, kind="stable")
-        index = self.packet_index[order]
+        index, (dl_idle, ul_idle) = self.packet_index[order], self.found_idle
         columns = {
             "packet": index,
             "time_s": trace.time_ns[index] / 1e9,
@@ -189,6 +210,9 @@ class Result:
             "exchange": pl.Series(trace.exchanges.of_packet[index]).replace(NO_REPLY, None),
             "released_s": np.concatenate([self.dl.time_ns, self.ul.time_ns])[order] / 1e9,
             "delay_ms": np.concatenate([self.dl.delay_ns, self.ul.delay_ns])[order] / 1e6,
+            "found_idle": np.zeros(len(order), np.bool_)
+            if dl_idle is None or ul_idle is None
+            else np.append(dl_idle, ul_idle)[order],
         }
         if trace.flow is not None:
             columns["flow"] = pl.Series(trace.flow_names, dtype=pl.String).gather(trace.flow[index])

@@ -13,7 +13,7 @@ from aidrx.engine.exchange_times import Orders
 from aidrx.engine.link import link_of
 from aidrx.engine.loop import DECISION_FIELDS, loop_of, new_ue, settle
 from aidrx.engine.meter import energy_so_far
-from aidrx.engine.result import Result
+from aidrx.engine.result import FoundIdle, Result
 from aidrx.engine.state import RANK, Arrays, Buffer, Lane, Replay, Services
 from aidrx.engine.step import FINISHED, STOPPED, next_stop
 from aidrx.engine.traffic import schedule
@@ -23,6 +23,7 @@ from aidrx.radio.qos import Target
 from aidrx.trace import NO_REPLY, Trace
 
 _LOG_ROWS = 2**16
+_LEAST_CONNECTIONS = 2**14  # for live traffic
 _FIRST_QUOTA, _TIMERS_QUOTA, _MAX_QUOTA = 2**13, 2**18, 2**20  # decisions and packets in one call
 _CALL_S = 0.025  # compiled code holds up Ctrl-C, so each call is sized to take about this long
 _PATIENCE_MS = 3_600_000
@@ -52,6 +53,13 @@ def _load(trace: Trace, lane: Lane, uplink: bool) -> tuple[Buffer, Replay, NDArr
     return buffer, Replay(*links[:4], size_bytes, exchange, rank, order, heap), queue
 
 
+def _marked(spans: NDArray[np.int64], length: int) -> NDArray[np.bool_] | None:
+    """The places within the spans, which are in order. None if there are no spans."""
+    if not len(spans):
+        return None
+    return np.repeat(np.arange(spans.size + 1) % 2 == 1, np.diff(spans.ravel(), prepend=0, append=length))
+
+
 class Run:
     """A simulation that can be stopped at any slot and carried on, with no effect on its result.
 
@@ -63,7 +71,7 @@ class Run:
     ) -> None:
         self.policy, self.trace, self.cell, self.seed = policy, trace, cell, seed
         self.program = policy.program(cell)
-        self.link = link_of(cell, self.program.timers, self.program.idle)
+        self.link = link_of(cell, self.program.timers, self.program.rrc)
         self.start_slot = trace.start_ns // cell.slot_ns
         log_rows = _LOG_ROWS if timeline else 0
         self.ue = new_ue(self.link, self.start_slot, seed)
@@ -73,8 +81,17 @@ class Run:
             _load(trace, self.ue.ul, True),
         )
         self.ue.total = len(dl.delay_ns) + len(ul.delay_ns)
+        connections = np.empty(
+            4 * max(self.ue.total, _LEAST_CONNECTIONS), np.int64
+        )  # only those made take memory
         self.arrays = Arrays(
-            dl, ul, dl_replay, ul_replay, Services(dl_queue, ul_queue), np.empty(log_rows, np.int64)
+            dl,
+            ul,
+            dl_replay,
+            ul_replay,
+            Services(dl_queue, ul_queue),
+            connections,
+            np.empty(log_rows, np.int64),
         )
         self.state: Any = self.program.state.copy()
         self.memory = self.program.memory.copy()
@@ -127,6 +144,13 @@ class Run:
         ]
 
     @property
+    def found_idle(self) -> FoundIdle:
+        """Of the packets that have come so far."""
+        log = self.arrays.connections[: 4 * self.ue.rrc.connections].reshape(-1, 2, 2)
+        dl, ul = (_marked(log[:, way], len(order)) for way, order in enumerate(self.orders))
+        return dl, ul
+
+    @property
     def energy(self) -> float:
         """The energy counted so far. A sleep is counted when it ends."""
         return float(energy_so_far(self.ue.meter, self.link, self.cell.power_table))
@@ -134,14 +158,15 @@ class Run:
     def finish(self, budget_ms: float = _DEFAULT_BUDGET_MS) -> Result:
         """Run to the end. `budget_ms` is what the result's `within_budget` counts against."""
         ue = self.ue
-        stop = ue.end + self.cell.slots(_PATIENCE_MS)
+        patience = self.cell.slots(_PATIENCE_MS) + int(self.link.longest_idle_wait)
+        stop = ue.end + patience
         if not self._work(stop):
             with progress.task(f"Simulating {self.policy.name}", ue.end - ue.now) as report:
                 while (before := int(ue.now)) < stop and not self._work(stop):
                     report(ue.now - before)
         while not self.finished:
             sent = self._sent()
-            self.advance(ue.now + self.cell.slots(_PATIENCE_MS))
+            self.advance(ue.now + patience)
             if not self.finished and sent == self._sent():
                 raise InputError(
                     f"under {self.policy.name} the UE does not listen in a downlink slot for an hour"
@@ -163,6 +188,8 @@ class Run:
             dl=self.arrays.dl,
             ul=self.arrays.ul,
             orders=self.orders,
+            found_idle=self.found_idle,
+            connections=int(ue.rrc.connections),
             changes=np.concatenate([*self._timeline_parts, self.arrays.timeline[: ue.meter.logged]])
             if logs
             else None,

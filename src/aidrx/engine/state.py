@@ -58,6 +58,8 @@ class Arrays(NamedTuple):
     dl_replay: Replay
     ul_replay: Replay
     services: Services
+    connections: NDArray[np.int64]
+    """Room for the packets that waited for each new connection: the first place and the end, down and then up."""
     timeline: NDArray[np.int64]
     """Room for changes of state, each `slot * MAX_STATES + state`. Empty if none is to be kept."""
 
@@ -121,6 +123,8 @@ class Lane:
     head_sent: int
     delivered: int
     delay_ns: int
+    waited_idle_ns: int
+    """The part of that, or of what is to come, that was spent waiting for an RRC connection."""
     observed: int
     """Packets shown to the policy."""
     turn: int
@@ -158,21 +162,27 @@ class Meter:
 
     awake_until: int
     tracked_at: int
+    next_ssb: int
+    """The last SSB for which the UE was awake, and the first SSB from `awake_until` on."""
     listened_until: int
     longest_sleep: int
     logged: int
     logged_state: int
     slots: ByState
     entries: ByState
-    """Counted for the sleeps, and for CSI_AND_SRS as `Cell.power_table` has it."""
+    """Counted for the sleeps and for paging, and for some other states as `Cell.power_table` has it."""
 
 
-class Rrc:
+class Connection:
     state: int
-    last_data: int
+    release_at: int
+    """From when the UE is to be released, or NEVER."""
+    released_at: int
     connected_at: int
-    was_awake: bool
-    """The window of the last plan has begun."""
+    connections: int
+    """How often it has connected again."""
+    last_found_idle: int
+    """The end of the downlink packets that waited for the last of those."""
 
 
 class Ue:
@@ -203,4 +213,4 @@ class Ue:
     uplink: Uplink
     dl: Lane
     ul: Lane
-    rrc: Rrc
+    rrc: Connection

@@ -15,8 +15,17 @@ from aidrx.engine.harq import (
     timers_run,
 )
 from aidrx.engine.link import NEVER, Link, last_dl, next_dl, next_grant, ready_slot
-from aidrx.engine.meter import attend, count_active_time, spend
-from aidrx.engine.rrc import overrule_plan, update_rrc
+from aidrx.engine.meter import attend, count_active_time, spend, wake
+from aidrx.engine.rrc import (
+    CONNECTED,
+    RELEASED,
+    next_connection,
+    overrule_plan,
+    release_if_quiet,
+    release_slot,
+    stay_released,
+    update_rrc,
+)
 from aidrx.engine.slot import ASLEEP, INACTIVE, REQUESTED, SCHEDULABLE, UNKNOWN_TO_GNB, run_slot
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.uplink import grant_due, plan_request
@@ -27,7 +36,7 @@ DECIDE, STOPPED, FINISHED, TIMELINE_FULL = range(4)
 
 _PDCCH_ONLY, _CONNECTING = int(PowerState.PDCCH_ONLY), int(PowerState.CONNECTING)
 _BEAM_TRAINING, _BEAM_FEEDBACK = int(PowerState.BEAM_TRAINING), int(PowerState.BEAM_FEEDBACK)
-_TIMELINE_MARGIN = 8  # more changes of state than one stretch and one slot can make
+_TIMELINE_MARGIN = 12  # more changes of state than one stretch and one slot can make
 
 
 @inline
@@ -113,10 +122,33 @@ def _next_transmission(ue: Ue, link: Link, arrays: Arrays, schedulable: bool, li
 @inline
 def next_stop(ue: Ue, link: Link, arrays: Arrays) -> int:
     """After STOPPED: short of this stop, nothing is sent or decided unless another packet comes."""
+    if ue.rrc.state == RELEASED:
+        return next_connection(ue, link, arrays)[0] + 1
     state, active, change = posture(ue, link)
-    change = min(change, ue.plan.end, ue.beam_end)
+    change = min(change, ue.plan.end, ue.beam_end, release_slot(ue, link) if state == _PDCCH_ONLY else NEVER)
     schedulable = active >= REQUESTED and state == _PDCCH_ONLY
     return min(change, _next_transmission(ue, link, arrays, schedulable, change) + 1)
+
+
+@inline
+def _expected_wake_up(ue: Ue, link: Link, arrays: Arrays) -> int:
+    """A request is about to end a sleep. If the UE knew of no data when that began, it had counted on this slot."""
+    now, plan = ue.now, ue.plan
+    if link.foresees_uplink or next_arrival(ue.ul, arrays.ul, ue.mask) <= ue.meter.awake_until * link.slot_ns:
+        return now
+    slot = min(first_slot(ue.feedback), first_slot(ue.uplink.grants))
+    if ue.seen.beam_phase != NO_TRAINING:
+        return min(slot, ue.beam_start)
+    if now < plan.skip_until:
+        return min(slot, plan.skip_until)
+    if link.retx_dl:
+        slot = min(
+            slot, timers_run(ue.dl.failed_timer, ue.dl.regranted, ue.dl.failures, link.retx_dl, now)[1]
+        )
+    if link.retx_ul:
+        slot = min(slot, _retransmission_timers(ue, -NEVER, link.retx_ul)[1])
+        slot = min(slot, ue.uplink.unnoticed_timer if now < ue.uplink.unnoticed_timer else NEVER)
+    return min(slot, plan.start)
 
 
 @inline
@@ -140,16 +172,17 @@ def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
         heard = last_dl(link, ue.now - 1)
         if heard >= ue.listening_since:
             seen.reachable, seen.heard, seen.waiting = True, heard, _is_waiting(ue, link, arrays, heard)
-            seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns
-    if link.idle_after:
-        update_rrc(ue, link)
+            if ue.dl.delivered >= ue.rrc.last_found_idle:
+                seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns - ue.dl.waited_idle_ns
+    if link.release_after:
+        update_rrc(ue, link, arrays)
 
 
 @inline
 def accept_plan(ue: Ue, link: Link) -> None:
     """Take the plan that the policy has just written."""
     seen, plan = ue.seen, ue.plan
-    if link.idle_after:
+    if ue.rrc.state != CONNECTED:
         overrule_plan(ue, link)
     plan.end = min(max(plan.end, ue.now + 1), NEVER)
     plan.start = min(plan.start, plan.end)
@@ -179,6 +212,13 @@ def advance(ue: Ue, link: Link, arrays: Arrays, stop: int) -> int:
         undecided = ue.decided_at != now
         if undecided and (ue.must_decide or now >= ue.plan.end):
             break
+        if ue.rrc.state == RELEASED:
+            if now >= stop:
+                return STOPPED
+            if 0 < len(arrays.timeline) < ue.meter.logged + _TIMELINE_MARGIN:
+                return TIMELINE_FULL
+            stay_released(ue, link, arrays, stop)
+            continue
         state, active, change = posture(ue, link)
         listening = state == _PDCCH_ONLY
         lost = listening and now >= ue.misaligned_from
@@ -196,13 +236,18 @@ def advance(ue: Ue, link: Link, arrays: Arrays, stop: int) -> int:
         if not active:
             ue.plan.skip_until = 0  # TS 38.213 10.4
 
-        limit = min(change, stop)
+        limit, release = min(change, stop), NEVER
+        if ue.rrc.release_at < limit and listening:
+            release = release_slot(ue, link)
+            limit = min(limit, release)
         reach = active if listening else INACTIVE
         sending = _next_transmission(ue, link, arrays, reach >= REQUESTED, limit)
         ue.now = min(sending, limit)
         if state != ASLEEP and ue.now > now:
             spend(ue.meter, link, arrays.timeline, state, now, ue.now)
         if sending < limit:
+            if state == ASLEEP and ue.uplink.request_at == sending:
+                wake(ue.meter, link, arrays.timeline, sending, _expected_wake_up(ue, link, arrays))
             busy = run_slot(ue, link, arrays, state, reach)
             spend(ue.meter, link, arrays.timeline, busy, sending, sending + 1)
             ue.now += 1
@@ -210,5 +255,7 @@ def advance(ue: Ue, link: Link, arrays: Arrays, stop: int) -> int:
             count_active_time(ue.meter, ue.now - now)
         if state != ASLEEP:
             attend(ue.meter, now, ue.now)
+        if ue.now == release <= sending:
+            release_if_quiet(ue, link, arrays)
     _brief_policy(ue, link, arrays)
     return DECIDE

@@ -14,6 +14,7 @@ from aidrx.gnb.known import GNBS, configuration_of
 from aidrx.radio.beams import Beams
 from aidrx.radio.cell import PRESETS, Cell
 from aidrx.radio.power import PowerModel
+from aidrx.radio.rrc import Rrc
 
 CellLike = Cell | PathLike | Sequence[PathLike]
 FORMAT_VERSION = 1
@@ -96,6 +97,9 @@ def _read_toml(path: Path, earlier: Cell | None) -> Cell:
         if "beams" in given:
             check_keys(section(given, "beams"), _names(Beams), "beams.")
             changes["beams"] = replace(base.beams or Beams(), **given["beams"])
+        if "rrc" in given:
+            check_keys(section(given, "rrc"), _names(Rrc), "rrc.")
+            changes["rrc"] = replace(base.rrc, **given["rrc"])
         if "power" in given:
             changes["power"] = _power(section(given, "power"), base.power)
         return replace(base, **changes)

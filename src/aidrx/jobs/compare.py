@@ -85,7 +85,7 @@ def compare(
     if all(isinstance(each.policy, AlwaysOn) for each in sound) and not isinstance(setup.fallback, AlwaysOn):
         reference = scorer.entry("reference", replace(setup.fallback, name="reference"), advised=True)
         entries += [reference] * (reference.sound and all(each.name != "reference" for each in entries))
-    accuracy = None
+    accuracy, stays_connected = None, not setup.cell.rrc.release_after_s
     if any(entry.name == "ai-drx" for entry in entries) and "ai-drx" in names:
         with suppress(InputError):  # the scored half has no gap to predict
             accuracy = score_predictor(fitter.gap_predictor, fitter.scored, trained_on=fitter.learnt)
@@ -107,7 +107,7 @@ def compare(
                 scorer.entry(entry.name, replace(entry.policy, release_after_s=RELEASE_AFTER_S)),
                 unsafe=entry.unsafe,
             )
-            for entry in (entries if silent_share(whole) > _SILENT_SHARE else ())
+            for entry in (entries if stays_connected and silent_share(whole) > _SILENT_SHARE else ())
             if entry.name in ("baseline", "tuned") and isinstance(entry.policy, Cdrx)
         ),
         untuned=untuned,

@@ -149,7 +149,7 @@ def _arrays(pool: Buffer, start: int, length: int) -> Arrays:
     none, nothing = pool.size_bytes[:0], pool.time_ns[:0]
     replay = Replay(nothing, none, none, none, none, none, nothing, none, nothing)
     dl, ul = _buffer(pool, start, length), _buffer(pool, start + length, length)
-    return Arrays(dl, ul, replay, replay, Services(nothing, nothing), nothing)
+    return Arrays(dl, ul, replay, replay, Services(nothing, nothing), nothing, nothing)
 
 
 @inline

@@ -105,7 +105,7 @@ class Controller:
             policy, self.setup, settings=settings, learn_from=learn_from, predictor=predictor, model=model
         )
         self._program = self.policy.program(self.cell)
-        self._link: Link = cast(Any, link_of(self.cell, self._program.timers, self._program.idle)).copy()
+        self._link: Link = cast(Any, link_of(self.cell, self._program.timers, self._program.rrc)).copy()
         kinds = [Event.DL, Event.UL]
         if outcomes == "caller":
             self._link.error_chance = self._link.miss_chance = 0

@@ -2,14 +2,14 @@
 
 import copy
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from numbers import Real
 from typing import Any, Literal, Self
 
 from aidrx._checks import check_choice, check_range
 from aidrx._records import record
-from aidrx.engine.contract import Program, RrcIdle
+from aidrx.engine.contract import Program
 from aidrx.errors import InputError
 from aidrx.policies import cdrx_machine
 from aidrx.policies.cdrx_machine import (
@@ -22,6 +22,7 @@ from aidrx.policies.cdrx_machine import (
 )
 from aidrx.radio.cell import Cell, HarqTimers
 from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
+from aidrx.radio.rrc import PAGING_CYCLES_MS
 
 Duration = float | Fraction
 WAKE_UP_SIGNAL_LEAD_MS = 3  # ps-Offset: the most that a UE may need (TS 38.213 Table 10.3-1)
@@ -61,10 +62,9 @@ class Cdrx:
     skip_ms: Duration = 0
     """Rel-17: the PDCCH skipping that the gNB orders in each grant that empties its buffer."""
     release_after_s: float | None = None
-    """Release to RRC_IDLE after this long without data."""
-    paging_cycle_ms: int = 1280
-    reconnect_ms: float = 80
-    """From paging or a request to the first data: an assumption, spent at the power of listening."""
+    paging_cycle_ms: int | None = None
+    reconnect_ms: float | None = None
+    """For this policy alone, in place of the cell's `Rrc.release_after_s`, `paging_cycle_ms` and `setup_ms`."""
     name: str = "cdrx"
 
     def __post_init__(self) -> None:
@@ -94,8 +94,10 @@ class Cdrx:
         check_range("skip_ms", self.skip_ms, 0)
         if self.release_after_s is not None:
             check_range("release_after_s", self.release_after_s, 1, 86_400)
-        check_choice("paging_cycle_ms", self.paging_cycle_ms, (320, 640, 1280, 2560))  # TS 38.331 PagingCycle
-        check_range("reconnect_ms", self.reconnect_ms, 1, 10_000)
+        if self.paging_cycle_ms is not None:
+            check_choice("paging_cycle_ms", self.paging_cycle_ms, PAGING_CYCLES_MS)
+        if self.reconnect_ms is not None:
+            check_range("reconnect_ms", self.reconnect_ms, 1, 10_000)
 
     def _make_legal(self, name: str, allowed: Any, where: str = "in NR") -> Milliseconds:
         value: Milliseconds = getattr(self, name)
@@ -164,8 +166,7 @@ class Cdrx:
             0 if self.wake_up_signal or self.command != "none" or self.skip_ms else self.on_duration_ms
         )
         period = longest_period_ms(self.long_cycle_ms, self.start_offset_ms)
-        sleep = max(period - float(listening), float(self.skip_ms))
-        return max(sleep, self.paging_cycle_ms) if self.release_after_s else sleep
+        return max(period - float(listening), float(self.skip_ms))
 
     def reaches_ue(self, cell: Cell, start_offset_ms: int | None = None) -> bool:
         """Whether each on-duration of the long cycle holds a downlink slot, at the given offset or its own."""
@@ -226,12 +227,16 @@ class Cdrx:
         cycle.offset_ms = int(self.start_offset_ms % length_ms if whole else self.start_offset_ms)
 
     def program(self, cell: Cell) -> Program:
-        after_s = self.release_after_s
+        given: dict[str, Any] = {
+            "release_after_s": self.release_after_s,
+            "paging_cycle_ms": self.paging_cycle_ms,
+            "setup_ms": self.reconnect_ms,
+        }
         return Program(
             decide=cdrx_machine.decide,
             state=self.machine(cell),
             timers=self.timers(cell),
-            idle=RrcIdle(after_s, self.paging_cycle_ms, self.reconnect_ms) if after_s else None,
+            rrc=replace(cell.rrc, **{name: value for name, value in given.items() if value is not None}),
             longest_sleep_ms=self.longest_sleep_ms(cell),
         )
 

@@ -128,8 +128,9 @@ def _run_timers(drx: Drx, slot: int) -> None:
 @inline
 def take_grant(drx: Drx, seen: Seen) -> None:
     """Bring the timers up to the slot that has just ended, and apply its PDCCH."""
-    if drx.next_on < 0:
-        drx.inactivity_until, drx.cancelled_on = STOPPED, -1
+    if drx.next_on < 0 or seen.idle or seen.reconnected:  # no timer outlasts a release
+        drx.inactivity_until, drx.cancelled_on, drx.sent_command = STOPPED, -1, NOTHING
+        drx.on_until = drx.short_until = drx.gnb_inactivity_until = 0
         # An on-duration may be under way, but none began before slot 0.
         drx.next_on = next_on_duration(drx, max(seen.now - drx.on_duration + 1, 0), 0)
     _run_timers(drx, seen.now - 1)

@@ -12,6 +12,7 @@ from aidrx.errors import InputError
 from aidrx.radio.beams import Beams
 from aidrx.radio.legal import LTE, NR, LegalValues
 from aidrx.radio.power import FR2_POWER, POWER, TRANSITION_ENERGY, PowerModel, PowerState, Table
+from aidrx.radio.rrc import Rrc
 
 SYMBOLS_PER_SLOT = 14
 MAX_PATTERN_SLOTS = 160  # TS 38.213 11.1: 20 ms, at 120 kHz
@@ -84,7 +85,12 @@ class Cell:
     harq_rtt_symbols: int | None = None
     """For a gNB that fixes both HARQ RTT timers."""
     tracking_period_ms: float = 160
-    """A wake-up this long after the last tracking slot pays for one (TR 38.840 8.1). 0 is never."""
+    """Before a wake-up that comes this long after the last SSB it saw, the UE wakes for one more. 0 is never."""
+    ssb_period_ms: float = 20
+    rrm_window_ms: float = 2
+    """The UE measures its neighbours for this long in each tracking period, or before each wake-up. 0 is never."""
+    foresees_uplink: bool = False
+    """Whether the UE knows how long each sleep will last, even if uplink data ends it, as 3GPP's calibration does."""
     csi_period_ms: float = 20
     srs_period_ms: float = 40
     """The UE sends these reports and sounding signals only in Active Time. 0 is never."""
@@ -93,6 +99,7 @@ class Cell:
     quirks: Quirks = Quirks()
     """The profile of the gNB that runs the cell sets them."""
     beams: Beams | None = None
+    rrc: Rrc = field(default_factory=Rrc)
     power: PowerModel = field(default_factory=PowerModel)
 
     def __post_init__(self) -> None:
@@ -121,6 +128,9 @@ class Cell:
             check_range(name, getattr(self, name), 0, 10_240)
         for name, low in (("lead_slots", 0), ("k1_slots", 1), ("k2_slots", 0)):
             check_range(name, getattr(self, name), low, MAX_LEAD_SLOTS, whole=True)
+        check_range("ssb_period_ms", self.ssb_period_ms, 5, 160)
+        check_range("rrm_window_ms", self.rrm_window_ms, 0, 5)
+        check_choice("foresees_uplink", self.foresees_uplink, (False, True))
         check_range("first_grant_bytes", self.first_grant_bytes, 0, 10**9, whole=True)
         check_range("error_rate", self.error_rate, 0, 1)
         check_range("pdcch_miss_rate", self.pdcch_miss_rate, 0, 0.5)
@@ -211,11 +221,24 @@ class Cell:
         """`power.table`, where an entry of CSI_AND_SRS is a slot of Active Time.
 
         The gNB may give a UE any report slot, so each such slot pays its share of a short PUCCH for each period.
+        An entry of RRM is a slot's share of one measurement, and one of CONNECTING is a periodic registration.
         """
         periods = [self.slots(period) for period in (self.csi_period_ms, self.srs_period_ms) if period]
         table = self.power.table.copy()
         report = table[PowerState.PUCCH, POWER] * self.slot_ms
         table[PowerState.CSI_AND_SRS, TRANSITION_ENERGY] = sum(report / period for period in periods)
+        if self.tracking_period_ms:
+            power = self.power
+            extra = max((1.5 * power.tracking if power.rrm is None else power.rrm) - power.tracking, 0)
+            table[PowerState.RRM, TRANSITION_ENERGY] = (
+                extra * self.rrm_window_ms / self.slots(self.tracking_period_ms)
+            )
+        saving, idle = table[PowerState.POWER_SAVING], table[PowerState.RRC_IDLE]
+        table[PowerState.CONNECTING, TRANSITION_ENERGY] = (
+            saving[TRANSITION_ENERGY]
+            + table[PowerState.CONNECTING, POWER] * self.rrc.setup_ms
+            + max(idle[POWER] - saving[POWER], 0) * self.rrc.reachable_s * 1000
+        )
         return table
 
     @property
@@ -271,9 +294,16 @@ _CALIBRATION_MBPS = 868_584 / 500  # TR 38.840's calibration: 868,584 bits in a 
 PRESETS = {
     "fr1": Cell(),
     "fr2": Cell(
-        name="fr2", scs_khz=120, lead_slots=8, k1_slots=4, k2_slots=4, beams=Beams(), power=FR2_POWER
+        name="fr2",
+        scs_khz=120,
+        lead_slots=8,
+        k1_slots=4,
+        k2_slots=4,
+        rrm_window_ms=5,
+        beams=Beams(),
+        power=FR2_POWER,
     ),
-    "lte": Cell(name="lte", technology="lte", scs_khz=15, pattern="F", harq_turnaround_ms=8),
+    "lte": Cell(name="lte", technology="lte", scs_khz=15, pattern="F", harq_turnaround_ms=8, ssb_period_ms=5),
     "ideal": Cell(
         name="ideal",
         pattern="F",
@@ -291,5 +321,7 @@ PRESETS = {
         error_rate=0,
         harq_turnaround_ms=0,
         tracking_period_ms=0,
+        foresees_uplink=True,
+        rrc=Rrc(release_after_s=0),
     ),
 }

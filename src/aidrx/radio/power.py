@@ -13,6 +13,7 @@ from aidrx._jit import inline
 from aidrx._records import record
 from aidrx.errors import InputError
 
+_ULTRA_DEEP_SLEEP = 0.015, 15_000  # TR 38.869, provisional: its power, and the energy of leaving it
 _SHORT_PUCCH = 0.3  # Table 18: as a share of uplink power
 
 
@@ -32,8 +33,18 @@ class PowerState(IntEnum):
     BEAM_TRAINING = 10
     BEAM_FEEDBACK = 11
     CONNECTING = 12
-    CSI_AND_SRS = 13  # they share their slots with other states, so they take energy but no time
+    CSI_AND_SRS = (
+        13  # like the next two, they share their slots with other states: they take energy but no time
+    )
+    RRM = 14
+    PAGING = 15
+    RRC_INACTIVE = 16
+    RRC_IDLE = 17
+    POWER_SAVING = 18
 
+
+TIMELESS = PowerState.CSI_AND_SRS, PowerState.RRM, PowerState.PAGING
+RELEASED = PowerState.RRC_INACTIVE, PowerState.RRC_IDLE, PowerState.POWER_SAVING
 
 # Compiled code reads records of a fixed size, which have room for this many sleep levels and states.
 MAX_SLEEPS = 5
@@ -45,7 +56,7 @@ Table = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class SleepLevel:
-    """A gap between awake slots is spent in the deepest level whose transition is shorter than the gap."""
+    """A sleep is spent in the deepest level whose transition is shorter than the UE expects it to be."""
 
     name: str
     power: float
@@ -79,12 +90,23 @@ class PowerModel:
     light_transition_energy: float = _Relative(100)
     resync_energy: float = 0
     """Paid after each deep sleep, on top of the transition. TR 38.840 leaves it out."""
+    rrm: float | None = None
+    """Measuring the neighbours' SSBs. By default 1.5 times `tracking`, as for eight cells in FR1."""
+    paging_energy: float | None = None
+    """Of one paging occasion, with waking and finding the cell. By default it follows from the figures above."""
+    power_saving: float | None = None
+    power_saving_exit_energy: float | None = None
+    """In the power-saving mode. By default TR 38.869's ultra-deep sleep in relative units, and else deep sleep."""
     extra_sleeps: tuple[SleepLevel, ...] = ()
     """Sleep levels beside TR 38.840's three, in the same unit."""
 
     def __post_init__(self) -> None:
         check_choice("power.unit", self.unit, ("relative", "mW"))
-        numbers = {name: value for name, value in vars(self).items() if name not in ("unit", "extra_sleeps")}
+        numbers = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("unit", "extra_sleeps") and value is not None
+        }
         for level in self.extra_sleeps:
             numbers |= {f"{level.name}.{key}": value for key, value in vars(level).items() if key != "name"}
         for name, value in numbers.items():
@@ -123,8 +145,30 @@ class PowerModel:
         return [self.state_names.index(level.name.lower()) for level in self.sleeps]
 
     @cached_property
+    def resting_states(self) -> list[int]:
+        """The rows in which the radio is off: the sleeps, and the states of a released UE."""
+        return [*self.sleep_states, *RELEASED]
+
+    @property
+    def _paging_energy(self) -> float:
+        """RAN1's baseline for an idle UE, whose 20 MHz take about half the power.
+
+        It wakes for one SSB burst of 2 ms, sleeps lightly for 10 ms, and listens for a slot of 0.5 ms. One time in
+        ten, its group is paged.
+        """
+        if self.paging_energy is not None:
+            return self.paging_energy
+        burst, listening, paged = (
+            max(power, self.micro_sleep)
+            for power in (0.6 * self.tracking, 0.5 * self.pdcch_only, 0.4 * self.pdcch_pdsch)
+        )
+        awake = 2 * burst + 10 * self.light_sleep + 0.5 * (0.9 * listening + 0.1 * paged)
+        transitions = self.deep_transition_energy + self.resync_energy + self.light_transition_energy
+        return transitions + max(awake - 12.5 * self.deep_sleep, 0)
+
+    @cached_property
     def table(self) -> Table:
-        """Each state's POWER, TRANSITION_ENERGY and TRANSITION_MS. Only sleeps have transitions."""
+        """Each state's POWER, TRANSITION_ENERGY and TRANSITION_MS. Only sleeps and paging have transitions."""
         pucch = _SHORT_PUCCH * self.uplink
         awake = {
             PowerState.PDCCH_ONLY: self.pdcch_only,
@@ -132,8 +176,10 @@ class PowerModel:
             PowerState.PUCCH: pucch,
             PowerState.PUSCH: self.uplink,
             PowerState.TRACKING: self.tracking,
+            PowerState.PDCCH_PUCCH: self.pdcch_only + pucch,
+            PowerState.RRC_INACTIVE: self.deep_sleep,
+            PowerState.RRC_IDLE: self.deep_sleep,
             # TR 38.840 has no figure for the rest, so these are assumptions.
-            PowerState.PDCCH_PUCCH: max(self.pdcch_only, pucch),
             PowerState.PDSCH_PUSCH: self.pdcch_pdsch + max(self.uplink - self.micro_sleep, 0),
             PowerState.BEAM_TRAINING: self.tracking,
             PowerState.BEAM_FEEDBACK: self.uplink,
@@ -142,6 +188,10 @@ class PowerModel:
         table = np.zeros((len(self.state_names), 3))
         table[list(awake), POWER] = list(awake.values())
         table[self.sleep_states] = [(s.power, s.transition_energy, s.transition_ms) for s in self.sleeps]
+        usual = _ULTRA_DEEP_SLEEP if self.unit == "relative" else (self.deep_sleep, 0)
+        given = self.power_saving, self.power_saving_exit_energy
+        table[PowerState.POWER_SAVING, :2] = [usual[n] if given[n] is None else given[n] for n in range(2)]
+        table[PowerState.PAGING] = 0, self._paging_energy, table[PowerState.DEEP_SLEEP, TRANSITION_MS]
         return table
 
 

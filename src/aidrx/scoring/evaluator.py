@@ -25,6 +25,7 @@ from aidrx.scoring.tally import (
     ENERGY,
     EXCHANGE_TIME,
     EXCHANGE_WEIGHT,
+    JUDGED,
     LATE,
     LONGEST_SLEEP,
     tally_of,
@@ -133,6 +134,11 @@ class Evaluator:
     def no_drx(self) -> Tallies:
         return self.measure([AlwaysOn()])[0]
 
+    @property
+    def judged(self) -> NDArray[np.float64]:
+        """By direction and block, the packets that find the UE connected with no DRX."""
+        return np.asarray(self.no_drx[0, JUDGED])
+
     @cached_property
     def limits(self) -> tuple[Limits, ...]:
         """For each stream."""
@@ -151,14 +157,21 @@ class Evaluator:
     def _waits(self, tallies: Tallies, streams: Sequence[int]) -> Waits:
         """Of these streams together."""
         blocks = np.isin(np.arange(len(self.timed)) // BLOCKS, streams)
-        packets, tallies = self.packets[:, blocks].sum(axis=1), tallies[..., blocks]
+        tallies = tallies[..., blocks]
+        packets = tallies[:, JUDGED].sum(axis=2)
         counted = np.maximum(packets, 1)
-        within = 1 - tallies[:, LATE].sum(axis=2).max(axis=0) / counted
-        delay_ms = tallies[:, DL_DELAY].sum() / len(tallies) / counted[0]
+        within = 1 - (tallies[:, LATE].sum(axis=2) / counted).max(axis=0)
+        delay_ms = np.mean(tallies[:, DL_DELAY].sum(axis=1) / counted[:, 0])
         weight = tallies[:, EXCHANGE_WEIGHT].sum()
         exchange_ms = float(tallies[:, EXCHANGE_TIME].sum() / weight) if weight else None
         longest_ms = float(tallies[:, LONGEST_SLEEP].max())
-        return Waits(packets.tolist(), within.tolist(), float(delay_ms), longest_ms, exchange_ms)
+        return Waits(
+            packets.mean(axis=0).round().astype(int).tolist(),
+            within.tolist(),
+            float(delay_ms),
+            longest_ms,
+            exchange_ms,
+        )
 
     def points(self, policies: Sequence[Policy]) -> list[Point]:
         """The figures are for all the captures together, and each stream must meet its target by itself."""
@@ -215,7 +228,7 @@ class Evaluator:
                 for sample, services in zip(self.samples, self._services, strict=True)
             ]
         )
-        if not self.whole:
+        if any(sample.idle_ms.any() for sample in self.samples):
             idle = tally_of(Run(policy, _SILENCE, cell, seed=seed), np.array([_SILENCE.end_ns]))
             idle_ms = self._in_timed([sample.idle_ms for sample in self.samples])
             tally[ENERGY] += idle_ms * idle[ENERGY, 0] / (_SILENCE.end_ns / 1e6)

@@ -16,6 +16,7 @@ from aidrx.causes import NO_REPLY, Flags, Times
 from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.radio.cell import Cell
+from aidrx.radio.rrc import Rrc
 from aidrx.trace import ACK_BYTES, Trace
 
 _MS = 10**6
@@ -27,7 +28,10 @@ _SAMPLE_PACKETS = 100_000
 
 def with_lags(trace: Trace, cell: Cell) -> Trace:
     """`trace`, for closed-loop replay in that cell at any load."""
-    trace, cell = replace(trace, lag_ns=None, open_loop=False), replace(cell, load=0, beams=None)
+    trace, cell = (
+        replace(trace, lag_ns=None, open_loop=False),
+        replace(cell, load=0, beams=None, rrc=Rrc(release_after_s=0)),
+    )
     if not (trace.answers != NO_REPLY).any():
         return trace
     sample = trace.latest(_SAMPLE_PACKETS)

@@ -46,10 +46,19 @@ def _extra_slots(trace: Trace, cell: Cell) -> NDArray[np.int32]:
     return trace.size_bytes // per_slot[trace.uplink.view(np.uint8)]
 
 
+def _gaps_ns(trace: Trace) -> NDArray[np.int64]:
+    """Gap n comes before packet n, and the last before the end."""
+    return np.diff(trace.time_ns, prepend=trace.start_ns, append=trace.end_ns)
+
+
+def _connected_ns(gaps_ns: NDArray[np.int64], cell: Cell) -> NDArray[np.int64]:
+    """Once the UE is released, a silence takes no work."""
+    return np.minimum(gaps_ns, round(cell.rrc.release_after_s * 1e9)) if cell.rrc.release_after_s else gaps_ns
+
+
 def work_of(trace: Trace, cell: Cell) -> float:
-    return (
-        len(trace) + int(_extra_slots(trace, cell).sum()) + (trace.end_ns - trace.start_ns) / _NS_PER_PACKET
-    )
+    connected_ns = int(_connected_ns(_gaps_ns(trace), cell).sum())
+    return len(trace) + int(_extra_slots(trace, cell).sum()) + connected_ns / _NS_PER_PACKET
 
 
 def stretch_of(trace: Trace, cell: Cell) -> Trace:
@@ -64,17 +73,16 @@ def stretch_of(trace: Trace, cell: Cell) -> Trace:
 def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: float = MAX_WORK) -> Sample:
     """All of `trace` if replaying it takes at most `max_work`.
 
-    Otherwise each silence is cut back to `settled_ms`, by when every DRX timer has run out. If that is not
-    enough, evenly spaced windows are kept, so that each packet and each second has the same chance to be.
+    Otherwise, in a cell that releases no UE, each silence is cut back to `settled_ms`, by when every DRX timer has run
+    out. If that is not enough, evenly spaced windows are kept, so that each packet and each second has the same chance to be.
     """
     if work_of(trace, cell) <= max_work:
         return Sample(trace=trace, edges_ns=_edges(trace), idle_ms=np.zeros(BLOCKS), whole=True)
-    # Gap n comes before packet n, and the last before the end.
-    gaps = np.diff(trace.time_ns, prepend=trace.start_ns, append=trace.end_ns)
-    long = np.flatnonzero(gaps > settled_ms * 1e6)
+    gaps = _gaps_ns(trace)
+    long = np.flatnonzero((gaps > settled_ms * 1e6) & (not cell.rrc.release_after_s))
     cut = (gaps[long] - round(settled_ms * 1e6)) // _PHASE_NS * _PHASE_NS
     gaps[long] -= cut
-    kept = _windows(gaps, _extra_slots(trace, cell), max_work)
+    kept = _windows(_connected_ns(gaps, cell), _extra_slots(trace, cell), max_work)
     packets = kept[kept < len(trace)]
     clock = np.cumsum(gaps[kept])
     causes = np.searchsorted(packets, trace.answers[packets])

@@ -5,13 +5,13 @@ A packet's class is its rank in `Trace.priority`. The classes of one capture sha
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aidrx.engine.exchange_times import Orders
-from aidrx.engine.result import Result
+from aidrx.engine.result import FoundIdle, Result
 from aidrx.engine.state import Buffer
 from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.qos import Target
@@ -47,18 +47,34 @@ class Service:
         """`run` with the delays of this class alone, held to its own budget. The power is still the whole UE's."""
         if self.rank is None:
             return run
-        dl, ul, orders = self.buffers_of(run.trace, run.dl, run.ul, run.orders)
-        return replace(run, budget_ms=self.target.radio_budget_ms, dl=dl, ul=ul, orders=orders)
+        return replace(
+            run,
+            budget_ms=self.target.radio_budget_ms,
+            **self.packets_of(run.trace, run.dl, run.ul, run.orders, run.found_idle)._asdict(),
+        )
 
-    def buffers_of(
-        self, trace: Trace, dl: Buffer, ul: Buffer, orders: Orders
-    ) -> tuple[Buffer, Buffer, Orders]:
-        """What is this class's of a run's two buffers, and of the packets that `orders` put in them."""
+    def packets_of(
+        self, trace: Trace, dl: Buffer, ul: Buffer, orders: Orders, found_idle: FoundIdle
+    ) -> "Carried":
+        """What is this class's of a run's packets."""
         if self.rank is None:
-            return dl, ul, orders
-        lanes, held = trace.lanes, self.holds(trace)
+            return Carried(dl, ul, orders, found_idle)
+        lanes, held, (dl_idle, ul_idle) = trace.lanes, self.holds(trace), found_idle
         downlink, uplink = held[lanes.dl_index[orders[0]]], held[lanes.ul_index[orders[1]]]
-        return _kept(dl, downlink), _kept(ul, uplink), (orders[0][downlink], orders[1][uplink])
+        if dl_idle is not None and ul_idle is not None:
+            found_idle = dl_idle[downlink], ul_idle[uplink]
+        return Carried(
+            _kept(dl, downlink), _kept(ul, uplink), (orders[0][downlink], orders[1][uplink]), found_idle
+        )
+
+
+class Carried(NamedTuple):
+    """As in `Result`."""
+
+    dl: Buffer
+    ul: Buffer
+    orders: Orders
+    found_idle: FoundIdle
 
 
 def _kept(buffer: Buffer, kept: NDArray[np.bool_]) -> Buffer:

@@ -124,7 +124,7 @@ def exchange_time_ms(evaluator: Evaluator, policy: Policy) -> float | None:
 def side_effects_of(policy: Policy, baseline: Fixed, cell: Cell, exchanges: Effect) -> SideEffects:
     """`exchanges` are the capture's, which the job has already timed."""
     programs = [each.program(cell) for each in (policy, baseline)]
-    releases_s = [each.idle.after_s for each in programs if each.idle]
+    releases_s = [each.rrc.release_after_s for each in programs if each.rrc and each.rrc != cell.rrc]
     silence_s = _SILENCE_S + max((each for each in releases_s if each <= _LONGEST_RELEASE_S), default=0)
     effects, problem = {"exchanges": exchanges}, None
     for name, probe in PROBES.items():

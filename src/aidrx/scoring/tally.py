@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aidrx._jit import inline, kernel
-from aidrx.causes import Index, Times
+from aidrx.causes import Flags, Index, Times
 from aidrx.engine.contract import Memory
 from aidrx.engine.exchange_times import weighted_times_ms
 from aidrx.engine.link import NEVER, Link
@@ -22,22 +22,32 @@ from aidrx.scoring.sample import per_block
 from aidrx.scoring.services import Service
 
 # The rows of a tally. Delays are summed, in ms, and so are the times of exchanges, each times its weight.
-# LONGEST_SLEEP has the whole run's in each block.
-ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP, EXCHANGE_TIME, EXCHANGE_WEIGHT = range(7)
-ROWS = 7
+# LONGEST_SLEEP has the whole run's in each block. Only packets that found the UE connected are judged.
+ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP, EXCHANGE_TIME, EXCHANGE_WEIGHT, DL_JUDGED, UL_JUDGED = (
+    range(9)
+)
+ROWS = 9
+JUDGED = slice(DL_JUDGED, UL_JUDGED + 1)
 LATE = slice(DL_LATE, UL_LATE + 1)
 # A backlog that outlasts the trace by this much is given up, and its packets count as this late.
 _PATIENCE_MS = 600_000
 
+_NONE_IDLE = np.zeros(0, np.bool_)
 _NO_LOG = np.zeros((0, 0), np.int64)
 _standard_drx = loop_of(awake_program())
 
 
 @kernel
 def _count_delays(
-    delay_ns: Times, order: Index, captured_ns: Times, edges_ns: Times, budget_ns: int, sums: Times
+    delay_ns: Times,
+    order: Index,
+    found_idle: Flags,
+    captured_ns: Times,
+    edges_ns: Times,
+    budget_ns: int,
+    sums: Times,
 ) -> None:
-    """By block: the packets delivered, those of them that are late, and their delays."""
+    """By block: the packets delivered, those of them that are judged and that are late, and the delays of the judged."""
     block, last = 0, len(edges_ns) - 1
     for place in range(len(order)):
         time_ns, delay = captured_ns[np.uint64(order[place])], delay_ns[place]
@@ -46,8 +56,10 @@ def _count_delays(
         while block and time_ns < edges_ns[block - 1]:
             block -= 1
         sums[0, block] += delay > 0
-        sums[1, block] += delay > budget_ns
-        sums[2, block] += delay
+        if not (len(found_idle) and found_idle[place]):
+            sums[1, block] += delay > budget_ns
+            sums[2, block] += delay
+            sums[3, block] += delay > 0
 
 
 def _around(drive: Drive) -> Callable[..., None]:
@@ -66,7 +78,7 @@ def _around(drive: Drive) -> Callable[..., None]:
         start, spent, last = ue.now, 0.0, len(edges_ns) - 1
         for block in range(last + 1):
             stop = (
-                ue.end + _PATIENCE_MS * link.slots_per_ms
+                ue.end + _PATIENCE_MS * link.slots_per_ms + link.longest_idle_wait
                 if block == last
                 else edges_ns[block] // link.slot_ns
             )
@@ -109,11 +121,14 @@ def tally_of(run: Run, edges_ns: Times, classes: Sequence[Service] = ()) -> NDAr
 
 def _count_waits(run: Run, edges_ns: Times, service: Service, tally: NDArray[np.float64]) -> None:
     trace, lanes, blocks = run.trace, run.trace.lanes, len(edges_ns)
-    dl, ul, orders = service.buffers_of(trace, run.arrays.dl, run.arrays.ul, run.orders)
-    budget_ns, sums = round(service.target.radio_budget_ms * 1e6), np.zeros((2, 3, blocks), np.int64)
-    _count_delays(dl.delay_ns, orders[0], lanes.dl_time_ns, edges_ns, budget_ns, sums[0])
-    _count_delays(ul.delay_ns, orders[1], lanes.ul_time_ns, edges_ns, budget_ns, sums[1])
-    tally[DL_DELAY], tally[LATE] = sums[0, 2] / 1e6, sums[:, 1]
+    dl, ul, orders, found_idle = service.packets_of(
+        trace, run.arrays.dl, run.arrays.ul, run.orders, run.found_idle
+    )
+    dl_idle, ul_idle = (_NONE_IDLE if each is None else each for each in found_idle)
+    budget_ns, sums = round(service.target.radio_budget_ms * 1e6), np.zeros((2, 4, blocks), np.int64)
+    _count_delays(dl.delay_ns, orders[0], dl_idle, lanes.dl_time_ns, edges_ns, budget_ns, sums[0])
+    _count_delays(ul.delay_ns, orders[1], ul_idle, lanes.ul_time_ns, edges_ns, budget_ns, sums[1])
+    tally[DL_DELAY], tally[LATE], tally[JUDGED] = sums[0, 2] / 1e6, sums[:, 1], sums[:, 3]
     if len(exchanges := trace.exchanges):
         times_ms = weighted_times_ms(trace, dl, ul, orders)
         block = np.searchsorted(edges_ns[:-1], trace.time_ns[exchanges.first], side="right")
@@ -123,5 +138,6 @@ def _count_waits(run: Run, edges_ns: Times, service: Service, tally: NDArray[np.
         own = service.traffic(trace).lanes
         left = np.array([per_block(each, edges_ns) for each in (own.dl_time_ns, own.ul_time_ns)]) - sums[:, 0]
         tally[LATE] += left
+        tally[JUDGED] += left
         tally[DL_DELAY] += left[0] * _PATIENCE_MS
         tally[EXCHANGE_TIME] += tally[EXCHANGE_WEIGHT] * _PATIENCE_MS

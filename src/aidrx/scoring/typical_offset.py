@@ -49,7 +49,7 @@ def offset_range(policy: Cdrx, trace: Trace, setup: Setup) -> OffsetRange | None
     # Windows from all over a long trace would lose its phase, which is what offsets differ by.
     part = trace.latest(MAX_WORK // 2)
     evaluator = Evaluator([part], setup)
-    totals = evaluator.duration_ms.sum(), max(evaluator.packets[0].sum(), 1), 1
+    totals = evaluator.duration_ms.sum(), max(evaluator.judged[0].sum(), 1), 1
     figures = evaluator.measure([policy])[0].sum(axis=2)[:, _COMPARED] / totals
     means = figures.mean(axis=0)
 

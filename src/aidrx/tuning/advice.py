@@ -213,7 +213,7 @@ def _held_out(
         saving=round(float(saving(energy.sum(), baseline.sum())), 9),
         saving_low=low,
         saving_high=high,
-        mean_delay_ms=float(mean[DL_DELAY].sum() / max(evaluator.packets[0].sum(), 1)),
+        mean_delay_ms=float(mean[DL_DELAY].sum() / max(evaluator.judged[0].sum(), 1)),
         meets_target=within_limit(use),
     )
 

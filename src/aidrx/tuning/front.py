@@ -43,7 +43,7 @@ def _unbeaten(evaluator: Evaluator, pool: list[Fixed], offsets: int, most: int |
     delay, energy = np.array(sums)[:, [DL_DELAY, ENERGY]].T
     order = np.lexsort((energy, delay))
     budget_ms = evaluator.setup.services[-1].target.radio_budget_ms
-    order = order[delay[order] <= budget_ms * evaluator.packets[0].sum()]
+    order = order[delay[order] <= budget_ms * evaluator.judged[0].sum()]
     kept = order[energy[order] < np.minimum.accumulate(np.append(np.inf, energy[order][:-1]))[: len(order)]]
     if most and len(kept) > most:
         along = np.log1p(delay[kept]) - np.log1p(energy[kept])

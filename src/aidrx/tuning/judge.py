@@ -82,7 +82,7 @@ class Judge:
         self._time_ms = evaluator.duration_ms @ self.blocks
         self._weights = _parts(self.blocks.reshape(-1, BLOCKS), margin)
 
-        packets = np.maximum(self._weighed(evaluator.packets), 1e-9)
+        packets = np.maximum(self._weighed(evaluator.judged), 1e-9)
         no_drx, reference = self._weighed(evaluator.no_drx[0]), self._weighed(evaluator.reference)
         self._late, (self._delay_ms, self._exchange_ms) = np.empty_like(packets), np.empty_like(packets)
         for n, stream in enumerate(evaluator.streams):

@@ -153,7 +153,10 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
             self.result = Simulation.of(run.finish(self.setup.target.radio_budget_ms), self.setup)
             info["result"] = self.result.figures_to_dict()
             info["slowdown"] = self.result.slowdown
-        before, self._cost = self._cost, run.energy / 1e3 + self.delay_price * int(ue.dl.delay_ns) / 1e9
+        before, self._cost = (
+            self._cost,
+            run.energy / 1e3 + self.delay_price * int(ue.dl.delay_ns - ue.dl.waited_idle_ns) / 1e9,
+        )
         return observation, before - self._cost, False, self._run is None, info
 
     def _next_question(self, run: Run) -> tuple[Observation, dict[str, Any]]:

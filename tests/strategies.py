@@ -11,6 +11,7 @@ from aidrx import Beams, Cdrx, Trace
 from aidrx.gnb.srsran import Srsran
 from aidrx.policies.cdrx import short_cycles_ms
 from aidrx.radio.cell import PRESETS, Quirks
+from aidrx.radio.power import PowerModel
 from aidrx.radio.rrc import Rrc
 
 
@@ -64,6 +65,11 @@ def cells(draw):
             k2_slots=draw(st.sampled_from([2, 0, 4])),
             first_grant_bytes=draw(st.sampled_from([512, 512, 0])),
             report_retry_ms=draw(st.sampled_from([80, 10])),
+            prescheduling_ms=draw(st.sampled_from([0, 0, 0, 3, 60])),
+            prescheduling_period_ms=draw(st.sampled_from([5, 1, 20])),
+            power=draw(
+                st.sampled_from([cell.power, PowerModel(small_pdsch=140, pucch=120, pdcch_pucch=130)])
+            ),
             quirks=draw(st.sampled_from([Quirks(), Srsran.quirks, Quirks(uplink_poll_ms=20)])),
             beams=draw(
                 st.sampled_from([None, None, Beams(gnb_beams=3, speed_kmh=120, training_failure=0.4)])

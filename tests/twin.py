@@ -226,6 +226,8 @@ class Twin:
         self.grants, self.reports, self.taken = {}, {}, -1
         self.granted_at, self.report_at, self.no_grant_before = self.start, 0, 0
         self.unnoticed, self.unnoticed_timer = None, ()
+        self.data_at = {"dl": -math.inf, "ul": -math.inf}  # the last slots with new data
+        self.dl_bytes = 0
         self.paid_until_ns = {"dl": 0, "ul": 0}
         self.misaligned, self.training, self.sweep_start = False, deque(), None
 
@@ -326,6 +328,8 @@ class Twin:
             due = max(slot + cell.slots(cell.harq_turnaround_ms), feedback + 1 + cell.lead_slots)
             timer = self.timer(feedback, self.harq.rtt_dl_symbols, self.harq.retx_dl_slots)
             packets, spare = self.fill(self.dl, known, cell.dl_bytes_per_slot)
+            if packets:
+                self.data_at["dl"], self.dl_bytes = slot, self.dl_bytes + cell.dl_bytes_per_slot - spare
             self.take_turn("dl", slot, cell.dl_bytes_per_slot - spare, cell.dl_bytes_per_slot, self.is_dl)
             if self.misses(slot):
                 self.failed_dl.append(Block(packets, due, range(0), missed=True))
@@ -380,6 +384,8 @@ class Twin:
             owed, delay = self.owed(slot), max(cell.slots(cell.grant_delay_ms), 1 + cell.lead_slots)
             asked = self.request is not None and self.request + delay <= slot
             due = asked or (owed and self.has_turn("ul", slot)) or (poll and slot >= self.granted_at + poll)
+            if slot - max(self.data_at.values()) < cell.slots(cell.prescheduling_ms):
+                due = due or slot - self.granted_at >= cell.slots(cell.prescheduling_period_ms)
             if target <= self.taken or not due or slot < self.no_grant_before or "unnoticed" in kinds:
                 continue
             self.taken, size = target, cell.ul_bytes_per_slot
@@ -416,6 +422,8 @@ class Twin:
             packets = self.failed_ul.pop(0).packets
         else:
             packets, _ = self.fill(self.ul, slot, grant)
+            if packets:
+                self.data_at["ul"] = slot
             self.reports[slot] = sum(each.unsent for each in self.ul if each.time_ns <= slot * cell.slot_ns)
             if self.happens(slot, chance.UL_ERROR, cell.error_rate):
                 self.failed_ul.append(Block(packets, self.ul_retry(slot), timer))
@@ -578,6 +586,8 @@ class Twin:
                     0,
                     None,
                 )
+        elif self.cell.prescheduling_ms and self.data_at["ul"] == slot:
+            connection.silent = 0
         else:
             connection.silent = (
                 0 if isinstance(sent, Block) or grants & {"answer", "report"} else connection.silent + 1
@@ -632,13 +642,16 @@ class Twin:
         """TR 38.840 8.1 in relative units, with each sleep priced by the length that the UE expected."""
         self.track(outcome)
         cell, power, states, connection = self.cell, self.cell.power, outcome.states, self.connection
+        small, pucch = power.small_pdsch or power.pdcch_pdsch, power.pucch or 0.3 * power.uplink
+        full_slots = self.dl_bytes / cell.dl_bytes_per_slot * (1 + cell.error_rate)
+        outcome.energy += full_slots * cell.slot_ms * (power.pdcch_pdsch - small)
         awake = {
             "pdcch_only": power.pdcch_only,
-            "pdcch_pdsch": power.pdcch_pdsch,
-            "pucch": 0.3 * power.uplink,
-            "pdcch_pucch": 0.3 * power.uplink + power.pdcch_only,
+            "pdcch_pdsch": small,
+            "pucch": pucch,
+            "pdcch_pucch": power.pdcch_pucch or pucch + power.pdcch_only,
             "pusch": power.uplink,
-            "pdsch_pusch": power.pdcch_pdsch + power.uplink - power.micro_sleep,
+            "pdsch_pusch": small + power.uplink - power.micro_sleep,
             "tracking": power.tracking,
             "beam_training": power.tracking,
             "beam_feedback": power.uplink,
@@ -659,7 +672,8 @@ class Twin:
         outcome.energy += connection.occasions * (paging - 12.5) + connection.exits * 15_000
         outcome.energy += connection.registrations * registering
         for period_ms in filter(None, (cell.csi_period_ms, cell.srs_period_ms)):
-            outcome.energy += outcome.active_slots / cell.slots(period_ms) * awake["pucch"] * cell.slot_ms
+            report = (awake["pdcch_pucch"] - power.pdcch_only) * cell.slot_ms
+            outcome.energy += outcome.active_slots / cell.slots(period_ms) * report
         outcome.states = []
         for state, group in groupby(states):
             slots = len(list(group))

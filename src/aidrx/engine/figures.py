@@ -43,7 +43,10 @@ class Figures:
     power_unit: str
     mean_power: float
     energy_mwh: float | None
-    """None unless the cell has measured powers."""
+    mean_current_ma: float | None
+    mah_per_day: float | None
+    battery_hours: float | None
+    """All four are for the modem alone, and None in relative units. The hours need a battery."""
     sleep_fraction: float
     time_share: dict[str, float]
     power_by_state: dict[str, float]

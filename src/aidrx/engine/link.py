@@ -45,6 +45,8 @@ class Link:
     report_retry: int
     poll: int
     """Both are NEVER if there is none."""
+    prescheduling: int
+    prescheduling_period: int
     early_end: int
     """The slots by which the gNB's retransmission timers fall short of the UE's."""
     unnoticed_grant: bool
@@ -130,6 +132,8 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, rrc: Rrc | None = None
         first_grant=cell.first_grant_bytes,
         report_retry=cell.slots(cell.report_retry_ms) or NEVER,
         poll=cell.slots(cell.quirks.uplink_poll_ms) or NEVER,
+        prescheduling=cell.slots(cell.prescheduling_ms),
+        prescheduling_period=cell.slots(cell.prescheduling_period_ms),
         early_end=cell.quirks.early_timer_end and not free,
         unnoticed_grant=cell.quirks.unnoticed_request_grant and not free,
         turnaround=cell.slots(cell.harq_turnaround_ms),

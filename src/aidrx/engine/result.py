@@ -14,6 +14,7 @@ from aidrx.engine.loop import DECISION_FIELDS
 from aidrx.engine.state import Buffer
 from aidrx.errors import InputError
 from aidrx.radio.cell import Cell
+from aidrx.radio.modems import modem_name
 from aidrx.radio.power import MAX_STATES, TRANSITION_MS, PowerState, energy
 from aidrx.trace import NO_REPLY, Trace
 
@@ -160,7 +161,7 @@ class Result:
             duration_s=self.duration_s,
             power_unit=self.cell.power.unit,
             mean_power=self.mean_power,
-            energy_mwh=self.energy / 3.6e6 if self.cell.power.unit == "mW" else None,
+            **self.cell.power.drain(self.mean_power, self.duration_s),
             sleep_fraction=self.sleep_fraction,
             time_share=self.time_share,
             power_by_state=dict(zip(self.cell.power.state_names, power_by_state.tolist(), strict=True)),
@@ -189,6 +190,7 @@ class Result:
             "needs_scheduler": needs_scheduler(self.policy),
             "trace": self.trace.origin.name,
             "cell": self.cell.name,
+            "modem": modem_name(self.cell),
             "seed": self.seed,
             "open_loop": self.trace.open_loop,
             **asdict(self.figures),

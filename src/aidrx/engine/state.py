@@ -95,6 +95,8 @@ class Uplink:
     """The last grant for new data, and the last slot that any grant has taken."""
     polled: bool
     """That grant was not asked for."""
+    prescheduled_until: int
+    """The gNB pre-schedules in the slots before this one."""
     unnoticed_block: int
     unnoticed_timer: int
     """The last block whose grant started no timer at the gNB, and when the UE's own timer for it starts."""

@@ -73,7 +73,16 @@ def grant_due(ue: Ue, link: Link) -> int:
     uplink = ue.uplink
     reported = max(first_slot(uplink.reports), ue.ul.turn)
     due = min(uplink.requested_at + link.grant_delay, reported, uplink.granted_at + link.poll)
+    if ue.now < uplink.prescheduled_until:
+        slot = next_grant(link, max(uplink.granted_at + link.prescheduling_period, uplink.grant_from, ue.now))
+        due = min(due, slot if slot < uplink.prescheduled_until else NEVER)
     return max(due, uplink.grant_from)
+
+
+@inline
+def preschedule(ue: Ue, link: Link) -> None:
+    """New data has just been sent, in either direction."""
+    ue.uplink.prescheduled_until = ue.now + link.prescheduling
 
 
 @inline
@@ -159,7 +168,12 @@ def send_block(ue: Ue, link: Link, arrays: Arrays) -> None:
         first = end = lane.head
         admit(lane, arrays.ul, arrays.ul_replay, queue, start_ns)
         uplink.backlog += take_arrivals(lane, arrays.ul, queue, ue.mask, start_ns)
-        uplink.backlog -= fill_block(lane, arrays.ul, queue, ue.mask, start_ns, size)
+        data = fill_block(lane, arrays.ul, queue, ue.mask, start_ns, size)
+        uplink.backlog -= data
+        if data and link.prescheduling:
+            preschedule(ue, link)
+            if link.release_after:  # a grant that was not asked for did not put the release off
+                ue.rrc.release_at = now + 1 + link.release_after
         uplink.used += size
         _report_buffer(ue, link)
         failed = block_fails(ue, link, UL_ERROR)

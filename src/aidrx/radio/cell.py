@@ -76,6 +76,10 @@ class Cell:
     """The answer to a request. The rest follows the buffer report. With 0, every grant is of whole slots."""
     report_retry_ms: float = 80
     """retxBSR-Timer: a UE with data that has had no grant for this long sends another request. 0 is never."""
+    prescheduling_ms: float = 0
+    """For this long after data in either direction, the gNB grants uplink unasked in Active Time. 0 is never."""
+    prescheduling_period_ms: float = 5
+    """Between those grants. Each restarts the inactivity timer, and the UE fills it with padding if need be."""
     error_rate: float = 0.1
     """Of first transmissions. A retransmission always succeeds."""
     pdcch_miss_rate: float = 0.01
@@ -128,6 +132,8 @@ class Cell:
             check_range(name, getattr(self, name), 0, 10_240)
         for name, low in (("lead_slots", 0), ("k1_slots", 1), ("k2_slots", 0)):
             check_range(name, getattr(self, name), low, MAX_LEAD_SLOTS, whole=True)
+        check_range("prescheduling_ms", self.prescheduling_ms, 0, 900)  # it ends before any release
+        check_range("prescheduling_period_ms", self.prescheduling_period_ms, 1, 900)
         check_range("ssb_period_ms", self.ssb_period_ms, 5, 160)
         check_range("rrm_window_ms", self.rrm_window_ms, 0, 5)
         check_choice("foresees_uplink", self.foresees_uplink, (False, True))
@@ -144,6 +150,11 @@ class Cell:
     @property
     def slots_per_ms(self) -> int:
         return int(self.scs_khz) // 15
+
+    @property
+    def is_fr2(self) -> bool:
+        """60 kHz is used in both ranges, so there it goes by the beams."""
+        return self.scs_khz == 120 or (self.scs_khz == 60 and self.beams is not None)
 
     @property
     def slot_ms(self) -> float:
@@ -222,10 +233,15 @@ class Cell:
 
         The gNB may give a UE any report slot, so each such slot pays its share of a short PUCCH for each period.
         An entry of RRM is a slot's share of one measurement, and one of CONNECTING is a periodic registration.
+        One of PDCCH_PDSCH is a new byte, with its share of the retransmissions.
         """
         periods = [self.slots(period) for period in (self.csi_period_ms, self.srs_period_ms) if period]
         table = self.power.table.copy()
-        report = table[PowerState.PUCCH, POWER] * self.slot_ms
+        by_size = (self.power.pdcch_pdsch - table[PowerState.PDCCH_PDSCH, POWER]) * self.slot_ms
+        table[PowerState.PDCCH_PDSCH, TRANSITION_ENERGY] = (
+            by_size * (1 + self.error_rate) / self.dl_bytes_per_slot
+        )
+        report = (table[PowerState.PDCCH_PUCCH, POWER] - table[PowerState.PDCCH_ONLY, POWER]) * self.slot_ms
         table[PowerState.CSI_AND_SRS, TRANSITION_ENERGY] = sum(report / period for period in periods)
         if self.tracking_period_ms:
             power = self.power
@@ -304,6 +320,12 @@ PRESETS = {
         power=FR2_POWER,
     ),
     "lte": Cell(name="lte", technology="lte", scs_khz=15, pattern="F", harq_turnaround_ms=8, ssb_period_ms=5),
+    # The cell in which Luchterhandt 2025 measured an X55. docs/cells.md says which figures are known for it.
+    "operator": Cell(
+        name="operator",
+        prescheduling_ms=100,  # fitted by `python -m benchmarks.modem`
+        rrc=Rrc(release_after_s=0, setup_ms=275),
+    ),
     "ideal": Cell(
         name="ideal",
         pattern="F",

@@ -1,9 +1,9 @@
 """The UE power model of TR 38.840 8.1: the table of power states, and how time in them becomes energy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from aidrx._records import record
 from aidrx.errors import InputError
 
 _ULTRA_DEEP_SLEEP = 0.015, 15_000  # TR 38.869, provisional: its power, and the energy of leaving it
+NOMINAL_VOLTAGE_V = 3.85  # an assumption: a phone's lithium-ion cell
 _SHORT_PUCCH = 0.3  # Table 18: as a share of uplink power
 
 
@@ -65,8 +66,17 @@ class SleepLevel:
     """Both are for going to sleep and waking again."""
 
 
+class Drain(TypedDict):
+    """For the modem alone. All are None in relative units, and the hours are if no battery is given."""
+
+    energy_mwh: float | None
+    mean_current_ma: float | None
+    mah_per_day: float | None
+    battery_hours: float | None
+
+
 class _Relative(float):
-    """One of 3GPP's figures, which must not pass for milliwatts."""
+    """One of 3GPP's figures, which must not pass for a measured one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,16 +86,27 @@ class PowerModel:
     Energies are in the unit of power times milliseconds.
     """
 
-    unit: Literal["relative", "mW"] = "relative"
+    name: str = field(default="", compare=False)
+    unit: Literal["relative", "mW", "mA"] = "relative"
+    voltage_v: float = NOMINAL_VOLTAGE_V
+    """Turns milliwatts into milliamperes, and back."""
+    battery_mah: float | None = None
+    """The battery that results give hours for."""
     deep_sleep: float = _Relative(1)
     light_sleep: float = _Relative(20)
     micro_sleep: float = _Relative(45)
     pdcch_only: float = _Relative(100)
     pdcch_pdsch: float = _Relative(300)
+    small_pdsch: float | None = None
+    """The same for a block with next to no bytes. It rises in line with them. By default size makes no difference."""
     tracking: float = _Relative(100)
     """A slot of SSB or CSI-RS, for tracking or beam training."""
     uplink: float = _Relative(250)
     """A slot of PUSCH; 250 is at 0 dBm and 700 at 23 dBm."""
+    pucch: float | None = None
+    """A slot with a short PUCCH, in which the UE does not listen. By default 0.3 times `uplink`."""
+    pdcch_pucch: float | None = None
+    """A slot of listening, with a short PUCCH or an SRS. By default the sum of `pdcch_only` and `pucch`."""
     deep_transition_energy: float = _Relative(450)
     light_transition_energy: float = _Relative(100)
     resync_energy: float = 0
@@ -101,21 +122,33 @@ class PowerModel:
     """Sleep levels beside TR 38.840's three, in the same unit."""
 
     def __post_init__(self) -> None:
-        check_choice("power.unit", self.unit, ("relative", "mW"))
+        check_choice("power.unit", self.unit, ("relative", "mW", "mA"))
+        check_range("power.voltage_v", self.voltage_v, 0.1, 100)
+        if self.battery_mah is not None:
+            check_range("battery_mah", self.battery_mah, 0.001, 10**9)
+            if self.unit == "relative":
+                raise InputError(
+                    "hours on a battery need a modem in mA or mW, and this one is in relative units: "
+                    "give --modem x55, or a modem file"
+                )
         numbers = {
             name: value
             for name, value in vars(self).items()
-            if name not in ("unit", "extra_sleeps") and value is not None
+            if name not in ("name", "unit", "extra_sleeps") and value is not None
         }
         for level in self.extra_sleeps:
             numbers |= {f"{level.name}.{key}": value for key, value in vars(level).items() if key != "name"}
         for name, value in numbers.items():
             check_range(f"power.{name}", value, 0)
         missing = [name for name, value in numbers.items() if isinstance(value, _Relative)]
-        if self.unit == "mW" and missing:
+        if self.unit != "relative" and missing:
             raise InputError(
-                f"power is in mW, so it needs {', '.join(missing)} too: the defaults are in relative units"
+                f"power is in {self.unit}, so it needs {', '.join(missing)} too: the defaults are in relative units"
             )
+        if self.small_pdsch is not None:
+            check_range("power.small_pdsch", self.small_pdsch, 0, self.pdcch_pdsch)
+        if self.pdcch_pucch is not None:
+            check_range("power.pdcch_pucch", self.pdcch_pucch, self.pdcch_only)
         transitions = {level.transition_ms for level in self.sleeps}
         named_twice = len(self.state_names) < len(PowerState) + len(self.extra_sleeps)
         if named_twice or not len(transitions) == len(self.sleeps) <= MAX_SLEEPS:
@@ -151,17 +184,18 @@ class PowerModel:
 
     @property
     def _paging_energy(self) -> float:
-        """RAN1's baseline for an idle UE, whose 20 MHz take about half the power.
+        """An idle UE's 20 MHz take about half the power."""
+        if self.paging_energy is not None:
+            return self.paging_energy
+        return self.paging_energy_at(0.6 * self.tracking, 0.5 * self.pdcch_only, 0.4 * self.pdcch_pdsch)
+
+    def paging_energy_at(self, burst: float, listening: float, paged: float) -> float:
+        """RAN1's baseline for an idle UE with those three powers.
 
         It wakes for one SSB burst of 2 ms, sleeps lightly for 10 ms, and listens for a slot of 0.5 ms. One time in
         ten, its group is paged.
         """
-        if self.paging_energy is not None:
-            return self.paging_energy
-        burst, listening, paged = (
-            max(power, self.micro_sleep)
-            for power in (0.6 * self.tracking, 0.5 * self.pdcch_only, 0.4 * self.pdcch_pdsch)
-        )
+        burst, listening, paged = (max(power, self.micro_sleep) for power in (burst, listening, paged))
         awake = 2 * burst + 10 * self.light_sleep + 0.5 * (0.9 * listening + 0.1 * paged)
         transitions = self.deep_transition_energy + self.resync_energy + self.light_transition_energy
         return transitions + max(awake - 12.5 * self.deep_sleep, 0)
@@ -169,18 +203,19 @@ class PowerModel:
     @cached_property
     def table(self) -> Table:
         """Each state's POWER, TRANSITION_ENERGY and TRANSITION_MS. Only sleeps and paging have transitions."""
-        pucch = _SHORT_PUCCH * self.uplink
+        pucch = _SHORT_PUCCH * self.uplink if self.pucch is None else self.pucch
+        pdsch = self.pdcch_pdsch if self.small_pdsch is None else self.small_pdsch
         awake = {
             PowerState.PDCCH_ONLY: self.pdcch_only,
-            PowerState.PDCCH_PDSCH: self.pdcch_pdsch,
+            PowerState.PDCCH_PDSCH: pdsch,
             PowerState.PUCCH: pucch,
             PowerState.PUSCH: self.uplink,
             PowerState.TRACKING: self.tracking,
-            PowerState.PDCCH_PUCCH: self.pdcch_only + pucch,
+            PowerState.PDCCH_PUCCH: self.pdcch_only + pucch if self.pdcch_pucch is None else self.pdcch_pucch,
             PowerState.RRC_INACTIVE: self.deep_sleep,
             PowerState.RRC_IDLE: self.deep_sleep,
             # TR 38.840 has no figure for the rest, so these are assumptions.
-            PowerState.PDSCH_PUSCH: self.pdcch_pdsch + max(self.uplink - self.micro_sleep, 0),
+            PowerState.PDSCH_PUSCH: pdsch + max(self.uplink - self.micro_sleep, 0),
             PowerState.BEAM_TRAINING: self.tracking,
             PowerState.BEAM_FEEDBACK: self.uplink,
             PowerState.CONNECTING: self.pdcch_only,
@@ -193,6 +228,21 @@ class PowerModel:
         table[PowerState.POWER_SAVING, :2] = [usual[n] if given[n] is None else given[n] for n in range(2)]
         table[PowerState.PAGING] = 0, self._paging_energy, table[PowerState.DEEP_SLEEP, TRANSITION_MS]
         return table
+
+    def current_ma(self, mean_power: float) -> float | None:
+        """None in relative units."""
+        return {"mA": mean_power, "mW": mean_power / self.voltage_v}.get(self.unit)
+
+    def drain(self, mean_power: float, duration_s: float) -> Drain:
+        """What that mean power takes from a battery."""
+        if (current_ma := self.current_ma(mean_power)) is None:
+            return Drain(energy_mwh=None, mean_current_ma=None, mah_per_day=None, battery_hours=None)
+        return Drain(
+            energy_mwh=current_ma * self.voltage_v * duration_s / 3600,
+            mean_current_ma=current_ma,
+            mah_per_day=24 * current_ma,
+            battery_hours=self.battery_mah / current_ma if self.battery_mah and current_ma else None,
+        )
 
 
 FR2_POWER = PowerModel(

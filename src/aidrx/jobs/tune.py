@@ -16,6 +16,7 @@ from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point
 from aidrx.scoring.side_effects import Effect, exchange_time_ms
 from aidrx.scoring.vetting import vetted
+from aidrx.summary.verdicts import idle_sentence
 from aidrx.tuning.advice import Advice, advise, shortfall
 from aidrx.tuning.front import front_of
 
@@ -75,7 +76,10 @@ def _point(advice: Advice, policy: Fixed) -> Point:
 
 
 def _notes(advice: Advice) -> Iterator[str]:
-    if not advice.evaluator.whole:
+    evaluator = advice.evaluator
+    if idle := idle_sentence(evaluator.packets.sum() - evaluator.judged.sum(), evaluator.setup):
+        yield idle
+    if not evaluator.whole:
         yield "The traffic is long, so the figures are from a sample spread over all of it."
     if advice.outcome == "change" and is_aligned(advice.choice):
         yield (

@@ -28,6 +28,7 @@ from aidrx.scoring.tally import (
     JUDGED,
     LATE,
     LONGEST_SLEEP,
+    X55_ENERGY,
     tally_of,
 )
 from aidrx.scoring.target import Limits, Waits, class_figures, worst_slowdown
@@ -195,6 +196,10 @@ class Evaluator:
             classes=tuple(classes) if self.setup.classes else (),
         )
 
+    def x55_energy(self, policy: Policy, offsets: int = MAX_OFFSETS) -> NDArray[np.float64]:
+        """By block, on a Snapdragon X55."""
+        return np.asarray(self.measure([policy], offsets)[0][:, X55_ENERGY].mean(axis=0))
+
     @cached_property
     def _time_ms(self) -> float:
         return float(self.duration_ms @ np.ones(len(self.duration_ms), np.bool_))
@@ -231,7 +236,7 @@ class Evaluator:
         if any(sample.idle_ms.any() for sample in self.samples):
             idle = tally_of(Run(policy, _SILENCE, cell, seed=seed), np.array([_SILENCE.end_ns]))
             idle_ms = self._in_timed([sample.idle_ms for sample in self.samples])
-            tally[ENERGY] += idle_ms * idle[ENERGY, 0] / (_SILENCE.end_ns / 1e6)
+            tally[[ENERGY, X55_ENERGY]] += idle_ms * idle[[ENERGY, X55_ENERGY]] / (_SILENCE.end_ns / 1e6)
         return tally
 
 

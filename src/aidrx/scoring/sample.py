@@ -73,8 +73,9 @@ def stretch_of(trace: Trace, cell: Cell) -> Trace:
 def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: float = MAX_WORK) -> Sample:
     """All of `trace` if replaying it takes at most `max_work`.
 
-    Otherwise, in a cell that releases no UE, each silence is cut back to `settled_ms`, by when every DRX timer has run
-    out. If that is not enough, evenly spaced windows are kept, so that each packet and each second has the same chance to be.
+    Otherwise, in a cell that releases no UE, each silence is cut back to `settled_ms`, by when every DRX timer has
+    run out. If that is not enough, evenly spaced windows are kept, so that each packet and each second has the same
+    chance to be.
     """
     if work_of(trace, cell) <= max_work:
         return Sample(trace=trace, edges_ns=_edges(trace), idle_ms=np.zeros(BLOCKS), whole=True)

@@ -94,6 +94,8 @@ class Point:
     """Why it is unsafe on the gNB, with the user's other keys as they stand."""
     faults: Sequence[str] = ()
     """What else rules it out as advice, in words: a miss at the other load, a slow transfer, a timer below a floor."""
+    x55_saving: float | None = None
+    """The share of the baseline's power that a fixed setting saves on a Snapdragon X55."""
     other_load: Mapping[str, Any] | None = None
     """Its figures at the other load that advice must hold at, as in the JSON."""
 
@@ -110,6 +112,7 @@ class Point:
     def _checks(self) -> dict[str, Any]:
         return {
             "slowdown": self.slowdown,
+            "x55_saving": self.x55_saving,
             "unsafe": self.unsafe,
             "faults": list(self.faults),
             "other_load": self.other_load,

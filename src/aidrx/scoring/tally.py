@@ -19,14 +19,14 @@ from aidrx.engine.step import FINISHED
 from aidrx.policies.cdrx_machine import awake_program
 from aidrx.radio.power import Table
 from aidrx.scoring.sample import per_block
+from aidrx.scoring.second_modem import x55_table
 from aidrx.scoring.services import Service
 
 # The rows of a tally. Delays are summed, in ms, and so are the times of exchanges, each times its weight.
 # LONGEST_SLEEP has the whole run's in each block. Only packets that found the UE connected are judged.
-ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP, EXCHANGE_TIME, EXCHANGE_WEIGHT, DL_JUDGED, UL_JUDGED = (
-    range(9)
-)
-ROWS = 9
+ROWS = 10
+ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP = range(5)
+EXCHANGE_TIME, EXCHANGE_WEIGHT, DL_JUDGED, UL_JUDGED, X55_ENERGY = range(5, ROWS)
 JUDGED = slice(DL_JUDGED, UL_JUDGED + 1)
 LATE = slice(DL_LATE, UL_LATE + 1)
 # A backlog that outlasts the trace by this much is given up, and its packets count as this late.
@@ -47,7 +47,7 @@ def _count_delays(
     budget_ns: int,
     sums: Times,
 ) -> None:
-    """By block: the packets delivered, those of them that are judged and that are late, and the delays of the judged."""
+    """By block: the packets delivered, and of those that are judged, the late ones, the delays and the number."""
     block, last = 0, len(edges_ns) - 1
     for place in range(len(order)):
         time_ns, delay = captured_ns[np.uint64(order[place])], delay_ns[place]
@@ -72,10 +72,10 @@ def _around(drive: Drive) -> Callable[..., None]:
         memory: Memory,
         no_log: NDArray[np.int64],
         edges_ns: NDArray[np.int64],
-        power_table: Table,
+        tables: tuple[Table, Table],
         tally: NDArray[np.float64],
     ) -> None:
-        start, spent, last = ue.now, 0.0, len(edges_ns) - 1
+        start, last = ue.now, len(edges_ns) - 1
         for block in range(last + 1):
             stop = (
                 ue.end + _PATIENCE_MS * link.slots_per_ms + link.longest_idle_wait
@@ -85,11 +85,13 @@ def _around(drive: Drive) -> Callable[..., None]:
             status = drive(ue, link, arrays, state, model, memory, stop, NEVER, no_log)[0]
             if block == last or status == FINISHED:
                 settle(ue, link, arrays.timeline)
-            energy = energy_so_far(ue.meter, link, power_table)
-            tally[ENERGY, block], spent = energy - spent, energy
-        for block in range(last + 1):
-            # The last packets may prolong the run, so energy is scaled back to the trace's duration.
-            tally[ENERGY, block] *= (ue.end - start) / (ue.now - start)
+            tally[ENERGY, block] = energy_so_far(ue.meter, link, tables[0])
+            tally[X55_ENERGY, block] = energy_so_far(ue.meter, link, tables[1])
+        for block in range(last, -1, -1):
+            for row in (ENERGY, X55_ENERGY):
+                # The last packets may prolong the run, so energy is scaled back to the trace's duration.
+                spent = tally[row, block] - (tally[row, block - 1] if block else 0)
+                tally[row, block] = spent * (ue.end - start) / (ue.now - start)
             tally[LONGEST_SLEEP, block] = ue.meter.longest_sleep / link.slots_per_ms
 
     return run_blocks
@@ -112,7 +114,7 @@ def tally_of(run: Run, edges_ns: Times, classes: Sequence[Service] = ()) -> NDAr
     tally, drive = np.zeros((max(len(classes), 1), ROWS, len(edges_ns))), loop_of(run.program)
     work = _run_standard_drx if drive is _standard_drx else _around(drive)
     engine = run.ue, run.link, run.arrays, run.state, run.program.model, run.memory
-    work(*engine, _NO_LOG, edges_ns, run.cell.power_table, tally[0])
+    work(*engine, _NO_LOG, edges_ns, (run.cell.power_table, x55_table(run.cell)), tally[0])
     tally[1:, LONGEST_SLEEP] = tally[0, LONGEST_SLEEP]
     for service, rows in zip(classes, tally, strict=False):
         _count_waits(run, edges_ns, service, rows)

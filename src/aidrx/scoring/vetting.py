@@ -7,12 +7,13 @@ from typing import TypeVar
 from aidrx._text import percent
 from aidrx.policies.reference import Fixed
 from aidrx.scoring.evaluator import Evaluator
-from aidrx.scoring.score import Point
+from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.target import tightest
 from aidrx.scoring.transfers import TRANSFER_MB
 
 P = TypeVar("P", bound=Point)
+_ROUNDING = 1e-9
 
 
 def at_load(load: float) -> str:
@@ -27,10 +28,13 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
     setup, policy = evaluator.setup, point.policy
     if not isinstance(policy, Fixed):
         return point
-    point = replace(point, unsafe=None if advised else setup.hazard(policy))
+    x55_saving = saving(*(float(evaluator.x55_energy(each).sum()) for each in (policy, setup.baseline)))
+    point = replace(point, unsafe=None if advised else setup.hazard(policy), x55_saving=x55_saving)
     if not advised and setup.gnb.objection(policy, setup.cell):
         return point
     faults, figures = [*_faults(policy, setup)], None
+    if x55_saving < -_ROUNDING and _baseline_will_do(evaluator):
+        faults.append(f"uses {-x55_saving:,.1%} more power than the baseline on a Snapdragon X55")
     if other := evaluator.other:
         (there,), load = other.points([policy]), other.setup.cell.load
         limited = {each.target.five_qi for each in other.limits if each.link_misses}
@@ -52,6 +56,13 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
         if there.misses and point.meets_target:
             faults.insert(0, f"misses the target {at_load(load)}, with {'; '.join(there.misses)}")
     return replace(point, faults=tuple(faults), other_load=figures)
+
+
+def _baseline_will_do(evaluator: Evaluator) -> bool:
+    """If it does not, advice may have to use more power than it does."""
+    return vetted(
+        evaluator.points([evaluator.setup.baseline])[0], evaluator
+    ).sound and not evaluator.setup.gnb.objection(evaluator.setup.baseline, evaluator.setup.cell)
 
 
 def _faults(policy: Fixed, setup: Setup) -> Iterator[str]:

@@ -189,6 +189,8 @@ def run_tables(figures: Figures) -> list[Table]:
             ("downlink", figures.dl_delay_ms),
             ("  first after silence", figures.first_packet_delay_ms),
             ("uplink", figures.ul_delay_ms),
+            ("downlink to an idle UE", figures.idle_dl_delay_ms),
+            ("uplink from an idle UE", figures.idle_ul_delay_ms),
         )
         if each.packets
     ]

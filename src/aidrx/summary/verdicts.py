@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from aidrx._text import percent
+from aidrx.engine.figures import Figures
 from aidrx.policies.always_on import AlwaysOn
+from aidrx.radio.modems import X55
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
@@ -57,6 +59,27 @@ def slowdown_sentence(slowdown: float | None, setup: Setup, subject: str = "Exch
     return f"{subject} take {longer if round(slowdown, 2) else 'about as long as'} under 3GPP's reference{replay}."
 
 
+def x55_sentence(point: Point, setup: Setup) -> str | None:
+    """There is none if that is the job's own modem."""
+    if point.x55_saving is None or setup.cell.power == X55:
+        return None
+    power = less_power(point.x55_saving) if round(point.x55_saving, 2) else "about the same power"
+    return f"On a measured modem, the Snapdragon X55, it uses {power}."
+
+
+def idle_sentence(packets: float, setup: Setup, figures: Figures | None = None) -> str | None:
+    """On the packets that find the UE released, if any do. `figures` have their delays."""
+    if not round(packets):
+        return None
+    ways = (("downlink", figures.idle_dl_delay_ms), ("uplink", figures.idle_ul_delay_ms)) if figures else ()
+    waits = " and ".join(f"{each.mean:,.0f} ms in the {way}" for way, each in ways if each.packets)
+    return sentences(
+        f"The cell releases a UE after {setup.cell.rrc.release_after_s:g} s without data. The packets that then find it "
+        f"idle, {packets:,.0f} here, wait for a connection whatever the DRX, so the target does not judge them.",
+        waits and f"Their mean delay is {waits}.",
+    )
+
+
 def same_timers(point: Point, baseline: Point) -> bool:
     return point.policy.settings() == baseline.policy.settings()
 
@@ -64,6 +87,7 @@ def same_timers(point: Point, baseline: Point) -> bool:
 def use(name: str, point: Point, baseline: Point, setup: Setup) -> str:
     return sentences(
         f"Use {name}: it {effect(point, baseline)}.",
+        x55_sentence(point, setup),
         slowdown_sentence(point.slowdown, setup),
         "It needs a gNB that aligns to the traffic." * is_aligned(point.policy),
         baseline_fault(baseline, setup),

@@ -33,6 +33,8 @@ Sums = NDArray[np.float64]
 
 # In no block may advice use more than this times the power of its fallback.
 _MOST_EXTRA_POWER = 1.05
+# With a margin, advice must save this share on an X55, so that it does not lose there on other traffic.
+_X55_MARGIN = 0.02
 # The blocks outside a part together weigh about this share of it, so that a lull does not decide alone.
 _OUTSIDE_WEIGHT = 0.03
 
@@ -161,6 +163,8 @@ class Judge:
 class AdviceJudge(Judge):
     """Advice must also meet the target at the other load, keep large transfers moving, and keep to the floors.
 
+    On a Snapdragon X55 it must use no more power than the baseline, or if that cannot be kept, than the reference.
+
     Those checks take further runs, so they wait until a setting meets the target in the named cell at several offsets.
     """
 
@@ -180,7 +184,28 @@ class AdviceJudge(Judge):
         setup = self.evaluator.setup
         return not setup.hazard(setup.baseline) and self.accepts(setup.baseline)
 
+    @cached_property
+    def _to_beat(self) -> Fixed | None:
+        setup, plain = self.evaluator.setup, type(self)(self.evaluator, blocks=self.blocks)
+        usable = (
+            each
+            for each in (setup.baseline, self.reference)
+            if not (setup.floors.faults(each) or setup.gnb.objection(each, setup.cell))
+        )
+        return next((each for each in usable if plain._rate([each], MAX_OFFSETS)[0].meets), None)
+
     def rate(self, policies: Sequence[Policy], offsets: int = MAX_OFFSETS) -> list[Rating]:
+        ratings = self._rate(policies, offsets)
+        if not (rival := self._to_beat):
+            return ratings
+        most = self.evaluator.x55_energy(rival) @ self.blocks * (1 - _X55_MARGIN * bool(self._margin))
+        for n, policy in enumerate(policies):
+            share = self.evaluator.x55_energy(policy, offsets) @ self.blocks / (most or 1)
+            if share > 1 and policy.settings() != rival.settings():
+                ratings[n] = ratings[n]._replace(use=max(ratings[n].use, float(share)))
+        return ratings
+
+    def _rate(self, policies: Sequence[Policy], offsets: int) -> list[Rating]:
         ratings = super().rate(policies, offsets)
 
         def meeting() -> dict[int, Policy]:

@@ -60,9 +60,9 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
 
 def _baseline_will_do(evaluator: Evaluator) -> bool:
     """If it does not, advice may have to use more power than it does."""
-    return vetted(
-        evaluator.points([evaluator.setup.baseline])[0], evaluator
-    ).sound and not evaluator.setup.gnb.objection(evaluator.setup.baseline, evaluator.setup.cell)
+    setup = evaluator.setup
+    baseline = vetted(evaluator.points([setup.baseline])[0], evaluator)
+    return baseline.sound and not setup.gnb.objection(setup.baseline, setup.cell)
 
 
 def _faults(policy: Fixed, setup: Setup) -> Iterator[str]:

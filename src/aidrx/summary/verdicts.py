@@ -74,8 +74,8 @@ def idle_sentence(packets: float, setup: Setup, figures: Figures | None = None) 
     ways = (("downlink", figures.idle_dl_delay_ms), ("uplink", figures.idle_ul_delay_ms)) if figures else ()
     waits = " and ".join(f"{each.mean:,.0f} ms in the {way}" for way, each in ways if each.packets)
     return sentences(
-        f"The cell releases a UE after {setup.cell.rrc.release_after_s:g} s without data. The packets that then find it "
-        f"idle, {packets:,.0f} here, wait for a connection whatever the DRX, so the target does not judge them.",
+        f"The cell releases a UE after {setup.cell.rrc.release_after_s:g} s without data. The packets that then "
+        f"find it idle, {packets:,.0f} here, wait for a connection whatever the DRX, so they are not judged.",
         waits and f"Their mean delay is {waits}.",
     )
 

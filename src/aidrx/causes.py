@@ -1,6 +1,7 @@
 """What follows from each packet's cause: the lists that replay walks, and the exchanges."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,10 @@ Flags = NDArray[np.bool_]
 PAUSE_NS, TOGETHER_NS = 30_000_000, 10_000_000
 # A longer exchange counts as this long, so that one large download cannot hide many slow pages.
 LONGEST_COUNTED_NS = 2_000_000_000
+# Another flow's request does not join an exchange that is this old, which is more likely chatter than a page.
+_OLD_NS = 5_000_000_000
+# An exchange is near if its round trips take less than this. They count apart if there are this many.
+NEAR_NS, _LEAST_NEAR = 100_000_000, 5
 LONGEST_PACING_NS = 50_000_000
 
 
@@ -68,21 +73,30 @@ class Exchanges:
     def __len__(self) -> int:
         return len(self.first)
 
-    @property
+    @cached_property
+    def near(self) -> Flags:
+        """The reference serves these with no wait. A gain on the others must not hide a loss on them."""
+        near = self.captured_ns < NEAR_NS * self.round_trips.astype(np.int64)
+        return np.asarray(near & (np.count_nonzero(near) >= _LEAST_NEAR))
+
+    @cached_property
     def weights(self) -> NDArray[np.float64]:
         return LONGEST_COUNTED_NS / np.maximum(self.captured_ns, LONGEST_COUNTED_NS)
 
 
-def exchanges_of(time_ns: Times, uplink: Flags, answers: Index, clocked: Flags | None) -> Exchanges:
+def exchanges_of(
+    time_ns: Times, uplink: Flags, answers: Index, clocked: Flags | None, flow: Index | None
+) -> Exchanges:
     """`answers` must link no packet that replay leaves out."""
-    if not (count := len(answers) * bool((answers[~uplink] != NO_REPLY).any())):
+    count = len(answers)
+    if not (answers[~uplink] != NO_REPLY).any():
         none = np.empty(0, np.int32)
-        of_packet = np.full(len(answers), NO_REPLY, np.int32)
+        of_packet = np.full(count, NO_REPLY, np.int32)
         return Exchanges(of_packet=of_packet, first=none, captured_ns=np.empty(0, np.int64), round_trips=none)
     of_packet, depth = np.empty(count, np.int32), np.zeros(count, np.int32)
     found = np.zeros((count, _FIELDS), np.int32)  # only the rows in use ever take memory
-    clocked = uplink[:0] if clocked is None else clocked
-    found = found[: _join(time_ns, uplink, answers, clocked, of_packet, depth, found)]
+    clocked, flow = uplink[:0] if clocked is None else clocked, answers[:0] if flow is None else flow
+    found = found[: _join(time_ns, uplink, answers, clocked, flow, of_packet, depth, found)]
     answered = found[:, _ROUND_TRIPS] > 0
     numbers = np.where(answered, np.cumsum(answered) - 1, NO_REPLY)
     first, _, last, round_trips = np.ascontiguousarray(found[answered].T)
@@ -104,6 +118,7 @@ def _join(
     uplink: Flags,
     answers: Index,
     clocked: Flags,
+    flow: Index,
     of_packet: Index,
     depth: Index,
     found: Index,
@@ -118,10 +133,12 @@ def _join(
         cause, now, effect = answers[packet], time_ns[packet], depth[packet]
         exchange = NO_REPLY if cause == NO_REPLY else of_packet[cause]
         depth[packet] = 0 if exchange == NO_REPLY else depth[cause] + (not uplink[packet])
-        paused = exchange != NO_REPLY and now - time_ns[found[exchange, _LATEST]] > PAUSE_NS
-        if uplink[packet] and (
-            exchange == NO_REPLY or (paused and effect != _LETS_DATA_OUT)
-        ):  # ACKs may be late
+        ends = exchange == NO_REPLY
+        if not ends and uplink[packet] and effect != _LETS_DATA_OUT:  # an ACK may be late
+            is_old = now - time_ns[found[exchange, _FIRST]] > _OLD_NS
+            ends = now - time_ns[found[exchange, _LATEST]] > PAUSE_NS
+            ends |= is_old and len(flow) > 0 and flow[packet] != flow[cause]
+        if uplink[packet] and ends:
             if not effect:
                 continue
             if count == 0 or now - time_ns[found[count - 1, _FIRST]] > TOGETHER_NS:

@@ -215,7 +215,7 @@ class Trace:
 
     @cached_property
     def exchanges(self) -> Exchanges:
-        return exchanges_of(self.time_ns, self.uplink, self._causes, self.clocked)
+        return exchanges_of(self.time_ns, self.uplink, self._causes, self.clocked, self.flow)
 
     @cached_property
     def lanes(self) -> Lanes:

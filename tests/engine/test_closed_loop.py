@@ -141,6 +141,25 @@ def test_advice_keeps_to_the_slowdown_on_other_traffic(target, most):
     assert free.recommended.slowdown > 0.1 and free.saving >= tuning.saving
 
 
+def test_a_gain_on_far_polls_hides_no_loss_on_near_pages():
+    # The reference sleeps through each poll's answer, and this setting does not. It makes each near answer wait.
+    pages, polls = (
+        calls(np.arange(12) * 5003.0 + 400, 8, path_ms=40),
+        calls(np.arange(60) * 1001.0, 1, path_ms=150),
+    )
+    order = np.argsort(times := np.append(pages.time_ns, polls.time_ns), kind="stable")
+    answers = np.append(pages.answers, np.where(polls.answers < 0, -1, polls.answers + len(pages)))[order]
+    both = Trace.from_arrays(
+        time_s=times[order] / 1e9,
+        uplink=np.append(pages.uplink, polls.uplink)[order],
+        answers=np.where(answers < 0, -1, np.argsort(order)[answers]),
+    )
+    policy = Cdrx(long_cycle_ms=32, inactivity_ms=2, on_duration_ms=1)
+    mixed, reference = simulate(policy, both, cell=IDEAL), simulate("baseline", both, cell=IDEAL)
+    assert mixed.exchange_time_ms < 1.1 * reference.exchange_time_ms
+    assert mixed.slowdown > 0.3  # a round trip of 41 ms takes two cycles
+
+
 def test_a_limit_cannot_be_both_set_and_lifted():
     with pytest.raises(InputError, match="give only one"):
         Target(max_slowdown=0.2, interactive=False)

@@ -159,7 +159,7 @@ def test_a_request_follows_an_answer_from_any_peer_but_not_after_a_long_pause(sa
 
 
 @pytest.mark.parametrize(("request_bytes", "answer_bytes"), [(84, 84), (60, 900), (300, 1400)])
-@pytest.mark.parametrize(("path_ms", "think_ms"), [(10, 0.2), (40, 3), (120, 20)])
+@pytest.mark.parametrize(("path_ms", "think_ms"), [(10, 0.2), (12, 9), (30, 15), (40, 3), (120, 20)])
 @pytest.mark.parametrize("jitter_ms", [0, 2])
 def test_calls_made_back_to_back_form_one_chain(request_bytes, answer_bytes, path_ms, think_ms, jitter_ms):
     trips_ms = path_ms + np.random.default_rng(0).uniform(0, jitter_ms, 200)
@@ -170,6 +170,30 @@ def test_calls_made_back_to_back_form_one_chain(request_bytes, answer_bytes, pat
         for row in ((end - trip, request_bytes, "ul"), (end, answer_bytes, "dl"))
     ]
     assert table(rows).answers.tolist() == list(range(-1, 399))
+
+
+@pytest.mark.parametrize(("path_ms", "think_ms"), [(10, 10), (19, 1), (30, 20)])
+def test_a_short_chain_over_tcp_is_no_call_even_at_a_codecs_rate(save, path_ms, think_ms):
+    timeline = []
+    for n in range(60):
+        at = (path_ms + think_ms) * n
+        timeline += [
+            (at, up(300 * n, 200, seq=200 * n), 2 * n - 1),
+            (at + path_ms, down(300 * n, 300, ack=200 * (n + 1)), 2 * n),
+        ]
+    trace, causes = read(save, timeline)
+    assert trace.answers.tolist() == causes
+
+
+@pytest.mark.parametrize(
+    ("fps", "packets", "path_ms"), [(60, 10, 20), (30, 3, 20), (20, 1, 40), (30, 12, 60)]
+)
+def test_a_live_stream_that_a_request_began_regains_its_clock(fps, packets, path_ms):
+    rng, rows = np.random.default_rng(0), [(0, 400, "ul")]
+    for at in path_ms + np.arange(20 * fps) * 1000 / fps + rng.uniform(0, 1, 20 * fps):
+        rows += [(at + n / 5, 1300 + n, "dl") for n in range(packets)] + [(at + packets / 5, 70, "ul")]
+    trace = table(rows)
+    assert (trace.answers[~trace.uplink & (trace.time_ns > 4e9)] == -1).all()
 
 
 @pytest.mark.parametrize("period_ms", [100, 200, 1000])

@@ -68,3 +68,5 @@ class Figures:
     exchanges: int
     exchange_time_ms: float | None
     """Their mean time, in which one that took over 2 s in the capture has less weight. None if there are none."""
+    near_exchange_time_ms: float | None
+    """The same, of those whose round trips take under 100 ms."""

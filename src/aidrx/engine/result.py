@@ -135,16 +135,16 @@ class Result:
         """When each of `trace.exchanges` began and ended, in ns."""
         return exchange_spans(self.trace, self.dl, self.ul, self.orders)
 
-    @cached_property
-    def _exchange_times(self) -> tuple[int, float | None]:
+    def _exchange_time_ms(self, among: NDArray[np.bool_]) -> float | None:
         start_ns, end_ns = self.exchange_spans
-        held = end_ns > start_ns  # all are, unless this is the part of one class
-        times_ms, weights = (end_ns - start_ns)[held] / 1e6, self.trace.exchanges.weights[held]
-        return len(times_ms), float(np.average(times_ms, weights=weights)) if len(times_ms) else None
+        weights = self.trace.exchanges.weights * (among & (end_ns > start_ns))
+        return (
+            float(np.maximum(end_ns - start_ns, 0) @ weights / weights.sum() / 1e6) if weights.any() else None
+        )
 
-    @property
+    @cached_property
     def exchange_time_ms(self) -> float | None:
-        return self._exchange_times[1]
+        return self._exchange_time_ms(np.ones(1, np.bool_))
 
     @cached_property
     def packet_index(self) -> NDArray[np.int32]:
@@ -178,8 +178,11 @@ class Result:
             ul_within_budget=self.ul_within_budget,
             longest_sleep_ms=self.longest_sleep_ms,
             held_share=self.trace.held_share,
-            exchanges=self._exchange_times[0],
+            exchanges=int(
+                np.count_nonzero(np.less(*self.exchange_spans))
+            ),  # a class's part of a run lacks some
             exchange_time_ms=self.exchange_time_ms,
+            near_exchange_time_ms=self._exchange_time_ms(self.trace.exchanges.near),
         )
 
     def to_dict(self) -> dict[str, Any]:

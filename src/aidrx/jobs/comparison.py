@@ -16,6 +16,7 @@ from aidrx.scoring.target import Limits
 from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
 from aidrx.summary.classes import classes_to_dict
+from aidrx.summary.side_effects import worst_side_effect
 from aidrx.summary.summary import Summary
 from aidrx.summary.tables import bound_means
 from aidrx.summary.wording import change, less_power, needs_in_words, reading_notes
@@ -197,7 +198,11 @@ class Comparison(Displayed):
             return verdicts.sentences(opening, fault, self._search)
         if best is not baseline:
             advice = verdicts.use(f"{best.name} ({best.policy.describe()})", best, baseline, self.setup)
-            return verdicts.sentences(advice, self._search if best.name == "always-on" else None)
+            return verdicts.sentences(
+                advice,
+                self._search if best.name == "always-on" else None,
+                worst_side_effect(self.side_effects),
+            )
         effect = f"it meets the target{verdicts.delay_of(best)}"
         if any(entry.name == "always-on" and entry.mean_power > best.mean_power for entry in self.scored):
             effect = f"it {verdicts.effect(best, self['always-on'], 'no DRX')}"

@@ -13,9 +13,10 @@ from aidrx.jobs.displayed import Displayed
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
 from aidrx.scoring.score import Entry, Score
+from aidrx.scoring.services import Service
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.side_effects import Effect, SideEffects, same_setting, side_effects_of
-from aidrx.scoring.target import Waits, class_figures, slowdown_of, worst_slowdown
+from aidrx.scoring.target import Waits, class_figures, worst_slowdown
 from aidrx.scoring.typical_offset import OffsetRange, offset_range
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
@@ -74,18 +75,16 @@ class Simulation(Result, Displayed):
         """Of each class, or else of all the traffic."""
         setup = self.setup
 
-        def times_ms(reference: Fixed) -> list[float]:
-            whole, *classes = self._under(reference)
-            return [each.exchange_time_ms or 0 for each in classes or [whole]]
-
-        parts = self._score.classes or [self.figures]
-        return [
-            own.exchange_time_ms
-            and slowdown_of(
-                own.exchange_time_ms, max(times_ms(each)[n] for each in service.references(setup.services))
+        def slowdown(n: int, service: Service, own: Waits) -> float | None:
+            parts = (
+                self._under(each)[n + bool(setup.classes)] for each in service.references(setup.services)
             )
-            for n, (service, own) in enumerate(zip(setup.services, parts, strict=True))
-        ]
+            return own.exchange_ms and setup.limits_of(service.target, own, [*map(Waits.of, parts)]).slowdown(
+                own
+            )
+
+        own = map(Waits.of, self._score.classes or [self.figures])
+        return [slowdown(n, *each) for n, each in enumerate(zip(setup.services, own, strict=True))]
 
     @property
     def slowdown(self) -> float | None:

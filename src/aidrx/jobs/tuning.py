@@ -19,6 +19,7 @@ from aidrx.scoring.target import Limits, tightest
 from aidrx.summary import verdicts
 from aidrx.summary.blocks import Code
 from aidrx.summary.classes import classes_to_dict
+from aidrx.summary.side_effects import worst_side_effect
 from aidrx.summary.summary import Summary
 from aidrx.summary.wording import reading_notes
 from aidrx.trace import Trace
@@ -134,7 +135,9 @@ class Tuning(Displayed):
             advice = verdicts.use(best.policy.describe(), best, baseline, self.setup)
             mends = verdicts.same_timers(best, baseline)
             return verdicts.sentences(
-                advice, None if mends else verdicts.held_out_check(held, best, self.setup)
+                advice,
+                None if mends else verdicts.held_out_check(held, best, self.setup),
+                worst_side_effect(self.side_effects),
             )
         keep = verdicts.sentences(
             f"Keep your settings ({baseline.policy.describe()}): they meet the target{verdicts.delay_of(baseline)}.",

@@ -99,9 +99,9 @@ class Target:
             check_range("share", self.share, 0, 1)
         if self.max_slowdown is not None:
             check_range("max_slowdown", self.max_slowdown, 0, 1000)
-            if self.interactive is False:
+            if self.interactive is not None:
                 raise InputError(
-                    "--not-interactive lifts the limit that --max-slowdown sets, so give only one"
+                    "--max-slowdown and --interactive or --not-interactive set the same limit, so give only one"
                 )
         for name, low in (("budget_ms", 0.1), ("max_sleep_ms", 0), ("mean_delay_ms", 0.01)):
             if getattr(self, name) is not None:

@@ -35,7 +35,7 @@ from aidrx.readers.peer_causes import Peer, note_uplink, peer_cause, streams
 from aidrx.trace import NO_REPLY
 
 _FOLLOW_NS = 200 * MS  # the longest that a program takes from one answer to the request that waited for it
-_LEAST_PERIOD_NS = 60 * MS
+_LEAST_PERIOD_NS, _ROUND_NS = 60 * MS, 50 * MS
 _CLOSING_BYTES = 32  # TLS's close_notify and TCP's FIN, for which no program waits
 
 
@@ -111,7 +111,9 @@ def _by_timer(rows: Rows, talk: _Talk, now: int) -> bool:
     period_ns, before_ns = now - talk.sent_ns, talk.period_ns
     talk.period_ns = period_ns
     steady = period_ns >= _LEAST_PERIOD_NS and abs(period_ns - before_ns) <= period_ns // 50 + MS
-    return steady and not _within(rows, talk.first_received, now, min(period_ns // 5, PAUSE_NS))
+    is_round = abs((period_ns + _ROUND_NS // 2) % _ROUND_NS - _ROUND_NS // 2) <= period_ns // 300
+    closely_ns = FAR_NS if is_round else min(period_ns // 5, PAUSE_NS)
+    return steady and not _within(rows, talk.first_received, now, closely_ns)
 
 
 @inline

@@ -28,6 +28,8 @@ _BURST_NS = MS
 _LEAST_WINDOW = 6  # packets in a round trip. A sender that uses less is held back by its own clock
 _LEAST_WINDOW_NS = 30 * MS  # on a shorter path, the window of a steady transfer soon outgrows the round trip
 _STREAM_MESSAGES, _STREAM_GAP_NS = 6, 200 * MS
+_STREAM_FRAMES, _SHORTEST_FRAME_NS = 40, 7 * MS
+_JITTER_NS = 8 * MS  # of the uplink over a radio
 
 
 class Peer:
@@ -54,12 +56,16 @@ class Peer:
     """When its message began, and when its last pause ended."""
     unasked: int
     """Its messages that nothing asked for, less those that something did."""
+    burst_ns: int
+    beat_ns: int
+    steady: int
+    """Its last burst, the time since the one before, and a count that rises while that time holds."""
 
 
 @inline
 def streams(peer: Peer) -> bool:
     """Whether it is sending media."""
-    return peer.unasked >= _STREAM_MESSAGES
+    return peer.unasked >= _STREAM_MESSAGES or peer.steady >= _STREAM_FRAMES
 
 
 @inline
@@ -100,60 +106,91 @@ def _measure(rows: Rows, peer: Peer, row: int, least_ns: int) -> int:
 
 
 @inline
-def peer_cause(rows: Rows, peer: Peer, row: int, least_ns: int) -> int:
-    """A round trip that is shorter than `least_ns` is a capture app's, and not the peer's."""
-    now, kind, size = rows.time_ns[at(row)], rows.kind[at(row)], rows.size_bytes[at(row)]
-    acknowledged, numbered, bare = _measure(rows, peer, row, least_ns), kind & NUMBERED, is_bare(rows, row)
-    if numbered and not kind & DATA:
-        return acknowledged
-    gap_ns, round_trip_ns = now - peer.sent_ns, peer.round_trip_ns or _USUAL_ROUND_TRIP_NS
-    if gap_ns >= FAR_NS:
+def _catch_up(rows: Rows, peer: Peer, now: int, numbered: bool, least_ns: int) -> bool:
+    """Settle what the peer has heard. Return whether it was silent for long enough to have waited for that."""
+    round_trip_ns = peer.round_trip_ns or _USUAL_ROUND_TRIP_NS
+    if now - peer.sent_ns >= FAR_NS:
         peer.unbroken_ns = now
     # TCP's round trip is the least of many, but one that is found by timing may be a slow one.
-    least_trip_ns = round_trip_ns - (0 if numbered else min(round_trip_ns // 4, 8 * MS))
-    _hear(rows, peer, now - max(least_trip_ns, min((now - peer.unbroken_ns) // 2, _LEAST_WINDOW_NS)))
-    waited = gap_ns >= least_trip_ns // 2
+    quickest_ns = round_trip_ns - (0 if numbered else min(round_trip_ns // 4, _JITTER_NS))
+    _hear(rows, peer, now - max(quickest_ns, min((now - peer.unbroken_ns) // 2, _LEAST_WINDOW_NS)))
+    waited = now - peer.sent_ns >= quickest_ns // 2
     if waited and not numbered and not peer.request and peer.heard <= peer.cause and peer.unheard:
-        # Nothing else explains it, so the peer is quicker than it seemed.
         asked_ns = rows.time_ns[at(peer.unheard - 1)]
-        if (
-            rows.marks[at(peer.unheard - 1)] & REQUEST
-            and now - asked_ns >= least_ns
-            and asked_ns >= peer.sent_ns
-        ):
-            _hear(rows, peer, asked_ns)
+        if rows.marks[at(peer.unheard - 1)] & REQUEST and peer.sent_ns <= asked_ns <= now - least_ns:
+            _hear(
+                rows, peer, asked_ns
+            )  # nothing else explains the packet, so the peer is quicker than it seemed
             peer.round_trip_ns = max(now - asked_ns, round_trip_ns // 2)
     if peer.request and (not peer.round_trip_ns or now - rows.time_ns[at(peer.request - 1)] > _RESPONSE_NS):
         peer.request = 0
-    if gap_ns > _STREAM_GAP_NS:
-        peer.unasked = 0
+    return waited
 
+
+@inline
+def _follow_beat(peer: Peer, now: int, in_turn: bool) -> None:
+    """Bursts that hold a beat for long, and not because each waits for the device, are a stream's frames."""
+    gap_ns, beat_ns = now - peer.sent_ns, now - peer.burst_ns
+    if gap_ns < 2 * _BURST_NS:
+        return
+    steady = _SHORTEST_FRAME_NS <= beat_ns <= _STREAM_GAP_NS and abs(beat_ns - peer.beat_ns) <= beat_ns // 3
+    peer.steady = (
+        min(peer.steady + 1, 2 * _STREAM_FRAMES) if steady and not in_turn else max(peer.steady - 4, 0)
+    )
+    peer.burst_ns, peer.beat_ns = now, beat_ns
+    if gap_ns > _STREAM_GAP_NS:
+        peer.unasked = peer.steady = 0
+
+
+@inline
+def peer_cause(rows: Rows, peer: Peer, row: int, least_ns: int) -> int:
+    """A round trip that is shorter than `least_ns` is a capture app's, and not the peer's."""
+    now, size, numbered = rows.time_ns[at(row)], rows.size_bytes[at(row)], rows.kind[at(row)] & NUMBERED != 0
+    acknowledged = _measure(rows, peer, row, least_ns)
+    if numbered and not rows.kind[at(row)] & DATA:
+        return acknowledged
+    waited, round_trip_ns = (
+        _catch_up(rows, peer, now, numbered, least_ns),
+        peer.round_trip_ns or _USUAL_ROUND_TRIP_NS,
+    )
     lag_ns = now - rows.time_ns[at(peer.heard - 1)] if peer.heard else 2 * _RESPONSE_NS
-    responding = now <= peer.responds_until and not streams(peer)
-    timely = responding and lag_ns <= 3 * round_trip_ns // 2 + 2 * FAR_NS
-    begins = gap_ns > (_RESPONSE_NS if peer.was_full else _BURST_NS) or (waited and peer.request != 0)
+    # It comes one round trip after the device's last packet. A device that replies at once is not behind a radio.
+    jitter_ns = min(4 * (now - lag_ns - peer.sent_ns), _JITTER_NS + 2 * MS) + MS
+    in_turn = (
+        waited
+        and peer.heard > peer.cause
+        and not peer.unheard
+        and lag_ns <= round_trip_ns * 9 // 8 + jitter_ns
+    )
+    _follow_beat(peer, now, in_turn or peer.request != 0)
+
+    begins = now - peer.sent_ns > (_RESPONSE_NS if peer.was_full else _BURST_NS) or (
+        waited and peer.request != 0
+    )
     if begins:
         peer.message_ns, peer.message_packets = now, 0
-    age_ns = now - peer.message_ns
-    windowed = (
-        lag_ns <= min(age_ns, _RESPONSE_NS) and peer.message_packets * round_trip_ns >= _LEAST_WINDOW * age_ns
+    age_ns, responding = now - peer.message_ns, now <= peer.responds_until and not streams(peer)
+    fills_window = (
+        peer.message_packets * round_trip_ns >= _LEAST_WINDOW * age_ns and peer.steady < _STREAM_FRAMES
     )
-    # Without headers, a small request looks like an ACK.
-    in_turn = timely and waited and not numbered and peer.heard > peer.cause and not peer.unheard
+    windowed = fills_window and lag_ns <= min(age_ns, _RESPONSE_NS)
+    timely = responding and lag_ns <= 3 * round_trip_ns // 2 + 2 * FAR_NS
 
-    cause = peer.cause * responding
+    cause = peer.cause if responding else 0
     if begins and peer.request and not streams(peer):
-        cause, peer.unasked = peer.request, max(peer.unasked - 1, 0)
-        peer.responds_until = now + _RESPONSE_NS
+        cause, peer.unasked, peer.responds_until = peer.request, max(peer.unasked - 1, 0), now + _RESPONSE_NS
     elif windowed or timely:
         cause = max(peer.heard, cause, acknowledged + 1)
-        peer.responds_until = now + _RESPONSE_NS if windowed or in_turn else peer.responds_until
-        rows.marks[at(row)] |= CLOCKED * (not rows.marks[at(cause - 1)] & REQUEST)
-    elif begins and not (bare and responding):
+        if windowed or (in_turn and not numbered):  # without headers, a small request looks like an ACK
+            peer.responds_until = now + _RESPONSE_NS
+        if not rows.marks[at(cause - 1)] & REQUEST:
+            rows.marks[at(row)] |= CLOCKED
+    elif begins and not (responding and is_bare(rows, row)):
         peer.unasked += 1
-    if bare and not numbered and cause and rows.size_bytes[at(cause - 1)] >= FULL_BYTES:
-        rows.marks[at(row)] |= CLOCKED
-    peer.request *= peer.request > cause and not streams(peer)
+    if not numbered and cause and is_bare(rows, row) and rows.size_bytes[at(cause - 1)] >= FULL_BYTES:
+        rows.marks[at(row)] |= CLOCKED  # the ACK of an upload
+    if peer.request <= cause or streams(peer):
+        peer.request = 0
     peer.cause, peer.sent_ns, peer.was_full = cause, now, size >= FULL_BYTES
     peer.message_packets += max(size // FULL_BYTES, 1)
     return cause - 1

@@ -23,8 +23,8 @@ from aidrx.scoring.setup import Setup
 from aidrx.scoring.tally import (
     DL_DELAY,
     ENERGY,
-    EXCHANGE_TIME,
-    EXCHANGE_WEIGHT,
+    EXCHANGE_TIMES,
+    EXCHANGE_WEIGHTS,
     JUDGED,
     LATE,
     LONGEST_SLEEP,
@@ -163,8 +163,11 @@ class Evaluator:
         counted = np.maximum(packets, 1)
         within = 1 - (tallies[:, LATE].sum(axis=2) / counted).max(axis=0)
         delay_ms = np.mean(tallies[:, DL_DELAY].sum(axis=1) / counted[:, 0])
-        weight = tallies[:, EXCHANGE_WEIGHT].sum()
-        exchange_ms = float(tallies[:, EXCHANGE_TIME].sum() / weight) if weight else None
+        sums = tallies.sum(axis=(0, 2)).tolist()
+        exchange_ms, near_ms = (
+            sums[time] / sums[weight] if sums[weight] else None
+            for time, weight in zip(EXCHANGE_TIMES, EXCHANGE_WEIGHTS, strict=True)
+        )
         longest_ms = float(tallies[:, LONGEST_SLEEP].max())
         return Waits(
             packets.mean(axis=0).round().astype(int).tolist(),
@@ -172,6 +175,7 @@ class Evaluator:
             float(delay_ms),
             longest_ms,
             exchange_ms,
+            near_ms,
         )
 
     def points(self, policies: Sequence[Policy]) -> list[Point]:

@@ -135,5 +135,6 @@ class Setup:
             no_drx=no_drx,
             reference_ms=max(each.mean_delay_ms for each in references),
             reference_exchange_ms=max(each.exchange_ms or 0 for each in references) or None,
+            reference_near_ms=max(each.near_exchange_ms or 0 for each in references) or None,
             nearest=self.nearest,
         )

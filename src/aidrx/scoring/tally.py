@@ -24,9 +24,10 @@ from aidrx.scoring.services import Service
 
 # The rows of a tally. Delays are summed, in ms, and so are the times of exchanges, each times its weight.
 # LONGEST_SLEEP has the whole run's in each block. Only packets that found the UE connected are judged.
-ROWS = 10
+ROWS = 12
 ENERGY, DL_DELAY, DL_LATE, UL_LATE, LONGEST_SLEEP = range(5)
-EXCHANGE_TIME, EXCHANGE_WEIGHT, DL_JUDGED, UL_JUDGED, X55_ENERGY = range(5, ROWS)
+EXCHANGE_TIME, NEAR_TIME, EXCHANGE_WEIGHT, NEAR_WEIGHT, DL_JUDGED, UL_JUDGED, X55_ENERGY = range(5, ROWS)
+EXCHANGE_TIMES, EXCHANGE_WEIGHTS = [EXCHANGE_TIME, NEAR_TIME], [EXCHANGE_WEIGHT, NEAR_WEIGHT]
 JUDGED = slice(DL_JUDGED, UL_JUDGED + 1)
 LATE = slice(DL_LATE, UL_LATE + 1)
 # A backlog that outlasts the trace by this much is given up, and its packets count as this late.
@@ -134,12 +135,18 @@ def _count_waits(run: Run, edges_ns: Times, service: Service, tally: NDArray[np.
     if len(exchanges := trace.exchanges):
         times_ms = weighted_times_ms(trace, dl, ul, orders)
         block = np.searchsorted(edges_ns[:-1], trace.time_ns[exchanges.first], side="right")
-        tally[EXCHANGE_TIME] = np.bincount(block, times_ms, blocks)
-        tally[EXCHANGE_WEIGHT] = np.bincount(block, exchanges.weights * (times_ms > 0), blocks)
+        for rows, values in (
+            (EXCHANGE_TIMES, times_ms),
+            (EXCHANGE_WEIGHTS, exchanges.weights * (times_ms > 0)),
+        ):
+            tally[rows] = (
+                np.bincount(block, values, blocks),
+                np.bincount(block, values * exchanges.near, blocks),
+            )
     if run.ue.dl.delivered + run.ue.ul.delivered < run.ue.total:
         own = service.traffic(trace).lanes
         left = np.array([per_block(each, edges_ns) for each in (own.dl_time_ns, own.ul_time_ns)]) - sums[:, 0]
         tally[LATE] += left
         tally[JUDGED] += left
         tally[DL_DELAY] += left[0] * _PATIENCE_MS
-        tally[EXCHANGE_TIME] += tally[EXCHANGE_WEIGHT] * _PATIENCE_MS
+        tally[EXCHANGE_TIMES] += tally[EXCHANGE_WEIGHTS] * _PATIENCE_MS

@@ -119,13 +119,19 @@ class Waits(NamedTuple):
     mean_delay_ms: float
     longest_sleep_ms: float
     exchange_ms: float | None = None
+    near_exchange_ms: float | None = None
 
     @classmethod
     def of(cls, figures: Figures) -> "Waits":
         dl, ul = figures.dl_delay_ms, figures.ul_delay_ms
         within = figures.dl_within_budget, figures.ul_within_budget
         return cls(
-            (dl.packets, ul.packets), within, dl.mean, figures.longest_sleep_ms, figures.exchange_time_ms
+            (dl.packets, ul.packets),
+            within,
+            dl.mean,
+            figures.longest_sleep_ms,
+            figures.exchange_time_ms,
+            figures.near_exchange_time_ms,
         )
 
 
@@ -139,6 +145,7 @@ class Limits:
     reference_ms: float
     """The mean downlink delay under the reference."""
     reference_exchange_ms: float | None = None
+    reference_near_ms: float | None = None
     nearest: bool = False
     """A part that even no DRX misses is eased to about what no DRX manages: for a load that nobody named."""
     reference_shares: Sequence[float] = (1, 1)
@@ -158,7 +165,19 @@ class Limits:
         ]
 
     def slowdown(self, waits: Waits) -> float | None:
-        return slowdown_of(waits.exchange_ms, self.reference_exchange_ms)
+        """Of all exchanges or of the near ones, whichever is worse."""
+        near = slowdown_of(waits.near_exchange_ms, self.reference_near_ms)
+        return worst_slowdown([slowdown_of(waits.exchange_ms, self.reference_exchange_ms), near])
+
+    def keeps_slowdown(self, waits: Waits) -> bool:
+        return all(
+            within_limit(exchange_use(own, most_exchange_ms(self.target, reference, no_drx or 0)))
+            for own, reference, no_drx in (
+                (waits.exchange_ms, self.reference_exchange_ms, self.no_drx.exchange_ms),
+                (waits.near_exchange_ms, self.reference_near_ms, self.no_drx.near_exchange_ms),
+            )
+            if own and reference
+        )
 
     @property
     def link_misses(self) -> list[str]:
@@ -189,13 +208,10 @@ class Limits:
             missed.append(
                 f"a mean delay of {waits.mean_delay_ms:.{digits}f} ms, over {self.mean_delay_ms:.{digits}f}"
             )
-        if (slowdown := self.slowdown(waits)) is not None and (cap := self.target.slowdown_cap) is not None:
-            allowed_ms = most_exchange_ms(
-                self.target, self.reference_exchange_ms, self.no_drx.exchange_ms or 0
-            )
-            if not within_limit(exchange_use(waits.exchange_ms, allowed_ms)):
-                digits = _digits(100 * slowdown, 100 * cap, 0)
-                missed.append(f"a slowdown of {slowdown:,.{digits}%}, over {percent(cap)}")
+        if not self.keeps_slowdown(waits):
+            slowdown, cap = self.slowdown(waits) or 0, self.target.slowdown_cap or 0
+            digits = _digits(100 * slowdown, 100 * cap, 0)
+            missed.append(f"a slowdown of {slowdown:,.{digits}%}, over {percent(cap)}")
         return missed
 
     def misses_of(self, score: Score) -> list[str]:

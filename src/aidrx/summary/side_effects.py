@@ -1,5 +1,6 @@
-"""The table of a policy's side effects."""
+"""A policy's side effects, as a table and in a sentence."""
 
+from aidrx.radio.qos import USUAL_SLOWDOWN
 from aidrx.scoring.side_effects import PROBES, Effect, Probe, SideEffects
 from aidrx.summary.blocks import Table
 from aidrx.summary.wording import printable, signed
@@ -22,6 +23,19 @@ def _label(probe: Probe) -> str:
 def _figures(effect: Effect) -> list[str]:
     times = ["unknown" if ms is None else f"{ms:,.1f}" for ms in effect]
     return [*times, "" if effect.change is None else signed(effect.change)]
+
+
+def worst_side_effect(effects: SideEffects) -> str | None:
+    """For a verdict, if the policy slows a ping or a download by more than the usual limit for exchanges."""
+    changes = {key: effects[key].change or 0 for key, probe in PROBES.items() if probe.round_trip_ms}
+    if changes[worst := max(changes, key=changes.__getitem__)] < USUAL_SLOWDOWN + 0.005:
+        return None
+    kind, _, path = _label(PROBES[worst]).partition(", ")
+    unchecked = "The capture has no exchanges to check it on. " * (effects["exchanges"].time_ms is None)
+    return (
+        f"{unchecked}Mind its side effects: a {kind.replace('Ping', 'ping')} on a {path} would take "
+        f"{changes[worst]:,.0%} longer than under the baseline."
+    )
 
 
 def side_effect_table(effects: SideEffects, name: str, *, open_loop: bool, explained: bool = True) -> Table:

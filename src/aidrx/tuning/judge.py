@@ -15,7 +15,7 @@ from aidrx.scoring.evaluator import Evaluator, Tallies
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.sample import BLOCKS
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.tally import DL_DELAY, ENERGY, EXCHANGE_TIME, LATE, LONGEST_SLEEP
+from aidrx.scoring.tally import DL_DELAY, ENERGY, EXCHANGE_TIMES, LATE, LONGEST_SLEEP
 from aidrx.scoring.target import (
     LINK_TOLERANCE,
     delay_use,
@@ -86,7 +86,8 @@ class Judge:
 
         packets = np.maximum(self._weighed(evaluator.judged), 1e-9)
         no_drx, reference = self._weighed(evaluator.no_drx[0]), self._weighed(evaluator.reference)
-        self._late, (self._delay_ms, self._exchange_ms) = np.empty_like(packets), np.empty_like(packets)
+        self._late, self._exchange_ms = np.empty((2, *packets.shape))
+        self._delay_ms = np.empty_like(packets[0])
         for n, stream in enumerate(evaluator.streams):
             tolerated = [
                 self._weighed(each[:, LATE]).max(axis=0)[:, n] for each in evaluator.tolerated(stream)
@@ -99,8 +100,8 @@ class Judge:
                 reference[DL_DELAY, n],
                 evaluator.setup.nearest,
             )
-            self._exchange_ms[n] = most_exchange_ms(
-                stream.service.target, reference[EXCHANGE_TIME, n], no_drx[EXCHANGE_TIME, n]
+            self._exchange_ms[:, n] = most_exchange_ms(
+                stream.service.target, reference[EXCHANGE_TIMES, n], no_drx[EXCHANGE_TIMES, n]
             )
         self._delay_ms *= delay_scale
 
@@ -150,7 +151,7 @@ class Judge:
 
     def use(self, mean: NDArray[np.float64], late: NDArray[np.float64]) -> float:
         """Of the limits on delay. `mean` is a tally, and `late` is indexed by offset, direction and block."""
-        delay_ms, exchange_ms = self._weighed(mean[[DL_DELAY, EXCHANGE_TIME]])
+        delay_ms, exchange_ms = self._weighed(mean[DL_DELAY]), self._weighed(mean[EXCHANGE_TIMES])
         use = max(delay_use(delay_ms, self._delay_ms), exchange_use(exchange_ms, self._exchange_ms))
         return max(use, late_use(self._weighed(late), self._late)) if late.any() else use
 

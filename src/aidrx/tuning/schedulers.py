@@ -12,7 +12,7 @@ from aidrx.policies.learned_rel17 import LearnedRel17, cycle_pairs, timer_choice
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.sample import MAX_WORK
 from aidrx.scoring.setup import Setup
-from aidrx.scoring.target import most_exchange_ms
+from aidrx.scoring.target import Waits, most_exchange_ms
 from aidrx.trace import Trace
 from aidrx.tuning.judge import Judge
 
@@ -62,7 +62,7 @@ def calibrated(aims: Aims, trace: Trace, setup: Setup) -> Aims:
     allowed_ms = float(
         most_exchange_ms(setup.target, limits.reference_exchange_ms, limits.no_drx.exchange_ms)
     )
-    price = _least_price(lambda each: (run(exchange_price=each).exchange_time_ms or 0) <= allowed_ms)
+    price = _least_price(lambda each: limits.keeps_slowdown(Waits.of(run(exchange_price=each).figures)))
     return replace(
         aims,
         exchange_price=_MARGIN * price + _LEAST_PRICE,

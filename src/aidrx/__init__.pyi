@@ -8,6 +8,8 @@ from .generators import generate as generate
 from .gnb.cell_file import load_cell as load_cell
 from .jobs.compare import compare as compare
 from .jobs.comparison import Comparison as Comparison
+from .jobs.diff import diff as diff
+from .jobs.difference import Difference as Difference
 from .jobs.simulate import simulate as simulate
 from .jobs.train import train as train
 from .jobs.tune import tune as tune

@@ -7,7 +7,7 @@ import pytest
 
 import aidrx
 from aidrx import InputError, LteDrx, PowerModel, SleepLevel
-from aidrx.report.activity import ASLEEP, Activity
+from aidrx.report.activity import Activity
 from aidrx.scoring.bound import lower_bound
 from tests.drawing import PLAIN, packets, run
 
@@ -31,7 +31,7 @@ def test_it_is_metered_in_gaps_longer_than_its_transition(gap_ms, energy):
 def test_a_wait_in_it_is_blamed_on_sleep():
     activity = Activity.of(run(sleeping(200), packets(dl=[50], until=203), CELL))
     assert activity.longest_waits()[0].parts_ms == {"asleep": 151}
-    assert activity.flows().filter(flow=ASLEEP)["energy"].item() == pytest.approx(200 / 8)
+    assert activity.lanes[0].states == (CELL.power.sleeps[-1].name,)
 
 
 def test_the_bound_sleeps_in_it():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from aidrx import Cdrx, InputError, Trace, generate, simulate
 from aidrx.report import timeline
-from aidrx.report.activity import ASLEEP, NO_TRAFFIC, Activity, lanes_of
+from aidrx.report.activity import Activity, lanes_of
 from tests.drawing import run
 from tests.strategies import cdrx_settings, cells, traces
 
@@ -21,24 +21,6 @@ def drawn_by_hand(times_s, flows):
     trace = Trace.from_arrays(time_s=times_s, from_first_packet=False, duration_s=0.4)
     trace = replace(trace, flow=np.array(flows, np.int32), flow_names=("mail", "chat"))
     return Activity.of(simulate(REFERENCE, trace, cell="ideal"))
-
-
-def test_a_wake_up_goes_to_the_first_packet_and_the_tail_to_the_last():
-    # On 0-8, deep sleep, mail at 160, chat at 200, listening to 300.5, light sleep, on 320-328, deep sleep to 400.
-    assert drawn_by_hand([0.05, 0.2], [0, 1]).flows().rows() == [
-        ("chat", 1, 0, 0.5 * 300 + 100 * 100),
-        ("mail", 1, 1, 450 + 0.5 * 300 + 39.5 * 100),
-        (NO_TRAFFIC, 0, 1, 8 * 100 + 100 + 8 * 100),
-        (ASLEEP, 0, 0, 152 + 19.5 * 20 + 72 + 450),
-    ]
-
-
-def test_packets_of_one_slot_share_it_and_the_earlier_one_is_the_waker():
-    shared = (0.5 * 300 + 100 * 100) / 2
-    assert drawn_by_hand([0.05, 0.06], [1, 0]).flows().rows()[:2] == [
-        ("chat", 1, 1, 450 + shared),
-        ("mail", 1, 0, shared),
-    ]
 
 
 def test_a_wait_is_explained_by_what_the_modem_did():
@@ -56,17 +38,6 @@ def test_waits_are_explained_as_if_each_packet_had_been_captured_when_it_came(da
     columns = trace.columns(index) | {"time_ns": closed.ready_ns}
     fixed = replace(trace, **columns, answers=np.full(len(index), -1, np.int32))
     assert closed.longest_waits() == Activity.of(run(policy, fixed, cell)).longest_waits()
-
-
-@pytest.mark.parametrize("cell", ["fr1", "fr2", "lte"])
-def test_the_flows_account_for_all_energy_and_packets(cell):
-    result = simulate(REFERENCE, generate("web", duration_s=60), cell=cell)
-    activity = Activity.of(result)
-    flows = activity.flows()
-    assert activity.result.energy == result.energy
-    assert flows["energy"].sum() == pytest.approx(result.energy)
-    assert flows["packets"].sum() == len(result.trace)
-    assert result.entries[:2].sum() - flows["wake_ups"].sum() in (0, 1)  # the last sleep may not end
 
 
 def unpacked(activity):

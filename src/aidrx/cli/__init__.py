@@ -18,6 +18,7 @@ _COMMANDS = {
     "compare": "Run every policy on a capture, and say which to use. The main job.",
     "inspect": "Say what a capture holds: the device, the evidence for it, and what is left out.",
     "simulate": "Run one policy on a capture, and give its power and delays.",
+    "diff": "Tell how the modem's energy changes from one capture to another. A gate for CI.",
     "tune": "Find the best legal DRX setting for captures, and write it for a gNB.",
     "train": "Train a model on captures, and save it.",
     "generate": "Write generated traffic to a file.",

@@ -1,6 +1,7 @@
 """`aidrx simulate`."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -11,12 +12,19 @@ from aidrx.cli.reporting import ReportFlag, check_outputs, save_report
 from aidrx.cli.run_tables import RunTables
 from aidrx.cli.settings import ModelFlag, PredictorFlag, SettingFlags
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from aidrx.jobs.simulation import Simulation
+
 
 def simulate(
     policy: str,
     trace: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
+    duration_s: float | None = None,
+    all_flows: Annotated[bool, Parameter(name="--all")] = False,
     five_qi_of: FiveQiOf = None,
     predictor: PredictorFlag = "lstm",
     model: ModelFlag = None,
@@ -40,6 +48,10 @@ def simulate(
         always-on, baseline, cdrx, tuned, hindsight, lte-drx, ai-drx, learned, learned-rel17, or file.py:Class.
     trace
         A capture or a table; - is standard input.
+    duration_s
+        How long the test lasted, if silence followed the last packet.
+    all_flows
+        List every app or flow and replay changes to every periodic one, however large the capture.
     five_qi_of
         PATTERN=N: the 5QI of flows whose app, address, port or protocol matches. It can be repeated.
     """
@@ -57,12 +69,27 @@ def simulate(
             predictor=predictor,
             model=model,
             timeline=tables.timeline is not None,
+            duration_s=duration_s,
+            all_flows=all_flows,
             **conditions.keywords(),
         )
-        _ = result.side_effects  # now, so that what a user's policy prints stays off standard output
-    tables.write(result.to_dict(), result, force)
+        figures = result.to_dict()  # now, so that what a user's policy prints stays off standard output
+        _ = tables.flows and result.attribution
+    tables.write(figures, result, force)
     save_report(result, report, force)
     if json:
-        show_json(result.to_dict())
+        show_json(figures)
     else:
-        show(*summary_view(result.summary))
+        *view, gap, verdict = summary_view(result.summary)
+        show(*view, *_flow_view(result, all_flows), gap, verdict)
+
+
+def _flow_view(result: "Simulation", all_flows: bool) -> Iterator["RenderableType"]:
+    from aidrx.cli.terminal import laid_out
+    from aidrx.summary.flows import flow_table, periodic_table
+
+    yield from result.flow_notes
+    if result.itemised:
+        yield from laid_out(flow_table(result.attribution, result.cell, all_flows=all_flows))
+        if result.periodic.flows:
+            yield from laid_out(periodic_table(result.periodic, all_flows=all_flows))

@@ -3,15 +3,17 @@
 import json
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from aidrx._text import percent
+from aidrx.engine.attribution import Attribution, FlowCost, attribute, work_of
 from aidrx.engine.contract import Policy
 from aidrx.engine.figures import Figures
 from aidrx.engine.result import Result
 from aidrx.jobs.displayed import Displayed
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
+from aidrx.scoring.periodic import Periodic, periodic_of
 from aidrx.scoring.score import Entry, Score
 from aidrx.scoring.services import Service
 from aidrx.scoring.setup import Setup
@@ -19,9 +21,18 @@ from aidrx.scoring.side_effects import Effect, SideEffects, same_setting, side_e
 from aidrx.scoring.target import Waits, class_figures, worst_slowdown
 from aidrx.scoring.typical_offset import OffsetRange, offset_range
 from aidrx.summary.blocks import Code
+from aidrx.summary.flows import SHOWN_PERIODIC
 from aidrx.summary.summary import Summary
 from aidrx.summary.verdicts import sentences, slowdown_sentence
 from aidrx.summary.wording import needs_in_words, power_unit, reading_notes
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BY_FLOW_KEYS = "flows", "no_traffic", "periodic"
+# The most packets and sleeps in a run whose flows are itemised unasked, and in one whose changes are replayed unasked.
+_ITEMISED_WORK, _REPLAYED_WORK = 2_000_000, 300_000
+_PYTHON_COST = 50  # about how much slower a policy in plain Python runs
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -31,6 +42,8 @@ class Simulation(Result, Displayed):
     """If the job chose the offset, which one, and how the figures vary over the others."""
     unsafe: str | None = None
     """Why the setting is unsafe on the gNB, with the user's other keys as they stand."""
+    itemise: Literal["none", "quick", "all"] = "none"
+    """How much of the energy by flow `to_dict()` and the terminal give. It takes further runs of the policy."""
 
     @classmethod
     def of(cls, run: Result, setup: Setup, **more: Any) -> Self:
@@ -91,10 +104,51 @@ class Simulation(Result, Displayed):
         """How much longer its exchanges take than under the reference: 0.1 is 10%. None if there are none."""
         return worst_slowdown(self._slowdowns)
 
+    @cached_property
+    def attribution(self) -> Attribution:
+        """The energy by app or flow. It is simulated when first asked for."""
+        return attribute(self)
+
+    def flows(self) -> "pl.DataFrame":
+        """One row for each app or flow, the costliest first, and a last one for the run with no traffic."""
+        import polars as pl
+
+        rows = [*self.attribution.flows, self.attribution.no_traffic]
+        return pl.DataFrame(rows, schema=FlowCost._fields, orient="row")
+
+    @cached_property
+    def periodic(self) -> Periodic:
+        """The periodic flows, with what changing them would save. It is simulated when first asked for."""
+        replayed = SHOWN_PERIODIC if self._work <= _REPLAYED_WORK else 0
+        return periodic_of(self, self.attribution, None if self.itemise == "all" else replayed)
+
+    @cached_property
+    def _work(self) -> int:
+        return work_of(self) * (1 if self.policy.program(self.cell).compiled else _PYTHON_COST)
+
+    @property
+    def itemised(self) -> bool:
+        """Whether `to_dict()` and the terminal give the energy by flow."""
+        return self.itemise == "all" or (self.itemise == "quick" and self._work <= _ITEMISED_WORK)
+
+    @property
+    def flow_notes(self) -> list[str]:
+        left_out = self.itemise == "quick" and not self.itemised
+        return [
+            "The energy by flow is left out of so large a run. --all (in Python, all_flows) adds it."
+        ] * left_out
+
+    def _by_flow(self) -> dict[str, Any]:
+        if not self.itemised:
+            return dict.fromkeys(BY_FLOW_KEYS)
+        flows, no_traffic = self.attribution.flows, self.attribution.no_traffic
+        parts = [cost._asdict() for cost in flows], no_traffic._asdict(), self.periodic.to_dict()
+        return dict(zip(BY_FLOW_KEYS, parts, strict=True))
+
     @property
     def notes(self) -> list[str]:
         """What was assumed."""
-        return [*reading_notes([self.trace]), *self.setup.notes, *self._offset_note]
+        return [*reading_notes([self.trace]), *self.setup.notes, *self._offset_note, *self.flow_notes]
 
     @property
     def _offset_note(self) -> list[str]:
@@ -132,6 +186,7 @@ class Simulation(Result, Displayed):
                 "classes": classes,
                 "five_qi": self.setup.target.five_qi,
                 "offset_range": self.offsets and self.offsets.to_dict(),
+                **self._by_flow(),
                 "notes": self.notes,
             }
         )

@@ -1,17 +1,17 @@
-"""A run's packets and states side by side: why a packet waited, and which flow kept the modem awake."""
+"""A run's packets and states side by side: what the modem did, and why a packet waited."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
+from aidrx.engine.attribution import dormant_states, with_timeline
 from aidrx.engine.result import Result
-from aidrx.engine.run import Run
 from aidrx.engine.waits import Cause, Packet, explain_waits
-from aidrx.radio.power import TRANSITION_MS, PowerModel, PowerState, energy
+from aidrx.radio.power import PowerModel
 from aidrx.report.style import BLUE, GREEN, ORANGE, PINK, RED, SKY
 from aidrx.summary.wording import printable
 
@@ -31,9 +31,7 @@ _AWAKE_LANES = (
     Lane("Listening", ORANGE, ("pdcch_only", "pdcch_pucch")),
     Lane("Receiving", RED, ("pdcch_pdsch", "pdsch_pusch")),
     Lane("Sending", PINK, ("pucch", "pusch", "csi_and_srs")),
-    Lane("Upkeep", GREEN, ("tracking", "beam_training", "beam_feedback", "connecting")),
 )
-NO_TRAFFIC, ASLEEP = "Wake-ups that found no packet", "Sleep itself"
 
 # For each cause of a wait: its name, and what to say where it is the largest part.
 _CAUSES = {
@@ -53,12 +51,20 @@ _CAUSES = {
 
 
 def lanes_of(power: PowerModel) -> list[Lane]:
-    """A lane for each sleep level, the deepest first, and then those of the awake states."""
+    """A lane for each sleep, the deepest first, and then those of the awake states. Any other state is upkeep."""
+    levels = [level.name.lower() for level in power.sleeps]
+    placed = {*levels, *(state for lane in _AWAKE_LANES for state in lane.states)}
+    others = {
+        state: dormant
+        for state, dormant in zip(power.state_names, dormant_states(power), strict=True)
+        if state not in placed
+    }
     sleeps = [
-        Lane(level.name.replace("_", " ").capitalize(), colour, (level.name.lower(),))
-        for level, colour in zip(power.sleeps, _SLEEP_COLOURS, strict=False)
+        Lane(state.replace("_", " ").capitalize(), colour, (state,))
+        for state, colour in zip([*levels, *filter(others.get, others)], cycle(_SLEEP_COLOURS))
     ]
-    return [*reversed(sleeps), *_AWAKE_LANES]
+    upkeep = Lane("Upkeep", GREEN, tuple(state for state, dormant in others.items() if not dormant))
+    return [*reversed(sleeps), *_AWAKE_LANES, upkeep]
 
 
 class Wait(NamedTuple):
@@ -89,10 +95,7 @@ class Activity:
 
     @classmethod
     def of(cls, result: Result) -> "Activity":
-        """A run that kept no timeline is made again, with the same seed and so the same outcome."""
-        if result.changes is None:
-            run = Run(result.policy, result.trace, result.cell, seed=result.seed, timeline=True)
-            result = run.finish(result.budget_ms)
+        result = with_timeline(result)
         trace = result.trace
         ready_ns = np.concatenate([result.dl.time_ns, result.ul.time_ns])
         order = np.argsort(ready_ns, kind="stable")
@@ -146,52 +149,4 @@ class Activity:
             flow=self.flow_name(self.flow[packet]),
             cause="It went in the next slot" if at_once else _CAUSES[next(iter(parts_ms))][1],
             parts_ms={_CAUSES[cause][0]: part for cause, part in parts_ms.items()},
-        )
-
-    def flows(self) -> pl.DataFrame:
-        """Each flow's packets, wake-ups and energy, the costliest first. The energies add up to the run's.
-
-        A wake-up ends a sleep that has transitions. It goes, with those and the time until the first
-        delivery, to the first packet delivered. Each later moment awake goes to the packets delivered last.
-        """
-        cell, starts_ns = self.result.cell, self.edges_ns[:-1]
-        table = cell.power.table
-        asleep = table[self.states, TRANSITION_MS] > 0
-        awake_ms = np.where(asleep, 0, np.diff(self.edges_ns) / 1e6)
-        reports = self.result.energy_by_state[PowerState.CSI_AND_SRS] * awake_ms / (awake_ms.sum() or 1)
-        awake_energy = energy(table, self.states, awake_ms, 0) + reports
-        so_far = np.append(0, np.cumsum(awake_energy))
-        # Spell n is the time awake after n sleeps. A sleep that ends the run is followed by no wake-up.
-        sleeps = np.flatnonzero(asleep)
-        spell_edges = np.concatenate([[0], so_far[sleeps], so_far[-1:]])
-        transitions = np.append(0, energy(table, self.states[sleeps], 0, 1))
-        wake_ups = int(asleep[:-1].sum())
-
-        sent_ns, first, slot_of, sharing = np.unique(
-            self.ready_ns + self.delay_ns - cell.slot_ns,
-            return_index=True,
-            return_inverse=True,
-            return_counts=True,
-        )
-        spell = np.searchsorted(starts_ns[sleeps], sent_ns, side="right")
-        opens = np.diff(spell, prepend=-1) != 0
-        at_slot, at_end = np.interp(sent_ns, self.edges_ns, so_far), spell_edges[spell + 1]
-        until_next = np.minimum(np.append(at_slot[1:], np.inf), at_end) - at_slot
-        lead_in = (at_slot - spell_edges[spell] + transitions[spell])[opens]
-        opener, count = self.flow[first[opens]], len(self.flow_names)
-        after_delivery = np.bincount(self.flow, (until_next / sharing)[slot_of], count)
-        spent = after_delivery + np.bincount(opener, lead_in, count)
-        woken = np.bincount(opener[spell[opens] > 0], minlength=count)
-
-        packets = np.bincount(self.flow, minlength=count)
-        used = np.flatnonzero(packets)
-        used = used[np.argsort(-spent[used], kind="stable")]
-        waking = so_far[-1] + transitions[: wake_ups + 1].sum()
-        return pl.DataFrame(
-            {
-                "flow": [*map(self.flow_name, used.tolist()), NO_TRAFFIC, ASLEEP],
-                "packets": np.append(packets[used], [0, 0]),
-                "wake_ups": np.append(woken[used], [wake_ups - woken.sum(), 0]),
-                "energy": np.append(spent[used], [waking - spent.sum(), self.result.energy - waking]).clip(0),
-            }
         )

@@ -9,8 +9,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from aidrx.engine.attribution import NO_TRAFFIC, Attribution, FlowCost, attribute, lumped
 from aidrx.engine.contract import needs
-from aidrx.report.activity import ASLEEP, NO_TRAFFIC, Activity, lanes_of
+from aidrx.report.activity import Activity, lanes_of
 from aidrx.report.labels import Place, place_labels
 from aidrx.report.page import Figure
 from aidrx.report.style import (
@@ -314,33 +315,31 @@ def energy(summary: Summary) -> Figure:
     )
 
 
-def flow_shares(activity: Activity) -> pl.DataFrame:
+def flow_shares(attribution: Attribution) -> pl.DataFrame:
     """The flows that cause the most energy or wake-ups, then the rest as one, then what no flow causes."""
-    every = activity.flows().with_row_index("rank")
-    named, unowned = every.head(-2), every.tail(2)
-    wakers = named.filter(pl.col("wake_ups") > 0).sort("wake_ups", "rank", descending=[True, False])
-    listed = (pl.col("rank") < TOP_FLOWS) | pl.col("rank").is_in(
-        wakers["rank"].head(TOP_FLOWS // 2).to_list()
-    )
-    top, rest = named.filter(listed), named.filter(~listed)
-    if len(rest) > 1:
-        rest = rest.select(
-            pl.col("rank").min(),
-            pl.lit(f"{len(rest):,} other flows").alias("flow"),
-            pl.exclude("rank", "flow").sum(),
-        )
-    return (
-        pl.concat([top, rest, unowned])
-        .drop("rank")
-        .with_columns(
-            (pl.col(column) / pl.col(column).sum()).fill_nan(0).alias(f"{column}_share")
-            for column in ("energy", "wake_ups")
-        )
+    every = attribution.flows
+    wakers = sorted(range(len(every)), key=lambda rank: -every[rank].wake_ups)[: TOP_FLOWS // 2]
+    listed = {*range(TOP_FLOWS), *(rank for rank in wakers if every[rank].wake_ups)}
+    top = [cost for rank, cost in enumerate(every) if rank in listed]
+    rest = [cost for rank, cost in enumerate(every) if rank not in listed]
+    rows = [
+        cost._replace(flow=printable(cost.flow, 80)) for cost in (*top, *lumped(rest), attribution.no_traffic)
+    ]
+    return pl.DataFrame(rows, schema=FlowCost._fields, orient="row").select(
+        "flow",
+        "packets",
+        "wake_ups",
+        energy_share=pl.col("share").clip(0),
+        wake_ups_share=(pl.col("wake_ups") / pl.col("wake_ups").sum()).fill_nan(0),
     )
 
 
 def flows(activity: Activity, name: str) -> Figure:
-    rows = flow_shares(activity).with_row_index("row").with_columns(traffic=pl.col("packets") > 0)
+    rows = (
+        flow_shares(attribute(activity.result))
+        .with_row_index("row")
+        .with_columns(traffic=pl.col("packets") > 0)
+    )
     panels = []
     for column, title in (
         ("energy_share", "Share of the energy"),
@@ -368,10 +367,10 @@ def flows(activity: Activity, name: str) -> Figure:
         ]
         panels.append(alt.layer(*layers).properties(title=title, width=_HALF_WIDTH, height=34 * len(rows)))
     caption = (
-        "A wake-up from light or deep sleep is charged to the first packet that it delivers, and time awake to the "
-        f"packets delivered last. No flow is charged for '{NO_TRAFFIC.lower()}' or '{ASLEEP.lower()}'."
+        "Each flow is charged what its packets and their tails add to a run with no traffic. A wake-up goes to the "
+        f"first packet that it delivers, and those that deliver none stand under '{NO_TRAFFIC.lower()}'."
     )
     if activity.result.trace.flow is None:
-        caption += " This trace has no addresses or app names, so the two directions stand in for flows."
+        caption += " This trace has no addresses or app names, so all of it is one flow."
     title = f"Flows under {printable(name)}"
     return Figure(name="flows", title=title, caption=caption, panels=panels)

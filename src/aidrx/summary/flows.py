@@ -58,7 +58,7 @@ def periodic_table(periodic: Periodic, *, all_flows: bool) -> Table:
     if any(each.saving_if_batched is not None for each in flows):
         sentences.append("A batched beat waits for other traffic, for less than its period.")
     if (aligned := periodic.saving_if_aligned) is not None:
-        sentences.append(f"Sending all {len(periodic.flows):,} on one timer would use {less_power(aligned)}.")
+        sentences.append(f"Putting them all on one timer would use {less_power(aligned)}.")
     if left := len(periodic.flows) - len(flows):
         sentences.append(f"--all lists {left:,} more.")
     savings = ["2x period", "4x period", "If batched"]

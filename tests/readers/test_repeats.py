@@ -1,5 +1,6 @@
 """Each packet counts once. A session of four requests has 5 downlink and 10 uplink packets."""
 
+import numpy as np
 import pytest
 
 from aidrx.readers import read_trace
@@ -134,3 +135,16 @@ def test_an_ack_and_data_in_pairs_are_not_two_hops(save):
         ends, size = (f"{PHONE},{SERVER}", 90) if n % 2 else (f"{SERVER},{PHONE}", 130)
         rows += [f"{n}.0001,{ends},52", f"{n}.0002,{ends},{size}"]
     assert counts(read_trace(save("\n".join(rows)))) == ((PHONE,), 20, 20)
+
+
+def test_frames_of_eight_packets_with_four_acks_are_no_repeats():
+    sizes = np.random.default_rng(0).integers(1250, 1400, (100, 12))
+    sizes[:, 2::3] = 70
+    uplink = sizes.ravel() == 70
+    table = {
+        "time_s": np.add.outer(np.arange(100) / 30, np.arange(12) * 1e-4).ravel(),
+        "bytes": sizes.ravel(),
+        "source": np.where(uplink, "10.45.0.2", "93.184.216.34"),
+        "destination": np.where(uplink, "93.184.216.34", "10.45.0.2"),
+    }
+    assert len(read_trace(table, device="10.45.0.2")) == 1200

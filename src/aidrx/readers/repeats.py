@@ -93,7 +93,7 @@ def repeated_rows(packets: Packets, uplink: NDArray[np.bool_]) -> NDArray[np.boo
             hops
             for hops in range(2, _MAX_HOPS + 1)
             if min((lengths[side] % hops == 0).mean() for side in (up, ~up)) >= _NEARLY_ALL
-            and _is_one_header(spread[lengths == hops])
+            and all(_is_one_header(spread[side & (lengths == hops)]) for side in (up, ~up))
         ]
         if not fitting:
             return None

@@ -93,9 +93,16 @@ def repeated_rows(packets: Packets, uplink: NDArray[np.bool_]) -> NDArray[np.boo
             hops
             for hops in range(2, _MAX_HOPS + 1)
             if min((lengths[side] % hops == 0).mean() for side in (up, ~up)) >= _NEARLY_ALL
-            and all(_is_one_header(spread[side & (lengths == hops)]) for side in (up, ~up))
+            and _is_one_header(spread[lengths == hops])
         ]
         if not fitting:
+            return None
+        # The largest packet of a burst has its copy too, smaller by those few bytes.
+        header = np.median(spread[lengths == fitting[-1]])
+        copies = np.add.reduceat(
+            size == np.repeat(np.maximum.reduceat(size, starts), lengths) - header, starts, dtype=np.int64
+        )
+        if min((copies[side] > (header == 0)).mean() for side in (up, ~up)) < _MOST:
             return None
     by_size = np.lexsort((size, np.cumsum(new)))
     repeat = np.empty(len(order), np.bool_)

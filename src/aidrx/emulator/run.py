@@ -38,6 +38,10 @@ class LiveRun(Run):
         if end > len(buffer.time_ns):
             buffer = _with_room(buffer, 2 * end)
             self.arrays = self.arrays._replace(ul=buffer) if uplink else self.arrays._replace(dl=buffer)
+        waiting = sum(each.known - each.delivered for each in (self.ue.dl, self.ue.ul))
+        room = 4 * int(self.ue.rrc.connections + waiting)  # each might need a connection of its own
+        if room > len(self.arrays.connections):
+            self.arrays = self.arrays._replace(connections=resized(self.arrays.connections, 2 * room))
         buffer.time_ns[first:end], buffer.size_bytes[first:end] = time_ns, size_bytes
 
     def close(self, end_ns: int, budget_ms: float) -> Result:

@@ -16,6 +16,7 @@ LISTEN = 0  # Active Time: it decodes PDCCH, and data may move
 MONITOR = 1  # it decodes PDCCH only to learn whether data waits: a wake-up signal, the paper's S9
 CONNECT = 2  # it sets up an RRC connection, and no data moves
 UNSCHEDULED = 3  # Active Time that the gNB, by a quirk, does not count: the UE listens, and no data moves
+RELEASE = 4  # it has no RRC connection, and listens only for paging. The window is empty
 
 # Beam upkeep.
 NO_TRAINING, SWEEPING, REPORTING = 0, 1, 2
@@ -44,7 +45,8 @@ class Seen:
     """What a policy knows when it decides, at the start of slot `now`.
 
     It decides after each slot with a grant, when its window ends, whenever the UE stops listening, and at
-    each step of beam upkeep. If it planned to MONITOR, it also decides after a scheduling request.
+    each step of beam upkeep. If it planned to MONITOR, it also decides after a scheduling request. Without an RRC
+    connection, it decides only as the UE is released and as it begins to connect.
     """
 
     now: int
@@ -83,9 +85,11 @@ class Seen:
     waiting: bool
     """The gNB has more to send or to grant."""
     dl_packets: int
-    """Downlink packets delivered so far."""
+    """Downlink packets delivered so far, but for those that found the UE released."""
     dl_delay_ns: int
-    """The sum of their delays, without any wait for an RRC connection."""
+    """The sum of their delays."""
+    idle_dl_packets: int
+    """Those that found it released, counted as each connection is ready."""
 
 
 Memory = NDArray[np.float32]

@@ -6,7 +6,7 @@ The policy is asked once as the UE is released and once as it begins to connect,
 import numpy as np
 
 from aidrx._jit import inline
-from aidrx.engine.contract import CONNECT, MONITOR, set_window
+from aidrx.engine.contract import CONNECT, RELEASE, set_window
 from aidrx.engine.harq import Queue, first_slot, next_arrival
 from aidrx.engine.link import NEVER, NEVER_NS, Link, next_dl, next_request, ready_slot
 from aidrx.engine.paging import count_released, count_waking, idle_from, next_page
@@ -49,10 +49,10 @@ def next_connection(ue: Ue, link: Link, arrays: Arrays) -> tuple[int, bool]:
 
 @inline
 def stay_released(ue: Ue, link: Link, arrays: Arrays, stop: int) -> None:
-    """Skip to the slot in which the UE begins to connect, or to `stop`."""
+    """Skip to the slot in which the UE begins to connect, or to `stop`. A page is sent in the slot before."""
     slot, paged = next_connection(ue, link, arrays)
     ue.now = min(slot, stop)
-    if slot < stop:
+    if slot - paged < stop:
         count_released(ue, link, arrays.timeline)
         count_waking(ue, link, paged)
         rrc, resumes = ue.rrc, slot - paged < idle_from(ue, link)
@@ -62,11 +62,10 @@ def stay_released(ue: Ue, link: Link, arrays: Arrays, stop: int) -> None:
 
 @inline
 def _set_apart(lane: Lane, buffer: Buffer, replay: Replay, queue: Queue, mask: int, now_ns: int) -> int:
-    """The end of the packets that waited for the connection. That wait is no part of what a policy is told."""
+    """The end of the packets that waited for the connection."""
     admit(lane, buffer, replay, queue, now_ns)
     place = lane.head
     while place < lane.known and buffer.time_ns[np.uint64(place & mask)] < now_ns:
-        lane.waited_idle_ns += now_ns - buffer.time_ns[np.uint64(place & mask)]
         place += 1
     return place
 
@@ -74,16 +73,36 @@ def _set_apart(lane: Lane, buffer: Buffer, replay: Replay, queue: Queue, mask: i
 @inline
 def _finish_connecting(ue: Ue, link: Link, arrays: Arrays) -> None:
     rrc, log, now_ns, queues = ue.rrc, arrays.connections, ue.now * link.slot_ns, arrays.services
-    rrc.state, ue.confirm_until = (
-        CONNECTED,
-        next_dl(link, ue.now) + 1,
-    )  # it stays awake until it can be scheduled
+    rrc.state = CONNECTED
+    ue.confirm_until = next_dl(link, ue.now) + 1  # it stays awake until it can be scheduled
     dl_end = _set_apart(ue.dl, arrays.dl, arrays.dl_replay, queues.dl_queue, ue.mask, now_ns)
     ul_end = _set_apart(ue.ul, arrays.ul, arrays.ul_replay, queues.ul_queue, ue.mask, now_ns)
+    ue.seen.idle_dl_packets += dl_end - ue.dl.head
     rrc.last_found_idle, at = dl_end, 4 * rrc.connections
     if at < len(log):
         log[at], log[at + 1], log[at + 2], log[at + 3] = ue.dl.head, dl_end, ue.ul.head, ul_end
     rrc.connections += 1
+
+
+@inline
+def tell_delays(ue: Ue, link: Link, buffer: Buffer) -> None:
+    """Bring the policy's count of downlink packets and delay up to date, without those that found the UE released.
+
+    Until all of those are delivered, a later packet may pass them, so the later ones are counted one by one.
+    """
+    lane, seen, rrc = ue.dl, ue.seen, ue.rrc
+    if not rrc.last_found_idle:
+        seen.dl_packets = lane.delivered - seen.idle_dl_packets
+        seen.dl_delay_ns = lane.delay_ns - lane.waited_idle_ns
+        return
+    for place in range(rrc.last_found_idle, max(lane.head, lane.queued)):
+        at = np.uint64(place & ue.mask)
+        if buffer.delay_ns[at] and buffer.time_ns[at] + buffer.delay_ns[at] == ue.now * link.slot_ns:
+            seen.dl_packets += 1
+            seen.dl_delay_ns += buffer.delay_ns[at]
+    lane.waited_idle_ns = lane.delay_ns - seen.dl_delay_ns
+    if lane.delivered == seen.dl_packets + seen.idle_dl_packets:
+        rrc.last_found_idle = 0
 
 
 @inline
@@ -105,6 +124,6 @@ def overrule_plan(ue: Ue, link: Link) -> None:
     if rrc.state != CONNECTED:
         plan.train, plan.send, plan.skip_until = False, False, 0
     if rrc.state == RELEASED:
-        set_window(plan, NEVER, NEVER, MONITOR)
+        set_window(plan, NEVER, NEVER, RELEASE)
     elif rrc.state == CONNECTING:
         set_window(plan, ue.now, rrc.connected_at, CONNECT)

@@ -23,7 +23,6 @@ from aidrx.radio.qos import Target
 from aidrx.trace import NO_REPLY, Trace
 
 _LOG_ROWS = 2**16
-_LEAST_CONNECTIONS = 2**14  # for live traffic
 _FIRST_QUOTA, _TIMERS_QUOTA, _MAX_QUOTA = 2**13, 2**18, 2**20  # decisions and packets in one call
 _CALL_S = 0.025  # compiled code holds up Ctrl-C, so each call is sized to take about this long
 _PATIENCE_MS = 3_600_000
@@ -81,9 +80,7 @@ class Run:
             _load(trace, self.ue.ul, True),
         )
         self.ue.total = len(dl.delay_ns) + len(ul.delay_ns)
-        connections = np.empty(
-            4 * max(self.ue.total, _LEAST_CONNECTIONS), np.int64
-        )  # only those made take memory
+        connections = np.empty(4 * self.ue.total, np.int64)  # only those that are made take memory
         self.arrays = Arrays(
             dl,
             ul,

@@ -24,6 +24,7 @@ from aidrx.engine.rrc import (
     release_if_quiet,
     release_slot,
     stay_released,
+    tell_delays,
     update_rrc,
 )
 from aidrx.engine.slot import ASLEEP, INACTIVE, REQUESTED, SCHEDULABLE, UNKNOWN_TO_GNB, run_slot
@@ -123,7 +124,8 @@ def _next_transmission(ue: Ue, link: Link, arrays: Arrays, schedulable: bool, li
 def next_stop(ue: Ue, link: Link, arrays: Arrays) -> int:
     """After STOPPED: short of this stop, nothing is sent or decided unless another packet comes."""
     if ue.rrc.state == RELEASED:
-        return next_connection(ue, link, arrays)[0] + 1
+        slot, paged = next_connection(ue, link, arrays)
+        return slot - paged + 1
     state, active, change = posture(ue, link)
     change = min(change, ue.plan.end, ue.beam_end, release_slot(ue, link) if state == _PDCCH_ONLY else NEVER)
     schedulable = active >= REQUESTED and state == _PDCCH_ONLY
@@ -172,8 +174,7 @@ def _brief_policy(ue: Ue, link: Link, arrays: Arrays) -> None:
         heard = last_dl(link, ue.now - 1)
         if heard >= ue.listening_since:
             seen.reachable, seen.heard, seen.waiting = True, heard, _is_waiting(ue, link, arrays, heard)
-            if ue.dl.delivered >= ue.rrc.last_found_idle:
-                seen.dl_packets, seen.dl_delay_ns = ue.dl.delivered, ue.dl.delay_ns - ue.dl.waited_idle_ns
+            tell_delays(ue, link, arrays.dl)
     if link.release_after:
         update_rrc(ue, link, arrays)
 

@@ -72,11 +72,13 @@ def _cause(ue: Ue, link: Link, arrays: Arrays, uplink: bool, place: int) -> Caus
     now, lane = ue.now, ue.ul if uplink else ue.dl
     state, active, change = posture(ue, link)
     sent, due = place < lane.head, _retry_due(lane, place)
+    if ue.plan.activity == CONNECT:
+        return Cause.UPKEEP
     if sent and (due == NEVER or now <= next_dl(link, due)):
         return Cause.RETRY
     if uplink and not sent and _uplink_exchange(ue) != Cause.QUEUE:
         return _uplink_exchange(ue)
-    if ue.seen.beam_phase != NO_TRAINING or ue.plan.activity == CONNECT:
+    if ue.seen.beam_phase != NO_TRAINING:
         return Cause.UPKEEP
     if state == ASLEEP or not active:
         return Cause.MISSED_RETRY if sent else Cause.ASLEEP

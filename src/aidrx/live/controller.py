@@ -36,7 +36,7 @@ class Decision(NamedTuple):
     end: int
     """The UE listens from `start` up to, but not in, `end`."""
     activity: int
-    """0: Active Time. 1: only for a wake-up signal or paging. 2: it sets up a connection."""
+    """0: Active Time. 1: only for a wake-up signal. 2: it connects. 3: unscheduled Active Time. 4: it is released."""
     skip_until: int
     """PDCCH skipping is in force before this slot."""
     send: int

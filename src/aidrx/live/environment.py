@@ -90,8 +90,8 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
     """A step is one sleep and all that follows, until the gNB has nothing more to send and can ask again.
 
     The reward is minus the energy spent (in the cell's unit of power, times seconds), less `delay_price` for each
-    second that a downlink packet waited. An episode is one pass over the traffic, and ends truncated.
-    Unless `open_loop` is set, a sleep also puts off what the waiting packets cause.
+    second that a downlink packet waited, unless it found the UE released. An episode is one pass over the traffic,
+    and ends truncated. Unless `open_loop` is set, a sleep also puts off what the waiting packets cause.
     The last `info` has the slowdown.
     """
 
@@ -148,15 +148,14 @@ class DrxEnv(gymnasium.Env[Observation, np.int64]):
         ue, paused = run.ue, run.state
         obey(paused.asker, run.link, ue.seen, ue.plan, *paused.policy.answer(action))
         observation, info = self._next_question(run)
+        waited_ms = int(ue.seen.dl_delay_ns) / 1e6
         if paused.moment is None:
             self._run = None
             self.result = Simulation.of(run.finish(self.setup.target.radio_budget_ms), self.setup)
             info["result"] = self.result.figures_to_dict()
             info["slowdown"] = self.result.slowdown
-        before, self._cost = (
-            self._cost,
-            run.energy / 1e3 + self.delay_price * int(ue.dl.delay_ns - ue.dl.waited_idle_ns) / 1e9,
-        )
+            waited_ms = self.result.dl_delay_ms.mean * self.result.dl_delay_ms.packets
+        before, self._cost = self._cost, (run.energy + self.delay_price * waited_ms) / 1e3
         return observation, before - self._cost, False, self._run is None, info
 
     def _next_question(self, run: Run) -> tuple[Observation, dict[str, Any]]:

@@ -148,7 +148,10 @@ def _transition(machine: Machine, link: Link, seen: Seen, plan: Plan) -> int:
 @inline
 def decide(machine: Machine, model: Any, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
     """Follow transitions to a state that lasts. The plan's label is that state's number."""
-    if seen.new_dl or seen.new_ul:  # line 22; and uplink, which the paper lacks, wakes the UE from any state
+    if seen.idle:
+        return
+    # Line 22. Uplink and a new connection, which the paper lacks, wake the UE from any state.
+    if seen.new_dl or seen.new_ul or seen.reconnected:
         machine.state, machine.awake_until = ACTIVE, 0
     before = -1
     while machine.state != before:

@@ -126,7 +126,7 @@ def _run_timers(drx: Drx, slot: int) -> None:
 
 
 @inline
-def take_grant(drx: Drx, seen: Seen) -> None:
+def take_grant(drx: Drx, link: Link, seen: Seen) -> None:
     """Bring the timers up to the slot that has just ended, and apply its PDCCH."""
     if drx.next_on < 0 or seen.idle or seen.reconnected:  # no timer outlasts a release
         drx.inactivity_until, drx.cancelled_on, drx.sent_command = STOPPED, -1, NOTHING
@@ -138,6 +138,9 @@ def take_grant(drx: Drx, seen: Seen) -> None:
         drx.inactivity_until = seen.now + drx.inactivity
         if not seen.unnoticed:
             drx.gnb_inactivity_until = seen.now + drx.gnb_inactivity
+    if seen.reconnected:  # the last message of the set-up is a new transmission too
+        until = max(seen.now + drx.inactivity, next_dl(link, seen.now) + 1)
+        drx.inactivity_until = drx.gnb_inactivity_until = until
 
 
 @inline
@@ -185,11 +188,9 @@ def decide(drx: Drx, model: Any, memory: Memory, link: Link, seen: Seen, plan: P
     if drx.long_cycle.numerator == 0:  # DRX is not configured
         set_window(plan, now, NEVER, LISTEN)
         return
-    take_grant(drx, seen)
+    take_grant(drx, link, seen)
     if seen.idle:
         return
-    if seen.reconnected:
-        drx.inactivity_until = drx.gnb_inactivity_until = max(now + drx.inactivity, next_dl(link, now) + 1)
     if seen.granted and not seen.waiting:
         if drx.command != NOTHING and seen.new_dl:
             send_command(drx, seen, drx.command)

@@ -39,12 +39,12 @@ class Moment(NamedTuple):
     new_data: bool
     """New data has moved, either way, since the last answer. If not, that answer's listen has run out."""
     idle_ms: float
-    """Since new data last moved, or since the start."""
+    """Since new data last moved, or since the connection was made."""
     waiting: bool
     """The gNB has more to send or to grant. Always false for a policy that `drains`."""
     dl_packets: int
     mean_dl_delay_ms: float
-    """Of the downlink packets delivered so far."""
+    """Of the downlink packets delivered so far, but for those that found the UE released."""
 
 
 class Asker:
@@ -64,7 +64,7 @@ def must_ask(asker: Asker, link: Link, seen: Seen, plan: Plan) -> bool:
     now = seen.now
     if seen.new_dl or seen.new_ul:
         asker.new_data, asker.data_at = True, now
-    if not asker.started:
+    if seen.reconnected or not asker.started:
         asker.started, asker.data_at = True, now
     asker.owed = asker.owed or asker.new_data or now >= plan.end
     if asker.owed and (not seen.reachable or (asker.drains and seen.waiting)):

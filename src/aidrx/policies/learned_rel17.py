@@ -115,7 +115,7 @@ def _choose(rel17: Rel17, curves: ForecastCurves, link: Link, seen: Seen, plan: 
 def decide(rel17: Rel17, model: Model, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
     drx, context = rel17.drx, rel17.context
     note_grant(context, link, seen)
-    take_grant(drx, seen)
+    take_grant(drx, link, seen)
     plan_active_time(drx, link, seen, plan)
     plan.label = NOTHING
     skipping = plan.skip_until > seen.now

@@ -34,7 +34,7 @@ class Timers:
 @inline
 def decide(timers: Timers, model: Any, memory: Memory, link: Link, seen: Seen, plan: Plan) -> None:
     now = seen.now
-    if seen.new_dl or seen.new_ul or not timers.started:
+    if seen.new_dl or seen.new_ul or seen.reconnected or not timers.started:
         timers.started, timers.sleeps = True, 0
         set_window(plan, now, now + timers.inactivity, LISTEN)
     if now >= plan.end:

@@ -23,7 +23,13 @@ from aidrx.policies.learned.exchange_time import (
     weight_of,
 )
 from aidrx.policies.learned.forecast_curves import ForecastCurves, PlanTerms, sum_up
-from aidrx.policies.learned.reference_delay import ReferenceDelay, note_downlink, note_uplink, reference_of
+from aidrx.policies.learned.reference_delay import (
+    ReferenceDelay,
+    note_connection,
+    note_downlink,
+    note_uplink,
+    reference_of,
+)
 from aidrx.predictors.forecast.features import (
     MOMENT_FEATURES,
     PACKET_FEATURES,
@@ -82,6 +88,8 @@ class UeContext:
     busy_until: int
     heard: int
     """When the UE had last listened, as of the last decision."""
+    judged_from_ns: int
+    """Downlink that the scheduler knew of before this found the UE released, and is not judged."""
     mean_delay_ms: float
     """With 0 the prices are fixed."""
     baseline_delay: bool
@@ -105,7 +113,9 @@ def _observe(state: Any, model: Model, memory: Memory, time_ns: int, size_bytes:
         note_uplink(context.reference, time_ns, like_a_reply(context.history, size_bytes))
         note_sent(context.exchanges, context.reference, time_ns, small)
     else:
-        note_downlink(context.reference, time_ns, note_arrival(context.exchanges, time_ns, small))
+        is_answer = note_arrival(context.exchanges, time_ns, small)
+        if time_ns >= context.judged_from_ns:
+            note_downlink(context.reference, time_ns, is_answer)
     if context.packets < len(model.log.packets):
         for feature in range(PACKET_FEATURES):
             model.log.packets[context.packets, feature] = memory[feature]
@@ -125,6 +135,10 @@ def _note_listening(context: UeContext, link: Link, seen: Seen) -> None:
 def note_grant(context: UeContext, link: Link, seen: Seen) -> None:
     """A grant keeps the UE up until it has sent its block or its feedback."""
     slot = seen.now - 1
+    if seen.reconnected:
+        context.judged_from_ns = (seen.now + link.lead) * link.slot_ns
+        context.exchanges.awaited_until = 0
+        note_connection(context.reference, seen.now)
     if seen.reachable:
         _note_listening(context, link, seen)
     unreceived = context.exchanges.uplink_at <= context.covered_until * link.slot_ns

@@ -81,6 +81,13 @@ def _catch_up(reference: ReferenceDelay, offset: int, slot: int) -> None:
 
 
 @inline
+def note_connection(reference: ReferenceDelay, slot: int) -> None:
+    """The UE has connected again, as it would have under the reference, which starts the inactivity timer."""
+    for offset in range(_OFFSETS):
+        _grant(reference, offset, slot - 1 + reference.shift[offset], NOTHING)
+
+
+@inline
 def note_downlink(reference: ReferenceDelay, time_ns: int, is_answer: bool) -> None:
     drx, waits, reference.last_arrival = reference.drx, 0, -(-time_ns // reference.slot_ns)
     for offset in range(_OFFSETS if drx.long_cycle.numerator else 0):

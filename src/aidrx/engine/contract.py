@@ -36,7 +36,10 @@ class Plan:
     train: bool
     """Begin beam training now."""
     send: bool
-    """Send a new downlink block at the next chance, even with no data: it carries a MAC CE or a skip."""
+    """Send a new downlink block at the next chance, even with no data: it carries a MAC CE or a skip.
+
+    Such a block does not put off the UE's release, and none is sent once that is due.
+    """
     label: int
     """The policy's own name for this decision. The engine only records it."""
 
@@ -90,6 +93,8 @@ class Seen:
     """The sum of their delays."""
     idle_dl_packets: int
     """Those that found it released, counted as each connection is ready."""
+    next_at_send: int
+    """The next downlink packet to be sent, counted from 1, as of the last plan that had `send`."""
 
 
 Memory = NDArray[np.float32]

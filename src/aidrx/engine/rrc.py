@@ -112,9 +112,17 @@ def update_rrc(ue: Ue, link: Link, arrays: Arrays) -> None:
     seen.reconnected = rrc.state == CONNECTING and ue.now >= rrc.connected_at
     if seen.reconnected:
         _finish_connecting(ue, link, arrays)
-    if seen.new_dl or (seen.new_ul and not ue.uplink.polled) or seen.reconnected:
+    no_data = seen.next_at_send == ue.dl.head + 1 and ue.dl.head_sent == 0
+    if (seen.new_dl and not no_data) or (seen.new_ul and not ue.uplink.polled) or seen.reconnected:
         rrc.release_at = ue.now + link.release_after
     seen.idle = rrc.state != CONNECTED
+
+
+@inline
+def note_send(ue: Ue) -> None:
+    """The policy wants a block even with no data. That must not keep a silent UE connected."""
+    ue.seen.next_at_send = ue.dl.head + 1
+    ue.plan.send = max(ue.plan.start, ue.now) < ue.rrc.release_at
 
 
 @inline

@@ -20,6 +20,7 @@ from aidrx.engine.rrc import (
     CONNECTED,
     RELEASED,
     next_connection,
+    note_send,
     overrule_plan,
     release_if_quiet,
     release_slot,
@@ -187,6 +188,8 @@ def accept_plan(ue: Ue, link: Link) -> None:
         overrule_plan(ue, link)
     plan.end = min(max(plan.end, ue.now + 1), NEVER)
     plan.start = min(plan.start, plan.end)
+    if plan.send:
+        note_send(ue)
     if plan.skip_until and (ue.uplink.requested_at < NEVER or not may_skip(seen, plan.skip_until)):
         plan.skip_until = 0  # TS 38.213 10.4
     if plan.train and link.training and seen.beam_phase == NO_TRAINING:

@@ -197,10 +197,11 @@ class AiDrx:
         )
 
     def program(self, cell: Cell) -> Program:
-        longest = NEVER
+        # The UE must listen to be released, so no sleep outlasts that timer, whatever gap is predicted.
+        longest = cell.slots(cell.rrc.release_after_s * 1000) or NEVER
         if self.max_sleep_ms is not None:
             held = cell.slots(self.t_on_ms) if self.serve == "after-on" else 0
-            longest = max(int(self.max_sleep_ms * cell.slots_per_ms) - held, 1)
+            longest = min(max(int(self.max_sleep_ms * cell.slots_per_ms) - held, 1), longest)
         machine = record(
             Machine,
             th_min_ms=self.th_min_ms,

@@ -12,11 +12,13 @@ import polars as pl
 from aidrx import AlwaysOn, Cdrx, Trace
 from aidrx.engine.run import Run
 from aidrx.gnb.srsran import Srsran
+from aidrx.radio.rrc import Rrc
 from benchmarks.suite import TRACES
 from benchmarks.tuning import advice
 
 REFERENCE = TRACES.parent / "reference" / "scheduler"
-SHIPPED = replace(Srsran.default_cell, dl_mbps=245, ul_mbps=120, error_rate=0)
+# The reference ran the scheduler alone, so nothing released its UEs.
+SHIPPED = replace(Srsran.default_cell, dl_mbps=245, ul_mbps=120, error_rate=0, rrc=Rrc(release_after_s=0))
 CELLS = {
     "shipped": SHIPPED,
     "mended": replace(SHIPPED, quirks=replace(SHIPPED.quirks, unnoticed_request_grant=False)),

@@ -2,6 +2,7 @@
 
 . asleep    L listening    D downlink data    U uplink data    X both
 c uplink control (C while listening)    t tracking    B beam training    F beam feedback    = connecting
+i inactive    _ idle    z power saving
 """
 
 from dataclasses import replace
@@ -14,7 +15,7 @@ from aidrx.radio.cell import PRESETS
 
 # Slots of 1 ms that carry both directions, 1,000 bytes each way, with no errors and no waiting for requests.
 PLAIN = replace(PRESETS["ideal"], scs_khz=15, dl_mbps=8, ul_mbps=8)
-_LETTERS = np.array(list("...LDcCUXtBF="))
+_LETTERS = np.array(list("...LDcCUXtBF=???i_z"))
 
 
 def packets(dl=(), ul=(), *, until, size=100):

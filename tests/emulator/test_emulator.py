@@ -65,9 +65,10 @@ def without(capabilities):
     return ["setpriv", f"--bounding-set={capabilities}", f"--inh-caps={capabilities}"]
 
 
-def test_a_run_fed_packet_by_packet_is_the_simulation(monkeypatch):
+@pytest.mark.parametrize("pause_s", [0.3, 100])
+def test_a_run_fed_packet_by_packet_is_the_simulation(monkeypatch, pause_s):
     monkeypatch.setattr(live_run, "_FIRST_ROOM", 4)
-    expected = simulate(DRX, replace(random_trace(2, packets=300), priority=None))
+    expected = simulate(DRX, replace(random_trace(2, packets=300, pause_s=pause_s), priority=None))
     run = live_run.LiveRun(DRX, setup_for())
     packets = [
         (t, up, size)

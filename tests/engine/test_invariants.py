@@ -13,6 +13,7 @@ from aidrx.engine.run import Run
 from aidrx.predictors import MovingAverage
 from aidrx.radio.cell import PRESETS
 from aidrx.radio.power import costs_of, sleep_energy
+from aidrx.radio.rrc import Rrc
 from tests.drawing import PLAIN, drawn, packets, run
 from tests.strategies import cdrx_settings, cells, random_trace, traces
 
@@ -42,17 +43,25 @@ def test_states_fill_the_run_and_each_packet_is_delivered_once(data, trace, cell
     assert sum(result.time_share.values()) == pytest.approx(1)
 
 
-@settings(max_examples=200)
-@given(st.data(), traces(), cells(), st.integers(0, 99))
-def test_a_run_cut_anywhere_and_resumed_is_identical(data, trace, cell, seed):
-    policy = data.draw(policies(cell))
+def assert_resumes_anywhere(policy, trace, cell, seed):
     whole, cut = run(policy, trace, cell, seed), Run(policy, trace, cell, seed=seed, timeline=True)
-    for slot in np.cumsum(np.random.default_rng(seed).geometric(0.1, 300)):
-        cut.advance(whole.start_slot + int(slot))
+    rng = np.random.default_rng(seed)
+    early = whole.start_slot + np.cumsum(rng.geometric(0.1, 300))
+    near_changes = rng.choice(whole.stretches()[0], 200) + rng.integers(-2, 3, 200)
+    anywhere = whole.start_slot + rng.integers(whole.slots.sum(), size=50)
+    for slot in np.unique(np.concatenate([early, near_changes, anywhere])):
+        cut.advance(int(slot))
     resumed = cut.finish()
     assert np.array_equal(resumed.changes, whole.changes)
     assert np.array_equal(resumed.decision_log, whole.decision_log)
     assert resumed.packets().equals(whole.packets())
+    assert resumed.energy == whole.energy
+
+
+@settings(max_examples=200)
+@given(st.data(), traces(), cells(), st.integers(0, 99))
+def test_a_run_cut_anywhere_and_resumed_is_identical(data, trace, cell, seed):
+    assert_resumes_anywhere(data.draw(policies(cell)), trace, cell, seed)
 
 
 FUTURES_OWN = "time_ns", "size_bytes", "uplink", "local"
@@ -105,7 +114,9 @@ def test_errors_depend_on_the_seed_and_slot_but_not_the_policy():
 @pytest.mark.parametrize(("speed_kmh", "chance"), [(30, 0.1), (60, 0.38)])
 def test_beams_misalign_at_the_stated_rate(speed_kmh, chance):
     fr2 = PRESETS["fr2"]
-    cell = replace(fr2, beams=replace(fr2.beams, speed_kmh=speed_kmh, training_failure=0))
+    cell = replace(
+        fr2, beams=replace(fr2.beams, speed_kmh=speed_kmh, training_failure=0), rrc=Rrc(release_after_s=0)
+    )
     assert drawn(run(AlwaysOn(), packets(until=400_000), cell)).count("F") / 4000 == pytest.approx(
         chance, abs=0.02
     )

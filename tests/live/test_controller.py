@@ -7,15 +7,17 @@ from hypothesis import strategies as st
 
 from aidrx import AiDrx, Beams, Cdrx, InputError, LteDrx, generate, simulate
 from aidrx.engine.chance import DL_ERROR, UL_ERROR, draw, key_of
-from aidrx.engine.link import DRAWS
+from aidrx.engine.contract import CONNECT, LISTEN, RELEASE
+from aidrx.engine.link import DRAWS, NEVER
 from aidrx.live.controller import Controller, Event, Refusal
 from aidrx.policies.custom import CustomPolicy
 from aidrx.policies.learned_rel17 import SIGNALS
 from aidrx.predictors import naive_predictors
 from aidrx.predictors.models import Models, pretrained
 from aidrx.radio.cell import PRESETS
+from aidrx.radio.rrc import Rrc
 from tests.drawing import PLAIN
-from tests.strategies import cdrx_settings, cells, random_trace, traces
+from tests.strategies import cdrx_settings, cells, random_trace, rrc_settings, traces
 
 MS = 1_000_000
 DRX = Cdrx(long_cycle_ms=40, inactivity_ms=10, on_duration_ms=4)
@@ -77,6 +79,45 @@ def test_it_decides_as_the_simulation_did_in_any_batching(data, trace, cell, bat
     policy = data.draw(st.one_of(drx, st.sampled_from([LteDrx(), AI_DRX, BySize()])))
     unranked = replace(trace, priority=None)  # a controller has one queue each way
     check_same_as_simulation(policy, unranked, cell, batches, seed)
+
+
+@settings(max_examples=60)
+@given(
+    st.data(), traces(pause_s=3), cells(), rrc_settings(), st.sampled_from([1, 7, 300]), st.integers(0, 99)
+)
+def test_it_does_so_across_releases(data, trace, cell, rrc, batches, seed):
+    policy = data.draw(cdrx_settings(cell) | st.sampled_from([LteDrx(), AI_DRX, BySize(), "learned"]))
+    check_same_as_simulation(policy, replace(trace, priority=None), replace(cell, rrc=rrc), batches, seed)
+
+
+def test_the_caller_is_told_of_a_release_and_of_a_page_in_time_to_send_them():
+    """It is about to fill each slot in turn. The on-duration at 1,000 ms carries the release, and 1,280 the page."""
+    controller, told = Controller(DRX, cell=replace(PLAIN, rrc=Rrc(release_after_s=1))), {}
+    controller.add(0)
+    for slot in range(1363):
+        events = (0, slot * MS, 100) if slot == 1100 else ()
+        for decision in controller.step(*events, until_ns=slot * MS + 1).decisions():
+            told[slot] = decision[1:5]
+    assert {slot: plan for slot, plan in told.items() if slot >= 1000} == {
+        1000: (1001, NEVER, NEVER, RELEASE),
+        1280: (1281, 1281, 1361, CONNECT),
+        1360: (1361, 1361, 1371, LISTEN),
+        1361: (1362, 1362, 1372, LISTEN),
+    }
+
+
+@pytest.mark.parametrize("name", ["baseline", "learned-rel17"])
+def test_a_released_ue_holds_a_flood_until_its_page_and_decides_nothing_meanwhile(name):
+    controller, day_ns = (
+        Controller(name, cell=replace(PRESETS["fr1"], rrc=Rrc(edrx_cycle_s=163.84))),
+        86_400_000 * MS,
+    )
+    controller.add(0)
+    assert controller.step(until_ns=11_000 * MS).column("activity")[-1] == RELEASE
+    step = controller.step(0, day_ns + np.arange(5000) * MS, 100, until_ns=day_ns + 5000 * MS)
+    assert (len(step.ue), step.refused) == (0, {})
+    page, *_, release = controller.step(until_ns=365 * day_ns).decisions()
+    assert (page.slot, page.activity, release.activity) == (528 * 163_840 * 2 + 1, CONNECT, RELEASE)
 
 
 @pytest.mark.parametrize("policy", ["baseline", AI_DRX], ids=str)

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from aidrx import InputError, generate, simulate
+from aidrx.radio.rrc import Rrc
 from tests.drawing import PLAIN, packets
 from tests.policies.test_learned_slowdown import chains
 
@@ -56,6 +59,20 @@ def test_a_step_worked_by_hand():
     assert info["time_ms"] == 12
     assert reward == pytest.approx(-(100 + 10 * 20 + 100 + 300) / 1000 - 100 * 0.014)
     assert observation == pytest.approx([1, 0, *np.log1p([0, 7, 100, 4, 0, 0, 0])])
+
+
+def test_a_release_is_one_step_whose_reward_leaves_out_the_wait_for_a_page():
+    trace = packets(dl=[5, 86_400_001, 86_401_400], until=86_402_000)
+    env = DrxEnv(trace, part="whole", cell=replace(PLAIN, rrc=Rrc(release_after_s=1)), sleeps_ms=[99])
+    env.reset(seed=0)
+    rewards, over = [], False
+    while not over:
+        observation, reward, _, over, _ = env.step(0)
+        assert observation in env.observation_space
+        rewards.append(reward)
+    # Each sleep follows a slot of listening. The UE listens in slot 100, and 100 ms after its block in 86,401,361.
+    assert (len(rewards) < 25, max(rewards) <= 0) == (True, True)
+    assert -sum(rewards) == pytest.approx(env.result.mean_power * 86_402 + 10 * (0.096 + 0.062))
 
 
 def test_default_sleeps_keep_to_the_target():

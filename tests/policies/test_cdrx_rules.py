@@ -7,6 +7,7 @@ import pytest
 
 from aidrx import Cdrx, InputError
 from aidrx.radio.cell import PRESETS
+from aidrx.radio.power import PowerState
 from tests.drawing import PLAIN, drawn, packets, picture, run
 
 DRX = Cdrx(long_cycle_ms=10, inactivity_ms=3, on_duration_ms=2)
@@ -113,18 +114,21 @@ IDLING = Cdrx(long_cycle_ms=160, inactivity_ms=0, on_duration_ms=1, release_afte
 
 
 def test_a_released_ue_listens_only_for_paging():
-    assert listening_starts(IDLING, 2600)[-5:] == [960, 1120, 1280, 1920, 2560]
+    result = run(IDLING, packets(until=2600))
+    assert drawn(result)[960:] == "L" + "." * 159 + "L" + "_" * 1479
+    assert result.entries[PowerState.PAGING] == len([1280, 1920, 2560])
     assert listening_starts(replace(IDLING, release_after_s=None), 2600)[-2:] == [2400, 2560]
 
 
 def test_downlink_waits_for_paging_and_then_for_the_connection():
     result = run(IDLING, packets(dl=[1500], until=2100))
-    assert drawn(result)[1919:2003] == ".L" + "=" * 80 + "D."
-    assert result.dl_delay_ms.mean == 502
+    assert drawn(result)[1919:2003] == "__" + "=" * 80 + "D."
+    assert result.figures.idle_dl_delay_ms.mean == 502
 
 
 def test_uplink_waits_only_for_the_connection():
-    assert run(IDLING, packets(ul=[1500], until=2100)).ul_delay_ms.mean == 82
+    """It asks for its grant meanwhile, so its block is in the first slot after that."""
+    assert run(IDLING, packets(ul=[1500], until=2100)).figures.idle_ul_delay_ms.mean == 80 + 1
 
 
 @pytest.mark.parametrize(

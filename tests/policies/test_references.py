@@ -71,10 +71,11 @@ def test_3gpp_calibration_voip_over_phases():
 def test_no_traffic_costs_the_on_duration_and_one_deep_sleep_a_cycle():
     silence = packets(until=16_000)
     assert simulate(FTP, silence, cell="ideal").mean_power == pytest.approx((100 * 8 + 152 + 450) / 160)
-    # Outside `ideal`, each wake-up but the first takes a tracking slot from its sleep.
-    # And 800 ms of Active Time hold 40 CSI reports and 20 SRS, each a short PUCCH.
-    expected = 100 * 1402 + 99 * 0.5 * (100 - 1) + 60 * 0.5 * 75
-    assert simulate(FTP, silence, cell="fr1").energy == pytest.approx(expected)
+    # Outside `ideal`, 60 cycles pass before the release. Each sleep but the last is 132 ms deep, 2 ms of SSB, and
+    # 18 ms light. RRM adds 50 for 2 ms a cycle, and 480 ms of Active Time hold 24 CSI reports and 12 SRS.
+    sleeps = 59 * ((132 + 450) + 2 * 100 + (18 * 20 + 100)) + (152 + 450)
+    expected = 60 * 8 * 100 + sleeps + 60 * 2 * 50 + 36 * 0.5 * 75
+    assert simulate(FTP, packets(until=9600), cell="fr1").energy == pytest.approx(expected)
 
 
 def test_without_inactivity_the_wait_is_sleep_squared_over_twice_the_cycle():

@@ -21,6 +21,8 @@ from aidrx.emulator.emulation import emulate
 from aidrx.emulator.hosts import NETWORK_IP, UE_IP, CannotEmulate, two_hosts
 from aidrx.jobs.conditions import setup_for
 from aidrx.policies.custom import CustomPolicy
+from aidrx.radio.cell import PRESETS
+from aidrx.radio.rrc import Rrc
 from benchmarks.transfers import command
 from tests.strategies import random_trace
 
@@ -247,3 +249,18 @@ def test_bad_input_is_named_and_no_input_is_overwritten(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             emulate("baseline", **{"ue": "true", "network": "true"} | keywords)
+
+
+@live
+def test_a_real_packet_that_finds_the_ue_released_waits_for_a_page():
+    send = f"s.sendto(b'x', ('{UE_IP}', 9000))"
+    opening = "import socket, time; s = socket.socket(type=socket.SOCK_DGRAM)"
+    ue = f"{opening}; s.bind(('', 9000)); s.sendto(b'x', ('{NETWORK_IP}', 9000)); s.settimeout(30); s.recv(9)"
+    network = f"{opening}; s.bind(('', 9000)); s.recv(9); time.sleep(1.5); {send}"
+    cell = replace(PRESETS["fr1"], rrc=Rrc(release_after_s=1, paging_cycle_ms=320))
+    emulation = emulate(
+        DRX, ue=[sys.executable, "-c", ue], network=[sys.executable, "-c", network], cell=cell
+    )
+    result = emulation.result.figures
+    assert (emulation.ue_exit_code, result.connections, result.idle_dl_delay_ms.packets) == (0, 1, 1)
+    assert 80 < result.idle_dl_delay_ms.max < 320 + 80 + 15

@@ -9,6 +9,7 @@ import pytest
 from aidrx import AlwaysOn, Cdrx, Trace, simulate
 from aidrx.engine.waits import Cause, Packet, explain_waits
 from aidrx.radio.cell import PRESETS, Quirks
+from aidrx.radio.rrc import Rrc
 from benchmarks import scheduler
 from tests.drawing import PLAIN, drawn, packets, picture, run
 
@@ -170,3 +171,10 @@ def test_a_stall_of_many_cycles_keeps_its_cause():
     download, cell = packets(dl=[0], until=10, size=10**7), scheduler.SHIPPED
     parts = why(Cdrx(long_cycle_ms=160, inactivity_ms=2, on_duration_ms=4), download, cell)
     assert parts[Cause.QUIRK] > 0.9 * sum(parts.values()) > 2000
+
+
+def test_a_released_ues_wait_is_for_its_page_and_its_connection():
+    """The page is in slot 1280."""
+    cell = replace(PLAIN, rrc=Rrc(release_after_s=1))
+    assert why(DRX, packets(dl=[1200], until=1400), cell) == {Cause.ASLEEP: 81, Cause.UPKEEP: 80}
+    assert why(DRX, packets(ul=[1200], until=1400), cell, uplink=True)[Cause.UPKEEP] >= 79

@@ -106,6 +106,14 @@ class Result:
         return Delays.of(self._delays_ns(True))
 
     @cached_property
+    def idle_dl_delay_ms(self) -> Delays:
+        return Delays.of(self._delays_ns(False, idle=True))
+
+    @cached_property
+    def idle_ul_delay_ms(self) -> Delays:
+        return Delays.of(self._delays_ns(True, idle=True))
+
+    @cached_property
     def first_packet_delay_ms(self) -> Delays:
         """Of each downlink packet that ends 100 ms of downlink silence: what people feel."""
         after_silence = np.diff(self.dl.time_ns, prepend=self.trace.start_ns) >= SILENCE_MS * 1_000_000
@@ -169,8 +177,8 @@ class Result:
             dl_delay_ms=self.dl_delay_ms,
             ul_delay_ms=self.ul_delay_ms,
             first_packet_delay_ms=self.first_packet_delay_ms,
-            idle_dl_delay_ms=Delays.of(self._delays_ns(False, idle=True)),
-            idle_ul_delay_ms=Delays.of(self._delays_ns(True, idle=True)),
+            idle_dl_delay_ms=self.idle_dl_delay_ms,
+            idle_ul_delay_ms=self.idle_ul_delay_ms,
             connections=self.connections,
             budget_ms=self.budget_ms,
             within_budget=self.within_budget,

@@ -126,7 +126,7 @@ class Lane:
     delivered: int
     delay_ns: int
     waited_idle_ns: int
-    """The part of that, or of what is to come, that was spent waiting for an RRC connection."""
+    """The part of that which is of downlink packets that found the UE released."""
     observed: int
     """Packets shown to the policy."""
     turn: int
@@ -184,7 +184,7 @@ class Connection:
     connections: int
     """How often it has connected again."""
     last_found_idle: int
-    """The end of the downlink packets that waited for the last of those."""
+    """The end of the downlink packets that waited for the last of those, until they are delivered; else 0."""
 
 
 class Ue:

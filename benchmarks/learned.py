@@ -13,6 +13,7 @@ import numpy as np
 
 from aidrx import AlwaysOn, Learned, LearnedRel17, Target, generate, read_trace
 from aidrx.jobs.catalogue import listing_named
+from aidrx.jobs.compare import exchange_limit_ms
 from aidrx.jobs.conditions import setup_for
 from aidrx.jobs.fitter import Fitter
 from aidrx.scoring.bound import lower_bound
@@ -87,10 +88,17 @@ def headline(traces, seeds, interactive):
             goal = setup.limits(scored)
             names = ("baseline", "ai-drx", "lte-drx", "tuned", "hindsight", "learned-rel17", "learned")
             rel17 = replace(fitter.advice_for(17).policy, name="tuned-rel17")
+            longest_s = 0
             for policy in (*(listing_named(name).fitted(fitter) for name in names), rel17):
-                table.add(policy.name, trace, setup.score(policy, scored), goal)
+                table.add(policy.name, trace, score := setup.score(policy, scored), goal)
+                longest_s = max(longest_s, 0 if goal.misses_of(score) else score.figures.duration_s)
             bound = lower_bound(
-                scored, setup.cell, mean_delay_ms=goal.mean_delay_ms, max_sleep_ms=goal.target.sleep_cap_ms(0)
+                scored,
+                setup.cell,
+                mean_delay_ms=goal.mean_delay_ms,
+                max_sleep_ms=goal.target.sleep_cap_ms(0),
+                exchange_time_ms=exchange_limit_ms(goal),
+                max_duration_s=longest_s,
             )
             table.powers["bound"][trace.origin.name].append(bound.mean_power)
     table.print()

@@ -1,5 +1,6 @@
 """The bound against brute force, closed forms and real policies."""
 
+import math
 from dataclasses import replace
 from itertools import combinations, pairwise, product
 
@@ -11,9 +12,12 @@ from hypothesis import strategies as st
 from aidrx import AlwaysOn, Trace, compare, generate
 from aidrx._records import record
 from aidrx.engine.contract import LISTEN, Program, set_window
-from aidrx.engine.link import NEVER
+from aidrx.engine.link import NEVER, free_timers
 from aidrx.engine.run import Run
 from aidrx.radio.cell import PRESETS
+from aidrx.radio.power import PowerModel, SleepLevel
+from aidrx.radio.rrc import Rrc
+from aidrx.scoring import bound as bound_module
 from aidrx.scoring.bound import lower_bound
 from aidrx.scoring.relaxation import Problem, Sleep, least_cost
 from tests.drawing import PLAIN, packets
@@ -127,9 +131,57 @@ def test_it_is_tight_on_a_steady_stream(mean_delay_ms, batch):
 
 @pytest.mark.parametrize("days", [0.001, 7])
 def test_silence_costs_one_wake_up_for_each_longest_sleep(days):
-    bound = lower_bound(packets(until=days * 86_400_000), PRESETS["fr1"], mean_delay_ms=15, max_sleep_ms=276)
-    exact = (450 + 275.5 + 50 + 50) / 276.5
-    assert 0.99 * exact < bound.mean_power <= exact
+    """Each has a slot for the SSB and one for listening. RRM adds 100 in 160 ms, for those and 160 ms of the sleep."""
+    cell = replace(PRESETS["fr1"], rrc=Rrc(release_after_s=0))
+    bound = lower_bound(packets(until=days * 86_400_000), cell, mean_delay_ms=15, max_sleep_ms=276)
+    exact = (450 + 275.5 + 50 + 50 + 100 * 161 / 160) / 276.5
+    assert 0.975 * exact < bound.mean_power <= exact
+
+
+def releasing(**rrc):
+    return replace(PLAIN, rrc=Rrc(**rrc), power=PowerModel(paging_energy=800))
+
+
+@pytest.mark.parametrize(
+    ("rrc", "exact"),
+    [
+        ({}, 1 + 800 / 1280),
+        ({"edrx_cycle_s": 20.48}, 1 + 2 * 800 / 20_480),
+        ({"inactive_s": math.inf, "ran_paging_cycle_ms": 640}, 1 + 800 / 640),
+    ],
+)
+def test_a_released_ues_silence_costs_its_paging(rrc, exact):
+    bound = lower_bound(packets(until=7 * 86_400_000), releasing(**rrc), mean_delay_ms=15, max_sleep_ms=100)
+    assert bound.mean_power == pytest.approx(exact, rel=1e-3)
+
+
+def test_each_keep_alive_costs_a_connection_and_its_tail():
+    """Each minute: 80 ms to connect, a block, 10 s with a wake-up in every 101 ms, and then paging."""
+    trace = packets(ul=np.arange(1, 200) * 60_000, until=200 * 60_000)
+    exact = (80 * 100 + 250 + 10_000 * (450 + 100 + 100) / 101 + 49_920 * (1 + 800 / 1280)) / 60_000
+    bound = lower_bound(trace, releasing(), mean_delay_ms=15, max_sleep_ms=100)
+    assert 0.97 * exact < bound.mean_power <= exact
+
+
+@pytest.mark.parametrize("release_after_s", [0, 10])
+def test_its_work_does_not_grow_with_silence(release_after_s, monkeypatch):
+    """The slots that are solved for the whole trace, which comes last, and the most for its sample."""
+    solved, whole = [], set()
+    monkeypatch.setattr(bound_module, "least_cost", lambda problem, *_: solved.append(problem.slots) or 0)
+    for apart_ms in (60_000, 86_400_000):
+        trace = packets(dl=np.arange(20) * apart_ms, ul=np.arange(20) * apart_ms + 5, until=20 * apart_ms)
+        lower_bound(trace, releasing(release_after_s=release_after_s), mean_delay_ms=15, max_sleep_ms=100)
+        whole.add(solved[-1])
+    assert len(whole) == 1 and whole.pop() < 20 * 400 and max(solved) < 20 * 6500
+
+
+def test_a_deep_sleep_that_uplink_cuts_short_may_cost_less_than_any_that_fits():
+    """With free transitions, 4 ms in each 5 are spent in deep sleep, by a UE that had counted on a long one."""
+    free = PowerModel(deep_transition_energy=0, light_transition_energy=0)
+    cell = replace(PLAIN, foresees_uplink=False, power=free)
+    result = Run(Listens([2000]), packets(ul=np.arange(1, 400) * 5, until=2000), cell).finish()
+    assert result.time_share["deep_sleep"] > 0.5
+    assert_above_the_bound(result)
 
 
 def ping_pong(starts_ms, lags_ms, until):
@@ -151,7 +203,7 @@ def bound_for(result):
     """For the limits that the run just meets."""
     return lower_bound(
         result.trace,
-        result.cell,
+        replace(result.cell, rrc=result.policy.program(result.cell).rrc or result.cell.rrc),
         mean_delay_ms=result.dl_delay_ms.mean,
         max_sleep_ms=result.longest_sleep_ms,
         exchange_time_ms=result.exchange_time_ms,
@@ -228,9 +280,97 @@ def exchanges(draw):
     return ping_pong(np.cumsum(np.add(pauses, sum(lags))), lags, until=0)
 
 
+MODEMS = [
+    PowerModel(),
+    PowerModel(
+        deep_sleep=38,
+        light_sleep=80,
+        micro_sleep=130,
+        pdcch_only=182,
+        pdcch_pdsch=250,
+        tracking=250,
+        uplink=280,
+        deep_transition_energy=3000,
+        light_transition_energy=600,
+    ),
+    PowerModel(deep_transition_energy=20, light_transition_energy=0, paging_energy=0, rrm=900),
+    PowerModel(paging_energy=20_000, power_saving=3, extra_sleeps=(SleepLevel("off", 0.1, 600, 60),)),
+]
+RRC_SETTINGS = st.builds(
+    Rrc,
+    release_after_s=st.sampled_from([1, 1, 2.5, 10, 0]),
+    inactive_s=st.sampled_from([0, 0, 0.7, math.inf]),
+    ran_paging_cycle_ms=st.sampled_from([320, 2560]),
+    resume_ms=st.sampled_from([1, 30, 300]),
+    paging_cycle_ms=st.sampled_from([320, 1280]),
+    setup_ms=st.sampled_from([1, 80, 1500]),
+    edrx_cycle_s=st.sampled_from([0, 0, 2.56, 20.48]),
+    paging_window_s=st.sampled_from([1.28, 10.24]),
+    update_period_s=st.sampled_from([0, 0, 2, 60]),
+    reachable_s=st.sampled_from([0, 0.5]),
+)
+
+
+class Thrifty:
+    """It listens for one slot after each longest sleep, and goes on while data waits. That is near the bound."""
+
+    name = "thrifty"
+
+    def __init__(self, sleep_ms):
+        self.sleep_ms = sleep_ms
+
+    def program(self, cell):
+        def decide(state, model, memory, link, seen, plan):
+            busy = seen.reconnected or (seen.reachable and seen.waiting)
+            slot = cell.next_dl(seen.now + (0 if busy else cell.slots(self.sleep_ms)))
+            set_window(plan, slot, slot + 1, LISTEN)
+
+        return Program(decide=decide, state=record(Nothing), compiled=False, timers=free_timers(cell))
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_a_thrifty_schedule_does_not_beat_it_whenever_the_ue_is_released(seed):
+    rng = np.random.default_rng(seed)
+    rrc = Rrc(
+        release_after_s=1,
+        inactive_s=rng.choice([0, 0, 0.7, math.inf]),
+        setup_ms=rng.choice([1, 80]),
+        resume_ms=rng.choice([1, 30]),
+        edrx_cycle_s=rng.choice([0, 0, 20.48]),
+        update_period_s=rng.choice([0, 0, 5]),
+        reachable_s=0.5,
+    )
+    cell = replace([PLAIN, PRESETS["fr1"]][seed % 2], rrc=rrc, power=MODEMS[rng.integers(len(MODEMS))])
+    times = np.cumsum(rng.choice([3, 400, 990, 1100, 1400, 2500, 30_000], 8) + rng.uniform(0, 30, 8))
+    until, up = times[-1] + rng.choice([1, 1500, 60_000]), rng.random(8) < rng.choice([0, 0.5, 1])
+    trace = packets(dl=times[~up], ul=times[up], until=until)
+    if seed % 3 == 0:
+        trace = ping_pong(times * 3, rng.choice([30, 300, 1100], 3), until=0)
+    assert_above_the_bound(Run(Thrifty(rng.choice([30, 150, 276, 1200])), trace, cell).finish())
+
+
 @settings(max_examples=400)
 @given(st.data(), traces() | exchanges(), cells(), st.sampled_from([False, False, True]))
 def test_no_policy_beats_the_bound_for_the_target_that_it_just_meets(data, trace, cell, open_loop):
+    assert_no_drawn_policy_beats_it(data, trace, cell, open_loop)
+
+
+@settings(max_examples=400)
+@given(
+    st.data(),
+    traces(2) | traces(40) | exchanges(),
+    cells(),
+    RRC_SETTINGS,
+    st.sampled_from(MODEMS),
+    st.booleans(),
+)
+def test_nor_does_any_with_long_silences_any_rrc_timers_and_any_modem(
+    data, trace, cell, rrc, power, open_loop
+):
+    assert_no_drawn_policy_beats_it(data, trace, replace(cell, rrc=rrc, power=power), open_loop)
+
+
+def assert_no_drawn_policy_beats_it(data, trace, cell, open_loop):
     policy = data.draw(policies(cell) | schedulers(cell) | st.just(AlwaysOn()))
     if getattr(policy, "retx_ul_slots", None) is not None:  # the bound assumes that a backlog is granted
         policy = replace(policy, retx_ul_slots=None)

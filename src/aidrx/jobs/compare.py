@@ -205,14 +205,14 @@ def _bound(trace: Trace, comparison: Comparison) -> BoundEntry:
         limits[0].cell,
         mean_delay_ms=delay_ms,
         max_sleep_ms=cap_ms,
-        exchange_time_ms=None if comparison.class_limits else _most_exchange_ms(limits[0]),
+        exchange_time_ms=None if comparison.class_limits else exchange_limit_ms(limits[0]),
         max_duration_s=max((each.score.figures.duration_s for each in shown if each.meets_target), default=0),
     )
     attainable = not any(each.link_misses for each in limits)
     return BoundEntry(mean_power=bound.mean_power, price=bound.price, meets_target=attainable)
 
 
-def _most_exchange_ms(limits: Limits) -> float | None:
+def exchange_limit_ms(limits: Limits) -> float | None:
     if limits.target.slowdown_cap is None or limits.reference_exchange_ms is None:
         return None
     return float(most_exchange_ms(limits.target, limits.reference_exchange_ms, limits.no_drx.exchange_ms))

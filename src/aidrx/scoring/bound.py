@@ -3,6 +3,7 @@
 For every price on delay, the least relaxed cost less the price of the delay allowed is such a bound (weak
 Lagrangian duality). The best price is searched for. Of the target it keeps the mean delay, the cap on sleep and,
 in closed-loop replay, the time of exchanges. The relaxed problem holds only the packets whose times are fixed.
+Where the UE may be released, it holds none and charges the idle rate, less the most that a release can save.
 """
 
 import math
@@ -14,16 +15,17 @@ import numpy as np
 
 from aidrx import progress
 from aidrx.radio.cell import Cell
-from aidrx.radio.power import POWER, PowerState
-from aidrx.scoring.grants import disjoint, grant_windows
+from aidrx.radio.power import POWER, TIMELESS, TRANSITION_ENERGY, PowerState
+from aidrx.scoring.grants import disjoint, grant_windows, touch
 from aidrx.scoring.relaxation import Floats, Ints, Problem, Sleep, idle_rate, least_cost
+from aidrx.scoring.releases import fixed_times_ns, lapses_of, released_of
 from aidrx.scoring.round_trips import NO_ZONES, Chains, chains_of, zones_of
 from aidrx.scoring.sample import sample_of
-from aidrx.trace import NO_REPLY, Trace
+from aidrx.trace import Trace
 
 _PRICES = 0.01, 3000.0  # per packet and slot, in units of a listening slot's energy over 50
 _STEPS = 9
-_SILENCE_KEPT = 32  # how much of a long silence is solved slot by slot, in sleeps of the longest length
+_LONG_SILENCE = 64  # in sleeps of the longest length: no longer one is solved slot by slot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,7 @@ def lower_bound(
 
     A run goes on until the last packet is delivered. One more sleep and what is queued are always allowed for. In
     closed-loop replay waits add up, so give `max_duration_s` to cover runs that last longer.
+    It is for schedules that the cell's own RRC timers release.
     It assumes that the gNB grants a reported uplink backlog within one HARQ turnaround.
     """
     sample = sample_of(trace, cell).trace  # any price gives a true bound, so a sample may choose it
@@ -95,12 +98,14 @@ def _peak(function: Callable[[float], float], low: float, high: float) -> float:
 
 
 def _overrun_ms(trace: Trace, cell: Cell, max_sleep_ms: float) -> float:
-    lanes, last_ms = trace.lanes, -math.inf
-    for times_ns, sizes, mbps in (
-        (lanes.dl_time_ns, lanes.dl_bytes, cell.dl_mbps),
-        (lanes.ul_time_ns, lanes.ul_bytes, cell.ul_mbps),
+    lanes, lapses, last_ms = trace.lanes, lapses_of(trace, cell), -math.inf
+    for times_ns, sizes, mbps, connecting_ms in (
+        (lanes.dl_time_ns, lanes.dl_bytes, cell.dl_mbps, cell.rrc.longest_wait_s * 1000),
+        (lanes.ul_time_ns, lanes.ul_bytes, cell.ul_mbps, max(cell.rrc.setup_ms, cell.rrc.resume_ms)),
     ):
         queued_ms = np.cumsum(sizes[::-1], dtype=np.float64)[::-1] * (1 + cell.error_rate) / (mbps * 125)
+        slots = times_ns // cell.slot_ns
+        queued_ms += connecting_ms * touch(*lapses, slots, slots)
         last_ms = float(np.max(times_ns / 1e6 + queued_ms, initial=last_ms))
     exchange_ms = cell.request_period_ms + cell.grant_delay_ms + 2 * cell.harq_turnaround_ms
     return max(last_ms + max_sleep_ms + exchange_ms - trace.end_ns / 1e6, 0)
@@ -114,87 +119,119 @@ def _dual(
     listening = min(power.pdcch_only, power.pdcch_pdsch, *([power.tracking] if cell.beams else []))
     if len(lanes.ul_index) and (cell.beams or "F" in cell.pattern):
         listening = min(listening, power.uplink)
-    sleeps = _sleeps(cell, int(max_sleep_ms * cell.slots_per_ms), listening)
-    dl_ns = lanes.dl_time_ns[(lanes.dl_answers == NO_REPLY) | trace.open_loop]
-    ul_ns = lanes.ul_time_ns[(lanes.ul_answers == NO_REPLY) | trace.open_loop]
+    cap, lapses = int(max_sleep_ms * cell.slots_per_ms), lapses_of(trace, cell)
+    sleeps = _sleeps(cell, cap, listening, cut_short=len(lanes.ul_index) > 0 and not cell.foresees_uplink)
+    dl_ns, ul_ns = fixed_times_ns(trace)
+    dl_ns = dl_ns[~touch(*lapses, dl_ns // cell.slot_ns, dl_ns // cell.slot_ns)]
     starts, ends = grant_windows(cell, np.unique(-(-ul_ns // cell.slot_ns)))
+    connected = ~touch(*lapses, starts, ends)
+    starts, ends = starts[connected], ends[connected]
     problem = Problem(
         slots=max(-(-trace.end_ns // cell.slot_ns) - first, 1),
         arrivals=(dl_ns - first * cell.slot_ns) / cell.slot_ns + cell.lead_slots,
         window_starts=starts - first,
         window_ends=ends - first,
-        listening=listening * cell.slot_ms,
+        listening=listening * cell.slot_ms + _measuring(cell),
     )
-    # Every packet waits for the scheduler's lead, and one that has a cause for its own slot too.
-    allowed = len(lanes.dl_index) * (mean_delay_ms * cell.slots_per_ms - cell.lead_slots - 1) + len(dl_ns)
+    # Every packet waits for the scheduler's lead. Any other than these waits for its own slot too, or is not judged.
+    spare = mean_delay_ms * cell.slots_per_ms - cell.lead_slots
+    allowed = len(dl_ns) * spare + (len(lanes.dl_index) - len(dl_ns)) * max(spare - 1, 0)
     sending = max(power.uplink - max(listening, power.micro_sleep), 0) * cell.slot_ms * (not cell.beams)
     # Receiving costs more than listening. That is charged by the byte or by the wake-up, whichever says more.
     receiving, fixed = max(power.pdcch_pdsch - listening, 0) * cell.slot_ms, 0.0
     blocks = int(lanes.dl_bytes.sum(dtype=np.int64)) / cell.dl_bytes_per_slot
-    pause = cell.slots(power.sleeps[1].transition_ms) + 1  # the shortest sleep that has a transition
+    pause = min((each.shortest for each in sleeps if each.serves), default=cap + 1)
     wake_ups = np.count_nonzero(np.diff(problem.arrivals, prepend=-np.inf) > pause)
     if blocks > wake_ups + (len(chains.chain) - len(chains.starts) if chains else 0):
         fixed, receiving = blocks * receiving, 0
-    zones = zones_of(chains, sleeps, problem.listening, sending, receiving) if chains else NO_ZONES
-    problem = problem._replace(
-        zone_starts=(zones.starts - first).clip(-1, problem.slots),
-        zone_ends=(zones.ends - first).clip(-1, problem.slots),
-    )
+    idle = idle_rate(sleeps, problem.listening)
+    released = released_of(cell, idle)
+    # A gap of a chain may hold a release, so none is charged more than the surplus of connecting again.
+    dearest = min(released.surplus, problem.listening + max(each.entry for each in sleeps)) if chains else 0
+    zones = zones_of(chains, sleeps, problem.listening, sending, receiving, dearest) if chains else NO_ZONES
+    fixed -= released.saving(lapses, first + problem.slots, idle, dearest)
     # A block is sent for each grant. Those that may fall in a zone are counted there.
-    outside = np.searchsorted(zones.ends, starts) == np.searchsorted(zones.starts, ends, side="right")
-    counted = outside & (problem.window_ends < problem.slots)
+    counted = ~touch(zones.starts, zones.ends, starts, ends) & (problem.window_ends < problem.slots)
     fixed += zones.energy + len(disjoint(starts[counted], ends[counted])) * sending
-    problem, skipped = _without_long_silences(problem, sleeps)
+    for each in (zones, lapses):
+        problem = _with_zones(problem, each.starts - first, each.ends - first)
+    long = min(_LONG_SILENCE * (cap + 1), cell.slots(cell.rrc.release_after_s * 1000) or math.inf)
+    problem, skipped = _without_long_silences(problem, cap, long)
 
     def dual(price: float) -> float:
         # A schedule that wakes and leaves a packet waiting saves the reception, but pays for a pause.
         service = float(min(receiving, price * pause))
-        return least_cost(problem, sleeps, price, service) - price * allowed + fixed + skipped
+        return least_cost(problem, sleeps, price, service) - price * allowed + fixed + skipped * idle
 
     return dual
 
 
-def _sleeps(cell: Cell, cap: int, listening: float) -> list[Sleep]:
-    """A kind of sleep for each level. The deepest has a second, for sleeps so long that tracking is due."""
-    power, kinds = cell.power, []
-    not_awake = [*power.sleep_states, PowerState.CSI_AND_SRS]
+def _measuring(cell: Cell) -> float:
+    """What RRM adds to each slot, but for those of a sleep that lie beyond one tracking period."""
+    return float(cell.power_table[PowerState.RRM, TRANSITION_ENERGY])
+
+
+def _sleeps(cell: Cell, cap: int, listening: float, *, cut_short: bool) -> list[Sleep]:
+    """A kind of sleep for each level. The deepest has a second, for sleeps so long that tracking is due.
+
+    A sleep that uplink may `cut_short` can be of any depth, whatever its length.
+    """
+    power, period = cell.power, cell.slots(cell.tracking_period_ms)
     # No slot within a sleep may cost less than the sleep, whatever measured powers say.
-    least = min(listening, float(np.delete(power.table[:, POWER], not_awake).min()))
+    awake = min(listening, float(np.delete(power.table[:, POWER], [*power.resting_states, *TIMELESS]).min()))
+    least, kinds = awake, list[Sleep]()
     for level in power.sleeps:
         least, has_transition = min(least, level.power), level.transition_ms > 0
-        shortest = cell.slots(level.transition_ms) + has_transition
-        kinds.append(Sleep(shortest, cap, level.transition_energy, least * cell.slot_ms, has_transition))
-    if cell.tracking_period_ms:
-        deepest, tracking = kinds.pop(), (power.tracking - least) * cell.slot_ms
-        tracks_from = max(cell.slots(cell.tracking_period_ms), deepest.shortest)
+        shortest, per_slot = cell.slots(level.transition_ms) + has_transition, least * cell.slot_ms
+        if cut_short and kinds and per_slot < kinds[0].per_slot:  # any shorter, and micro sleep costs less
+            shortest = min(shortest, int(level.transition_energy / (kinds[0].per_slot - per_slot)) + 1)
+        kinds.append(Sleep(shortest, cap, level.transition_energy, per_slot, has_transition))
+    if period:
+        # At best the SSB comes in the last slot of the sleep, or while the UE is awake to send.
+        deepest, tracking = kinds.pop(), (awake - least) * cell.slot_ms
+        tracks_from = max(period, cell.slots(cell.ssb_period_ms), deepest.shortest)
         kinds.append(deepest._replace(longest=min(tracks_from - 1, cap)))
         kinds.append(deepest._replace(shortest=tracks_from, entry=deepest.entry + tracking))
-    return [kind for kind in kinds if kind.shortest <= kind.longest]
+    return [_with_rrm(kind, _measuring(cell), period) for kind in kinds if kind.shortest <= kind.longest]
 
 
-def _without_long_silences(problem: Problem, sleeps: list[Sleep]) -> tuple[Problem, float]:
-    """The problem with the middle of each long silence cut out, and the least that those parts cost."""
-    kept = _SILENCE_KEPT * (sleeps[0].longest + 1)
-    edges = [0, problem.slots], problem.zone_starts, problem.zone_ends
-    marks = np.sort(np.concatenate([*edges, problem.arrivals, problem.window_starts]))
-    silences = np.diff(marks)
-    long = np.flatnonzero(silences > 2 * kept)
-    cuts = (silences[long] - kept).astype(np.int64)
-    removed = np.append(0, np.cumsum(cuts))
+def _with_rrm(kind: Sleep, measuring: float, period: int) -> Sleep:
+    """The cost of RRM is concave in a sleep's length, so the line through its two ends lies below it."""
+    low, high = (measuring * min(slots, period) for slots in (kind.shortest, kind.longest))
+    slope = (high - low) / max(kind.longest - kind.shortest, 1)
+    return kind._replace(entry=kind.entry + low - slope * kind.shortest, per_slot=kind.per_slot + slope)
+
+
+def _with_zones(problem: Problem, starts: Ints, ends: Ints) -> Problem:
+    """Zones that overlap become one."""
+    starts = np.sort(np.append(problem.zone_starts, starts.clip(-1, problem.slots)))
+    ends = np.sort(np.append(problem.zone_ends, ends.clip(-1, problem.slots)))
+    joined = np.flatnonzero(starts[1:] <= ends[:-1])
+    return problem._replace(zone_starts=np.delete(starts, joined + 1), zone_ends=np.delete(ends, joined))
+
+
+def _without_long_silences(problem: Problem, cap: int, long: float) -> tuple[Problem, int]:
+    """The problem with each `long` silence made a zone and its middle cut out, and the slots that were cut.
+
+    The UE listens within one sleep of each end of a zone, and each slot in between costs just the idle rate.
+    """
+    times = [0, problem.slots], np.ceil(problem.arrivals), problem.window_starts, problem.window_ends
+    marks = np.sort(np.concatenate(times).astype(np.int64).clip(0, problem.slots))
+    step = cap + 2
+    found = np.flatnonzero(np.diff(marks) > max(long, 3 * step))
+    begins, ends = marks[found], marks[found + 1]
+    problem = _with_zones(problem, begins, ends - step)
+    removed = np.append(0, np.cumsum(ends - begins - 3 * step))
 
     def moved(times: Floats | Ints) -> Any:
-        return times - removed[np.searchsorted(marks[long + 1], times, side="right")]
+        return times - removed[np.searchsorted(begins + step, times)]
 
-    shift = problem.window_starts - moved(problem.window_starts)
     shorter = problem._replace(
         slots=problem.slots - int(removed[-1]),
         arrivals=moved(problem.arrivals),
-        window_starts=problem.window_starts - shift,
-        window_ends=problem.window_ends - shift,
+        window_starts=moved(problem.window_starts),
+        window_ends=moved(problem.window_ends),
         zone_starts=moved(problem.zone_starts),
         zone_ends=moved(problem.zone_ends),
     )
-    # A cut may fall within a sleep and split it in two, so one whole sleep is taken off for each.
-    longest = [each for each in sleeps if each.longest == sleeps[0].longest]
-    one_sleep = min(each.entry + each.per_slot * each.longest for each in longest) + problem.listening
-    return shorter, float(removed[-1] * idle_rate(sleeps, problem.listening) - len(cuts) * one_sleep)
+    return shorter, int(removed[-1])

@@ -1,6 +1,7 @@
 """When any schedule must listen for an uplink grant, for the bound on power."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aidrx.engine.timetable import dl_slots, request_slots
 from aidrx.radio.cell import Cell
@@ -17,6 +18,11 @@ def grant_windows(cell: Cell, ready: Ints) -> tuple[Ints, Ints]:
     reported = ready + max(cell.ul_retry(slot) - slot for slot in range(period)) + period + cell.k2_slots
     ends = dl_slots(cell, np.maximum(requested, reported) + max(cell.to_grant) - max(cell.to_dl))
     return ready - 2 * max(cell.to_ul) - cell.k2_slots, ends
+
+
+def touch(starts: Ints, ends: Ints, first: Ints, last: Ints) -> NDArray[np.bool_]:
+    """Whether each span from `first` to `last` shares a slot with one of the others, which are in rising order."""
+    return np.asarray(np.searchsorted(ends, first) < np.searchsorted(starts, last, side="right"))
 
 
 def disjoint(starts: Ints, ends: Ints) -> list[int]:

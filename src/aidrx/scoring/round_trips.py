@@ -117,15 +117,25 @@ def _longest(
 
 
 def zones_of(
-    chains: Chains, sleeps: Sequence[Sleep], listening: float, sending: float, receiving: float
+    chains: Chains,
+    sleeps: Sequence[Sleep],
+    listening: float,
+    sending: float,
+    receiving: float,
+    dearest: float,
 ) -> Zones:
-    """Those of the price that adds most. `sending` and `receiving` are what a block costs above listening."""
+    """Those of the price that adds most. `sending` and `receiving` are what a block costs above listening.
+
+    No gap is charged more than `dearest`.
+    """
     idle, count = idle_rate(sleeps, listening), len(chains.starts)
     # However a gap is split into sleeps, it costs no less than the lowest of these lines. Each is above the idle rate.
     lines = [(0.0, listening - idle)]
     lines += [(each.entry + listening - each.per_slot, each.per_slot - idle) for each in sleeps]
     ends = (chains.least, chains.free)
-    on_time = np.min([base + slope * length for base, slope in lines for length in ends], axis=0)
+    on_time = np.min([base + slope * length for base, slope in lines for length in ends], axis=0).clip(
+        max=dearest
+    )
     costless = min((base / -slope for base, slope in lines if slope < 0), default=np.inf)
     # The relaxed problem may have charged for a chain's first reception.
     receptions = np.bincount(chains.chain, minlength=count) - 1

@@ -7,9 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-from aidrx._checks import check_range
+from aidrx._checks import check_choice, check_range
 from aidrx._files import PathLike
 from aidrx.errors import InputError
+from aidrx.radio.rrc import PAGING_CYCLES_MS
 
 Section = dict[str, Any]
 T = TypeVar("T")
@@ -67,6 +68,13 @@ def number(parent: Section, key: str, default: float) -> float:
 def count(parent: Section, key: str, default: int, low: int = 0, high: float = math.inf) -> int:
     check_range(key, value := number(parent, key, default), low, high, whole=True)
     return int(value)
+
+
+def paging_cycle_ms(parent: Section, key: str, default_frames: int) -> int:
+    """Files give it in radio frames of 10 ms."""
+    frames = count(parent, key, default_frames)
+    check_choice(f"{key}, in radio frames,", frames, [each // 10 for each in PAGING_CYCLES_MS])
+    return frames * 10
 
 
 def only(values: list[T], what: str) -> T:

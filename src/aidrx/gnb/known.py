@@ -48,7 +48,7 @@ class Configuration:
 
     def describes_cell(self) -> bool:
         with faults_of(self._name):
-            return self.owner.describes_cell(self.text)
+            return self.owner.describes_cell(self.text) or self.owner.sets_rrc(self.text)
 
     def cell(self) -> Cell:
         with faults_of(self._name):
@@ -59,7 +59,9 @@ class Configuration:
             return self.owner.read(self.text, cell)
 
     def applied_to(self, gnb: Gnb) -> Gnb:
-        own_cell = gnb.running(self.cell()) if self.describes_cell() else None
+        with faults_of(self._name):
+            has_carrier = self.owner.describes_cell(self.text)
+        own_cell = gnb.running(self.cell()) if has_carrier else None
         with faults_of(self._name):
             return replace(gnb.configured(self.text), own_cell=own_cell)
 

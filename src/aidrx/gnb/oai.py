@@ -7,12 +7,13 @@ from aidrx._checks import check_choice
 from aidrx.errors import InputError
 from aidrx.gnb import oai_conf
 from aidrx.gnb.carrier import on_carrier
-from aidrx.gnb.config_files import check_keys, count
+from aidrx.gnb.config_files import check_keys, count, paging_cycle_ms
 from aidrx.gnb.profile import Gnb
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import PRESETS, Cell, Quirks
+from aidrx.radio.rrc import Rrc
 
 # enb_paramdef.h. A file that leaves out the short cycle gets one, so it is always written.
 _DEFAULTS = {
@@ -25,7 +26,8 @@ _DEFAULTS = {
     "drx_shortDrx_Cycle": "sf32",
     "drx_shortDrx_ShortCycleTimer": "3",
 }
-_DEFAULT_PRBS = 25
+_DEFAULT_PRBS, _PAGING_FRAMES = 25, 128
+_RELEASE_KEY, _PAGING_KEY = "rrc_inactivity_threshold", "pcch_default_PagingCycle"
 _TDD_BANDS = range(33, 55)  # TS 36.101 Table 5.5-1
 _LEAST_ON_MS = 4
 """For an on-duration that all UEs share. An assumption: it is the shortest of TR 38.840's references for FR1."""
@@ -76,14 +78,19 @@ class OaiLte(Gnb):
         return "".join(f"{key} = {value};\n" for key, value in zip(_DEFAULTS, quoted, strict=False))
 
     def describes_cell(self, text: str) -> bool:
-        return "N_RB_DL" in oai_conf.keys_of(text)
+        return bool(oai_conf.keys_of(text).keys() & {"N_RB_DL", _RELEASE_KEY, _PAGING_KEY})
 
     def read_cell(self, text: str, name: str) -> Cell:
         keys = self._fdd_keys(text)
         if "component_carriers" not in keys:
             raise InputError("it has no component_carriers: repeat the flag, with the eNB's main file first")
-        prbs = count(oai_conf.agreed(keys, "N_RB_DL"), "N_RB_DL", _DEFAULT_PRBS, 6, 100)
-        cell = replace(self.default_cell, name=name, gnb=self.kind)
+        given = oai_conf.agreed(keys, f"N_RB_DL|{_RELEASE_KEY}|{_PAGING_KEY}")
+        prbs = count(given, "N_RB_DL", _DEFAULT_PRBS, 6, 100)
+        rrc = Rrc(
+            release_after_s=count(given, _RELEASE_KEY, 0, 0, 86_400),
+            paging_cycle_ms=paging_cycle_ms(given, _PAGING_KEY, _PAGING_FRAMES),
+        )
+        cell = replace(self.default_cell, name=name, gnb=self.kind, rrc=rrc)
         return on_carrier(cell, scs_khz=cell.scs_khz, prbs=prbs)
 
     def _fdd_keys(self, text: str) -> oai_conf.Keys:

@@ -19,7 +19,7 @@ _PERIOD = "dl_UL_TransmissionPeriodicity"
 _TDD_DEFAULTS = {"nrofDownlinkSlots": 7, "nrofDownlinkSymbols": 6, "nrofUplinkSlots": 2}
 _READ_KEYS = (
     rf"dl_(frequencyBand|subcarrierSpacing|carrierBandwidth)|({_PERIOD}|{'|'.join(_TDD_DEFAULTS)})2?"
-    r"|p[du]sch_AntennaPorts\w*|maxMIMO_layers|min_rxtxtime|sl_ahead|do_SRS"
+    r"|p[du]sch_AntennaPorts\w*|maxMIMO_layers|min_rxtxtime|sl_ahead|do_SRS|ssb_periodicityServingCell"
 )
 
 
@@ -60,6 +60,7 @@ class OaiNr(Nr):
             defaults,
             name=name,
             lead_slots=count(given, "sl_ahead", defaults.lead_slots, 0, MAX_LEAD_SLOTS),
+            ssb_period_ms=5 * 2 ** count(given, "ssb_periodicityServingCell", 2, 0, 5),
             k1_slots=least_slots,
             k2_slots=least_slots,
             srs_period_ms=defaults.srs_period_ms if given.get("do_SRS") in ("1", "periodic") else 0,

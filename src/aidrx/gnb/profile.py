@@ -76,6 +76,10 @@ class Gnb(ABC):
         """Whether `read_cell` finds more in the file than defaults."""
         return False
 
+    def sets_rrc(self, text: str) -> bool:
+        """Whether the file sets RRC timers. If it describes no cell, `read_cell` gives the default one with those."""
+        return False
+
     def read_cell(self, text: str, name: str) -> Cell:
         raise InputError(f"a file of {self.kind} gives no cell. Name it as --baseline")
 

@@ -11,7 +11,7 @@ from typing import Self
 from aidrx.gnb.config_files import Section, check_keys, count, number, only, section
 from aidrx.gnb.csi_reports import most_missed
 from aidrx.gnb.profile import Gnb
-from aidrx.gnb.srsran_cell import cell_of, has_cell_keys, needs_default_pucch
+from aidrx.gnb.srsran_cell import RRC_KEYS, cell_of, has_cell_keys, needs_default_pucch, rrc_of
 from aidrx.gnb.srsran_yaml import cell_entries, cell_sections, overlaid, read_sections, yaml_lines
 from aidrx.policies.always_on import AlwaysOn
 from aidrx.policies.cdrx import Cdrx
@@ -54,6 +54,7 @@ class Srsran(Gnb):
         k1_slots=4,
         k2_slots=4,
         srs_period_ms=0,
+        ssb_period_ms=10,
         quirks=quirks,
     )
     title, suffixes = "YAML for srsRAN or OCUDU", (".yml", ".yaml")
@@ -88,11 +89,21 @@ class Srsran(Gnb):
 
     def describes_cell(self, text: str) -> bool:
         root = read_sections(text)
-        return any(has_cell_keys(each, _expert_phy(root)) for each in cell_sections(root))
+        return any(has_cell_keys(each, _top(root, "expert_phy")) for each in cell_sections(root))
+
+    def sets_rrc(self, text: str) -> bool:
+        return bool(_top(read_sections(text), "cu_cp").keys() & RRC_KEYS)
 
     def read_cell(self, text: str, name: str) -> Cell:
         root, defaults = read_sections(text), replace(self.default_cell, name=name)
-        cells = [cell_of(each, _expert_phy(root), defaults) for each in cell_sections(root)]
+        timers_only = self.sets_rrc(text) and not self.describes_cell(text)
+        cells = [
+            replace(
+                defaults if timers_only else cell_of(each, _top(root, "expert_phy"), defaults),
+                rrc=rrc_of(each, _top(root, "cu_cp")),
+            )
+            for each in cell_sections(root)
+        ]
         return only(cells, "spacing, TDD pattern, bandwidth, layers or timing")
 
     def own_hazard(self, drx: Cdrx, cell: Cell) -> str | None:
@@ -117,7 +128,10 @@ class Srsran(Gnb):
         return None
 
     def _missed(self, drx: Cdrx, cell: Cell) -> float:
-        """The longest run of reports that counts against an idle UE. None does in a setting that it cannot load."""
+        """The longest run of reports that counts against an idle UE. None does in a setting that it cannot load.
+
+        No release timer is a remedy: data restarts it, and a UE that has data now and then may still miss them all.
+        """
         cycle, on = drx.long_cycle_ms, drx.on_duration_ms
         counted = self.csi_limit and isinstance(cycle, int) and isinstance(on, int)
         return most_missed(int(cycle), int(on), cell) if counted else 0
@@ -165,8 +179,8 @@ class Srsran(Gnb):
         ]
 
 
-def _expert_phy(root: Section) -> Section:
-    return section(overlaid({}, root), "expert_phy")
+def _top(root: Section, name: str) -> Section:
+    return section(overlaid({}, root), name)
 
 
 def _indented(lines: list[str]) -> list[str]:

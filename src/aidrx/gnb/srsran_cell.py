@@ -1,19 +1,26 @@
 """The cell that an srsRAN or OCUDU file describes.
 
-Keys and defaults are those of du_high_config.h, du_high_config_cli11_schema.cpp and du_low_config_cli11_schema.cpp.
+Keys and defaults are those of du_high_config.h, cu_cp_unit_config.h, and the CLI schemas of du_high, du_low and cu_cp.
 """
 
+import math
 from dataclasses import replace
 
 from aidrx._checks import check_choice
 from aidrx.errors import InputError
 from aidrx.gnb.carrier import TddPattern, band_of, is_tdd, on_carrier, prbs_of
-from aidrx.gnb.config_files import Section, check_keys, count, number, section
+from aidrx.gnb.config_files import Section, check_keys, count, number, paging_cycle_ms, section
 from aidrx.radio.cell import MAX_LEAD_SLOTS, Cell
+from aidrx.radio.rrc import Rrc
 
 _DEFAULT_ARFCN, _DEFAULT_MHZ, _DEFAULT_RANK = 536_020, 20, 4
 _FDD_LEAD_SLOTS, _SRS_PERIOD_MS = 2, 20
 _CSI_PERIODS_MS = (10, 20, 40, 80)
+_SSB_PERIODS_MS = (5, 10, 20)
+_RELEASE_AFTER_S, _LATEST_RELEASE_S, _PAGING_FRAMES, _RAN_PAGING_FRAMES = 120, 7200, 128, 32
+RRC_KEYS = {"inactivity_timer", "enable_rrc_inactive", "ran_paging_cycle"}
+"""Of `cu_cp`."""
+_ON, _OFF = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
 _TDD_DEFAULTS = {"dl_ul_tx_period": 10, "nof_dl_slots": 6, "nof_dl_symbols": 8, "nof_ul_slots": 3}
 _CARRIER_KEYS = {"band", "dl_arfcn", "common_scs"}
 _OTHER_KEYS = {"tdd_ul_dl_cfg", "channel_bandwidth_MHz", "nof_antennas_dl", "nof_antennas_ul", "csi", "srs"}
@@ -22,6 +29,8 @@ _INNER_KEYS = {
     "pusch": {"min_k2", "max_rank"},
     "pdsch": {"max_rank"},
     "mac_cell_group": {"bsr_cfg"},
+    "ssb": {"ssb_period"},
+    "paging": {"default_pg_cycle_in_rf"},
 }
 _ANY_TDD_BAND = 78
 
@@ -30,6 +39,19 @@ def has_cell_keys(settings: Section, expert_phy: Section) -> bool:
     inner = (section(settings, name).keys() & keys for name, keys in _INNER_KEYS.items())
     return (
         bool(settings.keys() & (_CARRIER_KEYS | _OTHER_KEYS)) or any(inner) or "max_proc_delay" in expert_phy
+    )
+
+
+def rrc_of(settings: Section, cu_cp: Section) -> Rrc:
+    """An inactive UE that answers its paging and sends its periodic updates never goes idle."""
+    named = {f"cu_cp.{key}": value for key, value in cu_cp.items()}
+    return Rrc(
+        release_after_s=count(named, "cu_cp.inactivity_timer", _RELEASE_AFTER_S, 1, _LATEST_RELEASE_S),
+        inactive_s=math.inf if _choice(named, "cu_cp.enable_rrc_inactive", _OFF + _ON) in _ON else 0,
+        ran_paging_cycle_ms=paging_cycle_ms(named, "cu_cp.ran_paging_cycle", _RAN_PAGING_FRAMES),
+        paging_cycle_ms=paging_cycle_ms(
+            section(settings, "paging"), "default_pg_cycle_in_rf", _PAGING_FRAMES
+        ),
     )
 
 
@@ -47,8 +69,11 @@ def cell_of(settings: Section, expert_phy: Section, defaults: Cell) -> Cell:
     pucch, pusch = section(settings, "pucch"), section(settings, "pusch")
     reports = section(section(settings, "mac_cell_group"), "bsr_cfg")
     lead_slots = defaults.lead_slots if is_tdd(band) else _FDD_LEAD_SLOTS
+    ssb_period_ms = count(section(settings, "ssb"), "ssb_period", int(defaults.ssb_period_ms))
+    check_choice("ssb_period", ssb_period_ms, _SSB_PERIODS_MS)
     timed = replace(
         defaults,
+        ssb_period_ms=ssb_period_ms,
         request_period_ms=number(pucch, "sr_period_ms", defaults.request_period_ms),
         lead_slots=count(expert_phy, "max_proc_delay", lead_slots, 1, MAX_LEAD_SLOTS),
         k1_slots=count(pucch, "min_k1", defaults.k1_slots, 1, MAX_LEAD_SLOTS),
@@ -114,8 +139,7 @@ def _choice(parent: Section, key: str, choices: tuple[str, ...]) -> str:
 
 def _csi_period_ms(csi: Section, default_ms: float) -> float:
     check_choice("csi_rs_period", period_ms := number(csi, "csi_rs_period", default_ms), _CSI_PERIODS_MS)
-    on, off = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
-    enabled = _choice(csi, "csi_rs_enabled", on + off) in on
+    enabled = _choice(csi, "csi_rs_enabled", _ON + _OFF) in _ON
     return (
         period_ms if enabled and _choice(csi, "report_type", ("periodic", "aperiodic")) == "periodic" else 0
     )

@@ -8,7 +8,7 @@ from typing import Any
 from aidrx.errors import InputError
 from aidrx.gnb.config_files import Section, section
 
-_READ_SECTIONS = ("cell_cfg", "cells", "expert_phy")
+_READ_SECTIONS = ("cell_cfg", "cells", "expert_phy", "cu_cp")
 # Far above any real file, which has under 100,000 characters and nests under 10 deep. Assumptions.
 _MOST_CHARACTERS, _MOST_DEPTH = 500_000, 40
 _CHARACTERS_PER_VALUE = 10  # its indentation and punctuation
@@ -24,7 +24,7 @@ KeyPath = tuple[str, ...]
 
 
 def read_sections(text: str) -> Section:
-    """The top-level sections that bear on a cell or its DRX."""
+    """The top-level sections that bear on a cell, its DRX or its RRC timers."""
     import yaml
 
     try:

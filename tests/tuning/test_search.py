@@ -1,3 +1,5 @@
+import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -8,6 +10,8 @@ from aidrx.gnb.nr import Nr
 from aidrx.gnb.srsran import Srsran
 from aidrx.jobs.conditions import setup_for
 from aidrx.jobs.fitter import Fitter
+from aidrx.radio.cell import PRESETS
+from aidrx.radio.rrc import Rrc
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.hindsight import best_in_hindsight
 from aidrx.tuning.judge import Judge, Margin
@@ -19,6 +23,48 @@ WEB = generate("web", duration_s=60)
 
 def drx(*timers, **more):
     return policy_at(Coordinates(*timers, **more), 2)
+
+
+def with_rrc(**rrc):
+    return replace(PRESETS["fr1"], rrc=Rrc(**rrc))
+
+
+def now_and_then(seed=0):
+    """Pages and pushes, many of which find the UE released. The last push is still on its way at the end."""
+    pages = generate("web", duration_s=200, page_gap_s=25, seed=seed)
+    times = np.append(pages.time_ns / 1e9, 200 + np.cumsum([0.3, 14, 0.05, 1, 40, 0.7, 2, 9, 25]))
+    more = len(times) - len(pages)
+    return Trace.from_arrays(
+        time_s=times,
+        size_bytes=np.append(pages.size_bytes, [300] * more),
+        uplink=np.append(pages.uplink, [False] * more),
+        answers=np.append(pages.answers, [-1] * more),
+    )
+
+
+@pytest.mark.parametrize(
+    "rrc",
+    [
+        {},
+        {"release_after_s": 2, "inactive_s": 3},
+        {"release_after_s": 2, "inactive_s": math.inf},
+        {"edrx_cycle_s": 20.48},
+        {"release_after_s": 2, "update_period_s": 30, "reachable_s": 4},
+    ],
+    ids=str,
+)
+def test_tallies_add_up_where_the_ue_is_released(rrc):
+    setup, trace = setup_for(cell=with_rrc(**rrc)), now_and_then()
+    evaluator, goal = Evaluator([trace], setup), setup.limits(trace)
+    assert evaluator.whole
+    for point in evaluator.points([AlwaysOn(), drx(40, 10, 4), drx(256, 0, 2), LteDrx()]):
+        score = setup.score(point.policy, trace)
+        assert score.figures.idle_dl_delay_ms.packets and score.figures.idle_ul_delay_ms.packets
+        assert point.mean_power == pytest.approx(score.mean_power, rel=1e-9)
+        assert point.mean_delay_ms == pytest.approx(score.mean_delay_ms, rel=1e-9)
+        assert point.within_budget == pytest.approx(score.figures.within_budget, rel=1e-9)
+        assert list(point.misses) == goal.misses_of(score)
+    assert evaluator.limits[0].mean_delay_ms == pytest.approx(goal.mean_delay_ms)
 
 
 @pytest.mark.parametrize("cell", ["fr1", "fr2", "lte"])
@@ -72,21 +118,43 @@ def test_the_search_does_as_well_as_trying_a_whole_grid():
     assert found.power <= 1.01 * min(rating.power for rating in ratings if rating.meets)
 
 
+REPORTS = generate("messaging", duration_s=7 * 86_400, mean_gap_ms=120_000, file_bytes=200)
+
+
+def with_nights(nights, mean_gap_s):
+    """Six hours of pushes in all, and a week of silence in that many parts."""
+    rng = np.random.default_rng(nights)
+    gaps_s = rng.exponential(mean_gap_s, round(6 * 3600 / mean_gap_s))
+    gaps_s[rng.choice(np.arange(1, len(gaps_s)), nights, replace=False)] += 7 * 86_400 / nights
+    return Trace.from_arrays(time_s=np.cumsum(gaps_s))
+
+
+@pytest.mark.parametrize(("nights", "mean_gap_s"), [(1, 0.5), (1, 8), (3, 8), (7, 0.5), (7, 8)])
+def test_a_sample_has_the_mean_power_of_a_capture_with_a_few_huge_silences(nights, mean_gap_s):
+    setup, trace = setup_for(), with_nights(nights, mean_gap_s)
+    evaluator = Evaluator([trace], setup)
+    assert not evaluator.whole
+    (point,) = evaluator.points([AlwaysOn()])
+    assert point.mean_power == pytest.approx(setup.run(AlwaysOn(), trace).mean_power, rel=0.02)
+
+
 @pytest.mark.parametrize(
-    ("trace", "tolerance"),
-    [
-        (generate("messaging", duration_s=7 * 86_400, mean_gap_ms=120_000, file_bytes=200), 0.1),
-        (generate("web", duration_s=5000, page_gap_s=8), 0.15),
-    ],
-    ids=["a week of reports", "hours of browsing"],
+    ("trace", "release_after_s", "tolerance"),
+    [(REPORTS, 0, 0.1), (REPORTS, 10, 0.1), (generate("web", duration_s=5000, page_gap_s=8), 10, 0.15)],
+    ids=["a week of reports", "the same with releases", "hours of browsing"],
 )
-def test_a_sample_stands_for_a_long_capture(trace, tolerance):
-    setup = setup_for(baseline="none", target=Target(mean_delay_ms=50))
+def test_a_sample_stands_for_a_long_capture(trace, release_after_s, tolerance):
+    cell = with_rrc(release_after_s=release_after_s)
+    setup = setup_for(cell=cell, baseline="none", target=Target(mean_delay_ms=50))
     evaluator, policy = Evaluator([trace], setup), drx(160, 10, 2, 40, 4)
     assert not evaluator.whole
-    assert len(evaluator.samples[0].trace) < 160_000 and evaluator.samples[0].trace.duration_s < 8000
+    sample = evaluator.samples[0].trace
+    connected_s = np.minimum(np.diff(sample.time_ns) / 1e9, release_after_s or math.inf).sum()
+    assert len(sample) < 160_000 and connected_s < 8000
     (point,) = evaluator.points([policy])
-    runs = [setup.run(point.policy.at_offset(offset), trace) for offset in (0, 53, 107)]
+    runs = [
+        setup.run(policy.at_offset(offset), trace) for offset in range(0, 160, 17)
+    ]  # they vary the SSB's phase too
     assert point.mean_power == pytest.approx(np.mean([run.mean_power for run in runs]), rel=tolerance / 3)
     assert point.mean_delay_ms == pytest.approx(
         np.mean([run.dl_delay_ms.mean for run in runs]), rel=tolerance

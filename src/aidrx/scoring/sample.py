@@ -73,9 +73,10 @@ def stretch_of(trace: Trace, cell: Cell) -> Trace:
 def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: float = MAX_WORK) -> Sample:
     """All of `trace` if replaying it takes at most `max_work`.
 
-    Otherwise, in a cell that releases no UE, each silence is cut back to `settled_ms`, by when every DRX timer has
-    run out. If that is not enough, evenly spaced windows are kept, so that each packet and each second has the same
-    chance to be.
+    Otherwise, in a cell that releases no UE, each silence is cut back to `settled_ms`, by when every DRX timer has run
+    out. If that is not enough, evenly spaced windows are kept, so that each packet and each connected second has the
+    same chance to be. One night can outlast all other silences together, so the longest that are kept are then fitted
+    to give a released UE its true share of the time.
     """
     if work_of(trace, cell) <= max_work:
         return Sample(trace=trace, edges_ns=_edges(trace), idle_ms=np.zeros(BLOCKS), whole=True)
@@ -83,7 +84,12 @@ def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: f
     long = np.flatnonzero((gaps > settled_ms * 1e6) & (not cell.rrc.release_after_s))
     cut = (gaps[long] - round(settled_ms * 1e6)) // _PHASE_NS * _PHASE_NS
     gaps[long] -= cut
-    kept = _windows(_connected_ns(gaps, cell), _extra_slots(trace, cell), max_work)
+    connected = _connected_ns(gaps, cell)
+    kept = _windows(connected, _extra_slots(trace, cell), max_work)
+    if (released := gaps - connected).any():
+        kept = kept if released[kept].any() else np.union1d(kept, [released.argmax()])
+        share = connected[kept].sum() / connected.sum()
+        gaps[kept] = connected[kept] + _adding_up_to(released[kept], round(share * released.sum()))
     packets = kept[kept < len(trace)]
     clock = np.cumsum(gaps[kept])
     causes = np.searchsorted(packets, trace.answers[packets])
@@ -100,6 +106,15 @@ def sample_of(trace: Trace, cell: Cell, *, settled_ms: float = 5000, max_work: f
     blocks = np.searchsorted(edges, clock[np.searchsorted(kept, long[chosen])])
     idle_ms = np.bincount(blocks, cut[chosen] / 1e6, BLOCKS).astype(np.float64)
     return Sample(trace=sampled, edges_ns=edges, idle_ms=idle_ms, whole=False)
+
+
+def _adding_up_to(spans: NDArray[np.int64], total: int) -> NDArray[np.int64]:
+    """The longest span takes what is lacking, or the longest are all cut back to one length."""
+    if (lacking := total - int(spans.sum())) >= 0:
+        return np.where(np.arange(len(spans)) == spans.argmax(), spans + lacking, spans)
+    rising = np.sort(spans)
+    levels = (total - (np.cumsum(rising) - rising)) // np.arange(len(spans), 0, -1)
+    return np.asarray(np.minimum(spans, levels.max()))
 
 
 def _edges(trace: Trace) -> NDArray[np.int64]:

@@ -66,7 +66,8 @@ def cells(draw):
             first_grant_bytes=draw(st.sampled_from([512, 512, 0])),
             report_retry_ms=draw(st.sampled_from([80, 10])),
             prescheduling_ms=draw(st.sampled_from([0, 0, 0, 3, 60])),
-            prescheduling_period_ms=draw(st.sampled_from([5, 1, 20])),
+            prescheduling_period_ms=draw(st.sampled_from([2.5, 1, 20])),
+            status_report_ms=draw(st.sampled_from([0, 0, 0, 2, 140])),
             power=draw(
                 st.sampled_from([cell.power, PowerModel(small_pdsch=140, pucch=120, pdcch_pucch=130)])
             ),

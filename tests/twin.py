@@ -386,6 +386,8 @@ class Twin:
             due = asked or (owed and self.has_turn("ul", slot)) or (poll and slot >= self.granted_at + poll)
             if slot - max(self.data_at.values()) < cell.slots(cell.prescheduling_ms):
                 due = due or slot - self.granted_at >= cell.slots(cell.prescheduling_period_ms)
+            if cell.status_report_ms and (data_at := max(self.data_at.values())) >= 0:
+                due = due or self.granted_at < data_at + cell.slots(cell.status_report_ms) <= slot
             if target <= self.taken or not due or slot < self.no_grant_before or "unnoticed" in kinds:
                 continue
             self.taken, size = target, cell.ul_bytes_per_slot
@@ -586,7 +588,7 @@ class Twin:
                     0,
                     None,
                 )
-        elif self.cell.prescheduling_ms and self.data_at["ul"] == slot:
+        elif (self.cell.prescheduling_ms or self.cell.status_report_ms) and self.data_at["ul"] == slot:
             connection.silent = 0
         else:
             connection.silent = (

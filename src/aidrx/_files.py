@@ -22,7 +22,7 @@ import platformdirs
 from aidrx.errors import InputError
 
 PathLike = str | os.PathLike[str]
-Kind = Literal["capture", "chart", "model", "report", "setting", "table", "trace"]
+Kind = Literal["capture", "chart", "model", "modem", "report", "setting", "table", "trace"]
 """A capture is of real packets, from the emulator. A trace is generated or converted."""
 
 _HASHED_BYTES = 2**24

@@ -29,3 +29,9 @@ def test_a_cell_file_of_format_1():
     cell = aidrx.load_cell(HERE / "cell-1.toml")
     assert (cell.scs_khz, cell.pattern, cell.dl_mbps, cell.beams.gnb_beams) == (120, "DDSU", 80, 8)
     assert (cell.power.deep_sleep, cell.power.pdcch_only) == (0.5, 175)
+
+
+def test_a_modem_file_of_format_1():
+    modem = aidrx.simulate("always-on", packets(until=10), modem=HERE / "modem-1.toml").cell.power
+    assert (modem.name, modem.unit, modem.voltage_v) == ("bench module", "mA", 3.3)
+    assert (modem.deep_sleep, modem.micro_sleep) == (4, 130)

@@ -52,7 +52,20 @@ class ConditionFlags:
     By default 1 or 2 if the traffic looks like such a call, and otherwise 9.
     """
     cell: Annotated[list[str] | None, _REPEATED] = None
-    """fr1 (default), fr2, lte, ideal, a .toml cell file, srsRAN's .yml or OAI's .conf. Repeat it to merge files."""
+    """fr1 (default), fr2, lte, operator, ideal, a .toml cell file, srsRAN's .yml or OAI's .conf.
+
+    Repeat it to merge files.
+    """
+    modem: str | None = None
+    """3gpp (default) or redcap, in relative units; x55, in mA; or a .toml modem file."""
+    battery_mah: float | None = None
+    """With a modem in mA or mW, give the hours that it alone would run on this battery."""
+    release_after_s: float | None = None
+    """The cell releases a UE after this long without data; 0 is never. By default the cell's own, 10 in fr1."""
+    paging_cycle_ms: int | None = None
+    """The paging cycle in RRC idle. By default the cell's own, 1280 in fr1."""
+    reconnect_ms: float | None = None
+    """How long reconnecting from RRC idle takes. By default the cell's own, 80 in fr1."""
     baseline: Annotated[list[str] | None, _REPEATED] = None
     """Today's settings: cycle/inactivity/on in ms (160/100/8), none, a gNB's .yml or .conf, or a logged DRX-Config.
 
@@ -106,6 +119,11 @@ class ConditionFlags:
         )
         return {
             "cell": self.cell,
+            "modem": self.modem,
+            "battery_mah": self.battery_mah,
+            "release_after_s": self.release_after_s,
+            "paging_cycle_ms": self.paging_cycle_ms,
+            "reconnect_ms": self.reconnect_ms,
             "baseline": self.baseline,
             "gnb": self.gnb,
             "release": self.release,

@@ -138,7 +138,7 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
     from aidrx.summary.side_effects import side_effect_table
     from aidrx.summary.tables import SLOWDOWN_MEANS
     from aidrx.summary.verdicts import loads_checked
-    from aidrx.summary.wording import change, power_unit, replay_note, slowdown_cell
+    from aidrx.summary.wording import change, drain_sentence, power_unit, replay_note, slowdown_cell
 
     setup, totals, many = plan.setup, plan.totals, len(plan.devices) > _LISTED
     listed = (sorted(plan.devices, key=lambda each: bool(each.profile)) if many else plan.devices)[:_LISTED]
@@ -171,6 +171,8 @@ def _view(plan: "Fleet") -> list["RenderableType"]:
         f"{totals.power:,.2f}, against {totals.baseline_power:,.2f} under the baseline. With a setting of its own for "
         f"each, they would sum to {totals.own_power:,.2f}, and {totals.own_meets_target:,} would meet the target."
     )
+    if drain := drain_sentence(setup.cell, totals.mean_power, "On the mean device, the"):
+        summary += f" {drain}"
     if totals.slowdown is not None:
         summary += f" {SLOWDOWN_MEANS}" + " A profile's is that of its worst device." * bool(rows)
     return [

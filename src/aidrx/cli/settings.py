@@ -55,12 +55,6 @@ class SettingFlags:
     """Rel-16: wake for an on-duration only if data waits."""
     skip_ms: Annotated[Fraction | None, _DRX] = None
     """Rel-17: PDCCH skipping when the gNB's buffer empties."""
-    release_after_s: Annotated[float | None, _DRX] = None
-    """Release to RRC idle after this long without data."""
-    paging_cycle_ms: Annotated[int | None, _DRX] = None
-    """The paging cycle in RRC idle. By default 1280."""
-    reconnect_ms: Annotated[float | None, _DRX] = None
-    """How long reconnecting takes. By default 80."""
     th_min_ms: Annotated[float | None, _PAPER] = None
     """The paper's Th_min. By default 20."""
     th_max_ms: Annotated[float | None, _PAPER] = None

@@ -47,6 +47,7 @@ class Link:
     """Both are NEVER if there is none."""
     prescheduling: int
     prescheduling_period: int
+    status_report: int
     early_end: int
     """The slots by which the gNB's retransmission timers fall short of the UE's."""
     unnoticed_grant: bool
@@ -134,6 +135,7 @@ def link_of(cell: Cell, timers: HarqTimers | None = None, rrc: Rrc | None = None
         poll=cell.slots(cell.quirks.uplink_poll_ms) or NEVER,
         prescheduling=cell.slots(cell.prescheduling_ms),
         prescheduling_period=cell.slots(cell.prescheduling_period_ms),
+        status_report=cell.slots(cell.status_report_ms),
         early_end=cell.quirks.early_timer_end and not free,
         unnoticed_grant=cell.quirks.unnoticed_request_grant and not free,
         turnaround=cell.slots(cell.harq_turnaround_ms),

@@ -20,7 +20,7 @@ from aidrx.engine.link import Link, next_ul, phase, whole
 from aidrx.engine.load import take_turn
 from aidrx.engine.state import Arrays, Ue
 from aidrx.engine.traffic import admit, schedule_effects
-from aidrx.engine.uplink import grant_uplink, preschedule, send_block, send_request
+from aidrx.engine.uplink import grant_uplink, note_data, send_block, send_request
 from aidrx.radio.power import PowerState
 
 # Kinds of Active Time. The gNB can schedule the UE in the last two: for its request alone, or by a timer.
@@ -54,7 +54,7 @@ def _downlink(ue: Ue, link: Link, arrays: Arrays) -> bool:
         size = fill_block(lane, arrays.dl, queue, ue.mask, known_ns, link.dl_bytes)
         ue.meter.entries[_PDCCH_PDSCH] += size
         if size:
-            preschedule(ue, link)
+            note_data(ue, link)
         if link.load_period:
             take_turn(ue, link, lane, whole(size * link.dl_slot_share_ns, link.dl_bytes))
         due = now + int(link.dl_retry[phase(link, now)])

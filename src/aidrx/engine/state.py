@@ -97,6 +97,8 @@ class Uplink:
     """That grant was not asked for."""
     prescheduled_until: int
     """The gNB pre-schedules in the slots before this one."""
+    status_at: int
+    """From when a grant for RLC's status report is due, or 0 if none is."""
     unnoticed_block: int
     unnoticed_timer: int
     """The last block whose grant started no timer at the gNB, and when the UE's own timer for it starts."""

@@ -73,6 +73,8 @@ def grant_due(ue: Ue, link: Link) -> int:
     uplink = ue.uplink
     reported = max(first_slot(uplink.reports), ue.ul.turn)
     due = min(uplink.requested_at + link.grant_delay, reported, uplink.granted_at + link.poll)
+    if uplink.status_at:
+        due = min(due, uplink.status_at)
     if ue.now < uplink.prescheduled_until:
         slot = next_grant(link, max(uplink.granted_at + link.prescheduling_period, uplink.grant_from, ue.now))
         due = min(due, slot if slot < uplink.prescheduled_until else NEVER)
@@ -80,9 +82,10 @@ def grant_due(ue: Ue, link: Link) -> int:
 
 
 @inline
-def preschedule(ue: Ue, link: Link) -> None:
+def note_data(ue: Ue, link: Link) -> None:
     """New data has just been sent, in either direction."""
     ue.uplink.prescheduled_until = ue.now + link.prescheduling
+    ue.uplink.status_at = ue.now + link.status_report if link.status_report else 0
 
 
 @inline
@@ -112,6 +115,8 @@ def _grant_new_data(ue: Ue, link: Link, block: int, noticed: bool) -> bool:
     seen.new_ul, seen.last_block, seen.report_at = True, block, next_grant(link, block + 1 + link.lead)
     uplink.polled, uplink.granted_at = not (answers or owed), now
     uplink.request_at = uplink.requested_at = NEVER
+    if uplink.status_at <= now:
+        uplink.status_at = 0
     uplink.granted += size
     _add(uplink.grants, block, size)
     while reports.head < reports.tail and reports.bytes[ring(reports.head)] <= uplink.granted:
@@ -170,8 +175,8 @@ def send_block(ue: Ue, link: Link, arrays: Arrays) -> None:
         uplink.backlog += take_arrivals(lane, arrays.ul, queue, ue.mask, start_ns)
         data = fill_block(lane, arrays.ul, queue, ue.mask, start_ns, size)
         uplink.backlog -= data
-        if data and link.prescheduling:
-            preschedule(ue, link)
+        if data and (link.prescheduling or link.status_report):
+            note_data(ue, link)
             if link.release_after:  # a grant that was not asked for did not put the release off
                 ue.rrc.release_at = now + 1 + link.release_after
         uplink.used += size

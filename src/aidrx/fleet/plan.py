@@ -183,6 +183,7 @@ def _result(member: Member, code: str | None, codes: list[str]) -> DeviceResult:
     baseline = point(BASELINE)
     return DeviceResult(
         device=member.device,
+        modem=member.setup.cell.power,
         five_qi=member.setup.target.five_qi or DEFAULT_5QI,
         assumed=member.setup.notes,
         tuning=tuned["outcome"],

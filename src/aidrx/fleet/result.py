@@ -11,6 +11,8 @@ from aidrx._tables import flat_table
 from aidrx.fleet.devices import Device
 from aidrx.fleet.inputs import Omission
 from aidrx.policies.reference import Fixed
+from aidrx.radio.modems import modem_name
+from aidrx.radio.power import PowerModel
 from aidrx.readers.packets import counted
 from aidrx.scoring.score import Point, saving
 from aidrx.scoring.setup import Setup
@@ -50,6 +52,7 @@ class DeviceResult:
     """Each `Point` is for the second half of the capture, which no choice saw. A capture that is too short has none."""
 
     device: Device
+    modem: PowerModel
     five_qi: int
     assumed: tuple[str, ...]
     """Why it has that 5QI, if nobody gave it."""
@@ -106,6 +109,10 @@ class DeviceResult:
 
     def to_dict(self) -> dict[str, Any]:
         device = self.device
+
+        def figures(point: Point | None) -> dict[str, Any] | None:
+            return point and {**point.to_dict(), **self.modem.drain(point.mean_power, device.duration_s / 2)}
+
         return {
             "name": device.name,
             "file": device.file,
@@ -120,10 +127,10 @@ class DeviceResult:
             "saving": self.saving,
             "slowdown": self.advised and self.advised.slowdown,
             "target": self.target,
-            "advised": self.advised and self.advised.to_dict(),
-            "planned": self.planned and self.planned.to_dict(),
-            "baseline": self.baseline and self.baseline.to_dict(),
-            "own": self.own and self.own.to_dict(),
+            "advised": figures(self.advised),
+            "planned": figures(self.planned),
+            "baseline": figures(self.baseline),
+            "own": figures(self.own),
             "notes": [*device.notes, *self.assumed],
         }
 
@@ -169,6 +176,11 @@ class Totals:
             slowdown=worst_slowdown(point.slowdown for point in advised),
             planned_slowdown=worst_slowdown(point.slowdown for point in planned),
         )
+
+    @property
+    def mean_power(self) -> float:
+        """Of the mean device."""
+        return self.power / max(self.scored, 1)
 
     @property
     def saving(self) -> float:
@@ -291,8 +303,10 @@ class Fleet:
 
     def to_dict(self) -> dict[str, Any]:
         setup, statuses = self.setup, Counter(each.status for each in self.devices)
+        mean_device = setup.cell.power.drain(self.totals.mean_power, 0)
         return _MARK | {
             "cell": setup.cell.name,
+            "modem": modem_name(setup.cell),
             "for": setup.gnb.kind,
             "release": setup.gnb.release,
             "seed": setup.seed,
@@ -301,7 +315,9 @@ class Fleet:
             "checked_loads": setup.loads,
             "power_unit": setup.cell.power.unit,
             "verdict": self.verdict,
-            "totals": self.totals.to_dict() | {"statuses": {status: statuses[status] for status in REASONS}},
+            "totals": self.totals.to_dict()
+            | {name: value for name, value in mean_device.items() if name != "energy_mwh"}
+            | {"statuses": {status: statuses[status] for status in REASONS}},
             "profiles": [
                 {
                     "number": profile.number,

@@ -10,6 +10,7 @@ import os
 import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ Record = dict[str, dict[str, Any]]
 
 
 def key_of(traffic_digest: str, setup: Setup) -> str:
+    modem = replace(setup.cell.power, name="", battery_mah=None)  # neither changes the work
+    setup = replace(setup, cell=replace(setup.cell, power=modem))
     parts = FORMAT, code_version(), np.__version__, numba.__version__, traffic_digest, setup
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 

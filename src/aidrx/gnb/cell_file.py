@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 from aidrx._files import PathLike
 from aidrx.errors import InputError
-from aidrx.gnb.config_files import check_keys, listed, section, text_of
+from aidrx.gnb.config_files import check_keys, listed, section, text_of, versioned_toml
 from aidrx.gnb.known import GNBS, configuration_of
+from aidrx.gnb.modem_file import POWER_KEYS, with_powers
 from aidrx.radio.beams import Beams
 from aidrx.radio.cell import PRESETS, Cell
-from aidrx.radio.power import PowerModel
 from aidrx.radio.rrc import Rrc
 
 CellLike = Cell | PathLike | Sequence[PathLike]
@@ -80,10 +79,7 @@ def _names(settings: type) -> list[str]:
 
 def _read_toml(path: Path, earlier: Cell | None) -> Cell:
     with text_of(path) as text:
-        if not (given := tomllib.loads(text)):
-            raise InputError("it is empty")
-        if (version := given.get("version", 1)) != FORMAT_VERSION:
-            raise InputError(f"it has version {version!r}, and this aidrx reads version {FORMAT_VERSION}")
+        given = versioned_toml(text, FORMAT_VERSION)
         check_keys(given, ["version", "base", *(name for name in _names(Cell) if name != "quirks")])
         if earlier and "base" in given:
             raise InputError(f"it has a base of its own, so it cannot change {earlier.name}: remove its base")
@@ -101,13 +97,6 @@ def _read_toml(path: Path, earlier: Cell | None) -> Cell:
             check_keys(section(given, "rrc"), _names(Rrc), "rrc.")
             changes["rrc"] = replace(base.rrc, **given["rrc"])
         if "power" in given:
-            changes["power"] = _power(section(given, "power"), base.power)
+            check_keys(section(given, "power"), POWER_KEYS, "power.")
+            changes["power"] = with_powers(base.power, given["power"], changes["name"])
         return replace(base, **changes)
-
-
-def _power(given: dict[str, Any], base: PowerModel) -> PowerModel:
-    """The defaults are in relative units, so measured powers must replace them all."""
-    check_keys(given, [name for name in _names(PowerModel) if name != "extra_sleeps"], "power.")
-    if "unit" not in given:
-        raise InputError('[power] needs unit = "mW" for measured powers, or unit = "relative"')
-    return replace(base, **given)

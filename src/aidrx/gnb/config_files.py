@@ -1,6 +1,7 @@
 """Reading configuration files, with errors that name the file and the key."""
 
 import math
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -34,6 +35,15 @@ def text_of(path: PathLike) -> Iterator[str]:
     """Yield a configuration file's text. A fault found inside the block is reported with the file's name."""
     with faults_of(path):
         yield Path(path).read_text(encoding="utf-8-sig")
+
+
+def versioned_toml(text: str, latest: int) -> Section:
+    """One of aidrx's own files. One that states no version has version 1."""
+    if not (given := tomllib.loads(text)):
+        raise InputError("it is empty")
+    if (version := given.get("version", 1)) != latest:
+        raise InputError(f"it has version {version!r}, and this aidrx reads version {latest}")
+    return given
 
 
 def listed(given: T | Sequence[T] | None) -> list[T]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from aidrx._checks import check_range
 from aidrx._files import PathLike
@@ -11,11 +11,14 @@ from aidrx.errors import InputError
 from aidrx.gnb.cell_file import CellLike, cell_files, load_cell
 from aidrx.gnb.config_files import listed
 from aidrx.gnb.known import GNBS, configuration_of, owner_of, profile_named, read_settings
+from aidrx.gnb.modem_file import ModemLike, load_modem, modem_files
 from aidrx.gnb.profile import Gnb
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
+from aidrx.radio.modems import is_nr_fr1, modem_name
 from aidrx.radio.qos import DEFAULT_5QI, Target
+from aidrx.radio.rrc import RRC_KEYWORDS
 from aidrx.scoring.calls import VOICE_5QI, call_5qi
 from aidrx.scoring.floors import Floors
 from aidrx.scoring.setup import BUSY_LOAD, Setup
@@ -25,13 +28,24 @@ from aidrx.trace import Trace
 class Conditions(TypedDict, total=False):
     cell: CellLike | None
     """A preset's name, a file, files to merge in order, or a `Cell`. By default the gNB's: for `nr`, `fr1`."""
+    modem: ModemLike | None
+    """`3gpp`, `x55`, `redcap`, a modem file or a `PowerModel`. It takes the place of a cell file's powers."""
+    battery_mah: float | None
+    """With a modem in mA or mW, results give the hours that it alone would run on this battery."""
+    release_after_s: float | None
+    paging_cycle_ms: int | None
+    reconnect_ms: float | None
+    """In place of the cell's `Rrc.release_after_s` (0 is never), `paging_cycle_ms` and `setup_ms`."""
     speed_kmh: float | None
     five_qi: int | None
     """By default 1 for plain voice traffic, 2 for a video call, and otherwise 9."""
     target: Target | None
     """For setting parts of the target directly."""
     baseline: Fixed | PathLike | Sequence[PathLike] | None
-    """The settings in use today: a policy, "160/100/8", "none", or a gNB's files. By default 3GPP's reference."""
+    """The settings in use today: a policy, "160/100/8", "none", or a gNB's files.
+
+    By default the cell's own `drx`, or else 3GPP's reference.
+    """
     gnb: str | None
     """What advice must run on. By default the one that `cell` or `baseline` belongs to, or else `nr`."""
     release: int | None
@@ -62,9 +76,10 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
     seed = conditions.get("seed", 0)
     check_range("seed", seed, 0, 2**53, whole=True)
     gnb, cell = _gnb_and_cell(conditions)
-    cell, other_load = _loaded(cell, conditions.get("load"))
-    baseline = conditions.get("baseline")
-    if baseline is None or not listed(baseline):
+    modem_notes = _modem_notes(cell, conditions.get("modem"))
+    cell, other_load = _loaded(_equipped(cell, conditions), conditions.get("load"))
+    baseline = conditions.get("baseline") if listed(conditions.get("baseline")) else cell.drx
+    if baseline is None:
         baseline = reference_drx(target.radio_budget_ms)
     elif not isinstance(baseline, Fixed):
         baseline = read_settings(baseline, cell)
@@ -77,7 +92,7 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
         baseline=baseline,
         gnb=gnb,
         seed=int(seed),
-        notes=notes + _caveats(conditions, gnb) + _poll_note(baseline, cell),
+        notes=notes + _caveats(conditions, gnb) + _poll_note(baseline, cell) + modem_notes,
         other_load=other_load,
         open_loop=bool(conditions.get("open_loop")),
         floors=Floors(
@@ -85,6 +100,27 @@ def setup_for(*traces: Trace, **conditions: Unpack[Conditions]) -> Setup:
             inactivity_ms=conditions.get("min_inactivity_ms") or 0,
         ),
     )
+
+
+def _equipped(cell: Cell, conditions: Conditions) -> Cell:
+    """The cell with the modem, the battery and the RRC settings that are named."""
+    modem, battery_mah = conditions.get("modem"), conditions.get("battery_mah")
+    power = cell.power if modem is None else load_modem(modem, cell)
+    rrc: dict[str, Any] = {
+        field: value for name, field in RRC_KEYWORDS.items() if (value := conditions.get(name)) is not None
+    }
+    return replace(
+        cell,
+        power=power if battery_mah is None else replace(power, battery_mah=battery_mah),
+        rrc=replace(cell.rrc, **rrc),
+    )
+
+
+def _modem_notes(cell: Cell, modem: ModemLike | None) -> tuple[str, ...]:
+    replaced = f"--modem takes the place of the powers that the cell {cell.name} holds."
+    abroad = f"The X55 was measured on NR in FR1, so its currents in the cell {cell.name} are only a guess."
+    has_powers = modem is not None and modem_name(cell) != "3gpp"
+    return (replaced,) * has_powers + (abroad,) * (str(modem).lower() == "x55" and not is_nr_fr1(cell))
 
 
 def _loaded(cell: Cell, load: float | None) -> tuple[Cell, float | None]:
@@ -114,6 +150,10 @@ def check_both_directions(trace: Trace) -> None:
 
 def files_of(conditions: Conditions) -> list[PathLike]:
     """The files that these conditions may be read from, which no output may replace."""
+    return [*_network_files(conditions), *modem_files(conditions.get("modem"))]
+
+
+def _network_files(conditions: Conditions) -> list[PathLike]:
     return [*cell_files(_names(conditions.get("cell"))), *_names(conditions.get("baseline"))]
 
 
@@ -122,7 +162,7 @@ def _names(given: object) -> list[PathLike]:
 
 
 def _caveats(conditions: Conditions, gnb: Gnb) -> tuple[str, ...]:
-    owners = [*filter(None, map(owner_of, files_of(conditions)))]
+    owners = [*filter(None, map(owner_of, _network_files(conditions)))]
     replaced = (
         f"The advice is for {gnb.kind} with Rel-{gnb.release}, and not for {each.kind}, whose file you named. "
         f"So it is not checked against the quirks and hazards of {each.kind}."
@@ -153,7 +193,9 @@ def _gnb_and_cell(conditions: Conditions) -> tuple[Gnb, Cell]:
     release = Gnb.release if (given := conditions.get("release")) is None else given
     kind, owner = conditions.get("gnb"), today.owner if today else None
     gnb = (profile_named(kind) if kind else _likely_gnb(cell, owner, release))(release=release)
-    if own := configuration_of([each for each in files_of(conditions) if type(owner_of(each)) is type(gnb)]):
+    if own := configuration_of(
+        [each for each in _network_files(conditions) if type(owner_of(each)) is type(gnb)]
+    ):
         gnb = own.applied_to(gnb)
     return gnb, load_cell(gnb.running(cell or gnb.default_cell), speed_kmh=conditions.get("speed_kmh"))
 

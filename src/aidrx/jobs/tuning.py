@@ -10,6 +10,7 @@ from aidrx._tables import flat_table
 from aidrx.errors import InputError
 from aidrx.gnb.known import check_settings_name
 from aidrx.jobs.displayed import Displayed
+from aidrx.radio.modems import modem_name
 from aidrx.scoring.evaluator import Stream
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point, saving
@@ -180,15 +181,15 @@ class Tuning(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         setup, recommended = self.setup, self.recommended
-        unit_mw, duration_s = setup.cell.power.unit == "mW", sum(trace.duration_s for trace in self.traces)
+        duration_s = sum(trace.duration_s for trace in self.traces)
 
         def figures(point: Point | None) -> dict[str, Any] | None:
-            energy_mwh = point.mean_power * duration_s / 3600 if point and unit_mw else None
-            return point.to_dict() | {"energy_mwh": energy_mwh} if point else None
+            return point and {**point.to_dict(), **setup.cell.power.drain(point.mean_power, duration_s)}
 
         return {
             "traces": [trace.origin.name for trace in self.traces],
             "cell": setup.cell.name,
+            "modem": modem_name(setup.cell),
             "for": setup.gnb.kind,
             "release": setup.gnb.release,
             "seed": setup.seed,

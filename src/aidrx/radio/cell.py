@@ -55,6 +55,8 @@ class Cell:
     name: str = "fr1"
     gnb: str | None = None
     """The kind of gNB that runs it, if it is one gNB's own."""
+    drx: str | None = None
+    """The setting that it runs today, as cycle/inactivity/on in ms. It is the baseline of a job that names none."""
     technology: Literal["nr", "lte"] = "nr"
     scs_khz: int = 30
     pattern: str = "DDDSU"
@@ -78,8 +80,10 @@ class Cell:
     """retxBSR-Timer: a UE with data that has had no grant for this long sends another request. 0 is never."""
     prescheduling_ms: float = 0
     """For this long after data in either direction, the gNB grants uplink unasked in Active Time. 0 is never."""
-    prescheduling_period_ms: float = 5
+    prescheduling_period_ms: float = 2.5
     """Between those grants. Each restarts the inactivity timer, and the UE fills it with padding if need be."""
+    status_report_ms: float = 0
+    """This long after the last data, or in the next Active Time, it grants uplink for RLC's status. 0 is never."""
     error_rate: float = 0.1
     """Of first transmissions. A retransmission always succeeds."""
     pdcch_miss_rate: float = 0.01
@@ -109,6 +113,8 @@ class Cell:
     def __post_init__(self) -> None:
         check_choice("technology", self.technology, ("nr", "lte"))
         check_choice("scs_khz", self.scs_khz, (15,) if self.technology == "lte" else (15, 30, 60, 120))
+        if self.drx is not None and not re.fullmatch(r"\d+/\d+/\d+", str(self.drx)):
+            raise InputError(f'drx must be cycle/inactivity/on in ms, such as "320/100/10", not {self.drx!r}')
         shape = rf"(?=.*[DSF])(?=.*[UF])[DSUF]{{1,{MAX_PATTERN_SLOTS}}}"
         if not isinstance(self.pattern, str) or not re.fullmatch(shape, self.pattern):
             raise InputError(
@@ -132,7 +138,8 @@ class Cell:
             check_range(name, getattr(self, name), 0, 10_240)
         for name, low in (("lead_slots", 0), ("k1_slots", 1), ("k2_slots", 0)):
             check_range(name, getattr(self, name), low, MAX_LEAD_SLOTS, whole=True)
-        check_range("prescheduling_ms", self.prescheduling_ms, 0, 900)  # it ends before any release
+        for name in ("prescheduling_ms", "status_report_ms"):  # both end before any release
+            check_range(name, getattr(self, name), 0, 900)
         check_range("prescheduling_period_ms", self.prescheduling_period_ms, 1, 900)
         check_range("ssb_period_ms", self.ssb_period_ms, 5, 160)
         check_range("rrm_window_ms", self.rrm_window_ms, 0, 5)
@@ -323,7 +330,9 @@ PRESETS = {
     # The cell in which Luchterhandt 2025 measured an X55. docs/cells.md says which figures are known for it.
     "operator": Cell(
         name="operator",
-        prescheduling_ms=100,  # fitted by `python -m benchmarks.modem`
+        drx="320/100/20",
+        prescheduling_ms=90,  # fitted by `python -m benchmarks.modem`
+        status_report_ms=250,  # an assumption: after the UE has gone back to sleep
         rrc=Rrc(release_after_s=0, setup_ms=275),
     ),
     "ideal": Cell(

@@ -9,6 +9,12 @@ from aidrx.errors import InputError
 PAGING_CYCLES_MS = 320, 640, 1280, 2560  # TS 38.331 PagingCycle
 EDRX_CYCLES_S = tuple(round(2.56 * 2**n, 2) for n in range(13))
 LONGEST_WITHOUT_WINDOW_S = 10.24
+# The keywords and flags of a job that set a field of `Rrc`.
+RRC_KEYWORDS = {
+    "release_after_s": "release_after_s",
+    "paging_cycle_ms": "paging_cycle_ms",
+    "reconnect_ms": "setup_ms",
+}
 _YEAR_S = 366 * 86_400
 
 

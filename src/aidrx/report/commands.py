@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from aidrx.gnb.cell_file import load_cell
 from aidrx.policies.cdrx import Cdrx
-from aidrx.radio.cell import PRESETS
+from aidrx.radio.cell import PRESETS, Cell
+from aidrx.radio.modems import MODEM_NAMES, modem_name, modem_named
+from aidrx.radio.rrc import RRC_KEYWORDS
 from aidrx.scoring.setup import Setup
 from aidrx.summary.blocks import Code
 from aidrx.summary.summary import Summary
@@ -48,6 +50,7 @@ def equivalent_command(summary: Summary) -> Code:
         "--min-on-duration-ms": setup.floors.on_duration_ms or None,
         "--min-inactivity-ms": setup.floors.inactivity_ms or None,
     }
+    values |= {"--battery-mah": setup.cell.power.battery_mah} | _rrc_flags(setup)
     for flag, value in values.items():
         if value is not None and flag not in words:
             words += [flag, f"{value:.12g}"]
@@ -61,7 +64,29 @@ def equivalent_command(summary: Summary) -> Code:
 
 
 def _cell_flags(setup: Setup) -> list[str]:
-    cell, preset = replace(setup.cell, load=0), PRESETS.get(setup.cell.name)
+    name, named = modem_name(setup.cell), _named_cell(setup)
+    known = name in MODEM_NAMES and replace(setup.cell.power, battery_mah=None) == modem_named(name, named)
+    modem = [] if known and name == "3gpp" else ["--modem", name if known else "MODEM_FILE"]
+    rrc = replace(setup.cell.rrc, **{field: getattr(named.rrc, field) for field in RRC_KEYWORDS.values()})
+    return modem + _link_flags(replace(setup.cell, load=0, power=named.power, rrc=rrc), setup)
+
+
+def _named_cell(setup: Setup) -> Cell:
+    """The preset that the cell was made from, or else the cell itself."""
+    default = setup.gnb.default_cell
+    return (PRESETS | {default.name: default}).get(setup.cell.name, setup.cell)
+
+
+def _rrc_flags(setup: Setup) -> dict[str, float]:
+    return {
+        f"--{name.replace('_', '-')}": value
+        for name, field in RRC_KEYWORDS.items()
+        if (value := getattr(setup.cell.rrc, field)) != getattr(_named_cell(setup).rrc, field)
+    }
+
+
+def _link_flags(cell: Cell, setup: Setup) -> list[str]:
+    preset = PRESETS.get(cell.name)
     if preset and preset.beams and cell.beams and cell == load_cell(preset, speed_kmh=cell.beams.speed_kmh):
         return ["--cell", cell.name, "--speed-kmh", f"{cell.beams.speed_kmh:g}"]
     return [] if cell == setup.gnb.default_cell else ["--cell", cell.name if cell == preset else "CELL_FILE"]
@@ -69,7 +94,7 @@ def _cell_flags(setup: Setup) -> list[str]:
 
 def _gnb_flags(setup: Setup) -> list[str]:
     flags, baseline = ["--for", setup.gnb.kind, "--release", str(setup.gnb.release)], setup.baseline
-    if baseline.settings() == setup.reference.settings():
+    if baseline.settings() == setup.reference.settings() and not setup.cell.drx:
         return flags
     values = baseline.settings()
     typed = "/".join(str(values.pop(name)) for name in _TYPED if name in values) or "none"

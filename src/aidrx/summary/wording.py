@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from aidrx._text import percent, spelt_out
 from aidrx.engine.contract import Policy, needs, needs_scheduler
 from aidrx.radio.cell import Cell
+from aidrx.radio.modems import modem_name
 from aidrx.scoring.target import Limits
 from aidrx.trace import Trace
 
@@ -67,15 +68,37 @@ def reading_notes(traces: Iterable[Trace]) -> list[str]:
 
 
 def short_unit(cell: Cell) -> str:
-    return "mW" if cell.power.unit == "mW" else "relative units"
+    return "relative units" if cell.power.unit == "relative" else cell.power.unit
 
 
 def power_unit(cell: Cell) -> str:
-    if cell.power.unit == "mW":
-        return "mW"
+    if cell.power.unit != "relative":
+        return cell.power.unit
     return (
         f"3GPP's relative units (deep sleep {cell.power.deep_sleep:g}, listening {cell.power.pdcch_only:g})"
     )
+
+
+def drain_in_words(cell: Cell, mean_power: float) -> str:
+    """What a mean power takes from a battery. It is empty in relative units.
+
+    >>> from aidrx.radio.modems import X55
+    >>> drain_in_words(Cell(power=X55), 50)
+    '1,200 mAh a day'
+    """
+    drain, modem = cell.power.drain(mean_power, 0), cell.power
+    if (mah := drain["mah_per_day"]) is None:
+        return ""
+    current = f"{drain['mean_current_ma']:,.2f} mA at {modem.voltage_v:g} V, " * (modem.unit == "mW")
+    hours = drain["battery_hours"]
+    life = f", or {hours:,.1f} hours on {modem.battery_mah:,.12g} mAh" if hours else ""
+    return f"{current}{mah:,.{0 if mah >= 100 else 2}f} mAh a day{life}"
+
+
+def drain_sentence(cell: Cell, mean_power: float, lead: str = "The") -> str:
+    """It is empty in relative units."""
+    words = drain_in_words(cell, mean_power)
+    return words and f"{lead} modem alone ({printable(modem_name(cell), 80)}) takes {words}."
 
 
 def target_sentence(limits: Limits, *, open_loop: bool) -> str:

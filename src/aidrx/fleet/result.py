@@ -111,7 +111,11 @@ class DeviceResult:
         device = self.device
 
         def figures(point: Point | None) -> dict[str, Any] | None:
-            return point and {**point.to_dict(), **self.modem.drain(point.mean_power, device.duration_s / 2)}
+            return (
+                {**point.to_dict(), **self.modem.drain(point.mean_power, device.duration_s / 2)}
+                if point
+                else None
+            )
 
         return {
             "name": device.name,

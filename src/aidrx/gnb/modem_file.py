@@ -1,6 +1,5 @@
 """Finding the modem that a user names, and reading and writing modem files."""
 
-import json
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -59,6 +58,7 @@ def with_powers(base: PowerModel, given: Section, name: str) -> PowerModel:
 
 def modem_text(modem: PowerModel, comment: str) -> str:
     """The file that holds `modem`."""
-    values = {"version": FORMAT_VERSION} | {key: getattr(modem, key) for key in POWER_KEYS}
-    lines = [f"{key} = {json.dumps(value)}" for key, value in values.items() if value is not None]
+    numbers = {key: getattr(modem, key) for key in POWER_KEYS if key != "unit"}
+    lines = [f"version = {FORMAT_VERSION}", f'unit = "{modem.unit}"']
+    lines += [f"{key} = {value:.6g}" for key, value in numbers.items() if value is not None]
     return "\n".join([*(f"# {line}" for line in comment.splitlines()), *lines, ""])

@@ -15,9 +15,9 @@ from aidrx.summary.wording import printable
 # Assumptions: a factor that is less sure than this is not settled, and a larger error is a poor fit.
 _SETTLED_SPREAD, _POOR_ERROR = 0.25, 0.1
 _UNSETTLED = {
-    "asleep": ("the current asleep", "a nearly silent capture"),
+    "asleep": ("the current asleep", "a nearly silent capture, in which the network releases the UE"),
     "awake": ("the current awake", "a capture of steady traffic"),
-    "wake_up": ("the cost of a wake-up", "a silent capture while connected, beside one while idle"),
+    "wake_up": ("the cost of a wake-up", "a capture with a packet every few seconds, and a silent one"),
 }
 
 

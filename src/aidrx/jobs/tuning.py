@@ -184,7 +184,9 @@ class Tuning(Displayed):
         duration_s = sum(trace.duration_s for trace in self.traces)
 
         def figures(point: Point | None) -> dict[str, Any] | None:
-            return point and {**point.to_dict(), **setup.cell.power.drain(point.mean_power, duration_s)}
+            return (
+                {**point.to_dict(), **setup.cell.power.drain(point.mean_power, duration_s)} if point else None
+            )
 
         return {
             "traces": [trace.origin.name for trace in self.traces],

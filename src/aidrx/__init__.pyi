@@ -6,6 +6,8 @@ from .fleet import Fleet as Fleet
 from .fleet import plan_fleet as plan_fleet
 from .generators import generate as generate
 from .gnb.cell_file import load_cell as load_cell
+from .jobs.calibrate import calibrate as calibrate
+from .jobs.calibration import Calibration as Calibration
 from .jobs.compare import compare as compare
 from .jobs.comparison import Comparison as Comparison
 from .jobs.diff import diff as diff

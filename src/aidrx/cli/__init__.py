@@ -21,6 +21,7 @@ _COMMANDS = {
     "diff": "Tell how the modem's energy changes from one capture to another. A gate for CI.",
     "tune": "Find the best legal DRX setting for captures, and write it for a gNB.",
     "train": "Train a model on captures, and save it.",
+    "calibrate": "Fit a modem file to captures whose mean current you measured.",
     "generate": "Write generated traffic to a file.",
     "reproduce": "Run the experiments of the AI-DRX paper.",
     "emulate": "Send real traffic between two commands through a policy (Linux).",

@@ -9,6 +9,7 @@ from aidrx._tables import flat_table
 from aidrx.jobs.displayed import Displayed
 from aidrx.predictors import PredictorScore
 from aidrx.radio.legal import RELEASES
+from aidrx.radio.modems import modem_name
 from aidrx.scoring.score import Entry, Point, saving
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.side_effects import Effect, SideEffects, side_effects_of
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 # A common value of the timer that releases a silent UE to RRC_IDLE: an assumption.
 RELEASE_AFTER_S = 10
-_SHARED_KEYS = ("trace", "cell", "seed", "open_loop", "start_s", "power_unit", "budget_ms")
+_SHARED_KEYS = ("trace", "cell", "modem", "seed", "open_loop", "start_s", "power_unit", "budget_ms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -287,6 +288,7 @@ class Comparison(Displayed):
             "trace": self.trace.origin.name,
             "generated": self.trace.origin.generated,
             "cell": self.setup.cell.name,
+            "modem": modem_name(self.setup.cell),
             "seed": self.setup.seed,
             "open_loop": self.setup.open_loop,
             "scored": {

@@ -24,7 +24,7 @@ from aidrx.summary.blocks import Code
 from aidrx.summary.flows import SHOWN_PERIODIC
 from aidrx.summary.summary import Summary
 from aidrx.summary.verdicts import sentences, slowdown_sentence
-from aidrx.summary.wording import needs_in_words, power_unit, reading_notes
+from aidrx.summary.wording import drain_sentence, needs_in_words, power_unit, reading_notes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -209,6 +209,7 @@ class Simulation(Result, Displayed):
             f"Under {policy.name} ({policy.describe()}), mean power is {self.mean_power:,.2f} in "
             f"{power_unit(self.cell)}{energy}. The modem sleeps {percent(self.sleep_fraction)} of the time, and "
             f"{by_class or within}.{delay}",
+            drain_sentence(self.cell, self.mean_power),
             slowdown_sentence(self.slowdown, self.setup),
             self.unsafe and f"It is unsafe on this gNB: {self.unsafe}.",
         )

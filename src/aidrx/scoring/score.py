@@ -47,6 +47,7 @@ class Score:
 
         worst = max(runs, key=badness)
         figures, *parts = (_combined("", list(column)) for column in zip(*rows, strict=True))
+        figures = replace(figures, **worst.cell.power.drain(figures.mean_power, figures.duration_s))
         return cls(policy=policy, figures=figures, run=worst, offsets=len(rows), classes=tuple(parts))
 
     @property

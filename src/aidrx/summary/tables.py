@@ -11,7 +11,15 @@ from aidrx.scoring.score import Entry, Point, saving
 from aidrx.summary.blocks import Table, TableCell
 from aidrx.summary.side_effects import side_effect_table
 from aidrx.summary.summary import Summary
-from aidrx.summary.wording import change, listed, power_unit, printable, short_unit, slowdown_cell
+from aidrx.summary.wording import (
+    change,
+    drain_sentence,
+    listed,
+    power_unit,
+    printable,
+    short_unit,
+    slowdown_cell,
+)
 
 Row = dict[str, str | TableCell]
 
@@ -117,6 +125,9 @@ def policy_table(summary: Summary) -> Table:
         f"Power is in {power_unit(summary.setup.cell)}, and its change is from {printable(summary.against)}. "
         "Delays are downlink, in ms."
     )
+    for name in dict.fromkeys((summary.against, summary.focus)):
+        drain = drain_sentence(summary.setup.cell, summary[name].mean_power, f"Under {printable(name)}, the")
+        caption += drain and f" {drain}"
     if any(row.get("After silence") for row in rows):
         caption += f" 'After silence' is the mean for the first packet after {SILENCE_MS} ms of none."
     if any(row.get("Slowdown") for row in rows):

@@ -20,7 +20,6 @@ from aidrx.engine.run import Run
 from aidrx.gnb.known import read_settings
 from aidrx.jobs.conditions import setup_for
 from aidrx.readers import inspect
-from aidrx.scoring.offsets import at_offsets
 from benchmarks.live_runs import LiveRun, make
 from benchmarks.workloads import WORKLOADS, prepare
 
@@ -33,6 +32,7 @@ REFERENCE = SETTINGS[0]
 # The goals for the median and the worst error of time, and for that of power.
 REPLAYS = {"capture": (0.05, 0.15, 0.05), "table": (0.1, 0.25, None), "open loop": (None, None, None)}
 MOST_SLOWDOWN = 0.13
+RUNS = 16
 
 
 def reduced(trace):
@@ -65,9 +65,10 @@ class Foreteller:
 
     def figures(self, replay, policy):
         """The mean time of a load in ms and the energy, over the offsets, each with link errors of its own."""
+        offsets = (n * 20 % policy.offsets for n in range(RUNS))  # like the live run's, they begin at an SSB
         runs = (
-            Run(variant, self.traces[replay], self.setup.cell, seed=100 + n).finish()
-            for n, variant in enumerate(at_offsets(policy, self.setup.cell))
+            Run(policy.at_offset(offset), self.traces[replay], self.setup.cell, seed=100 + n).finish()
+            for n, offset in enumerate(offsets)
         )
         return np.mean([(self._load_ms(handed_on_ns(run)), run.energy) for run in runs], axis=0)
 

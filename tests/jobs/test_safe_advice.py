@@ -141,7 +141,7 @@ def test_a_baseline_that_stalls_a_download_is_said_to_and_is_not_kept():
     assert transfer_ms(stalling, False, 0) > 2 * transfer_ms(REFERENCE, False, 0)
     tuning = aidrx.tune(PUSHES, baseline=stalling, load=0, target=Target(mean_delay_ms=100))
     assert tuning.baseline.meets_target and tuning.outcome == "change"
-    assert "The baseline makes a 10 MB download take" in tuning.verdict
+    assert "The baseline makes a 10 MB download that is already queued take" in tuning.verdict
 
 
 def test_the_search_leaves_out_timers_that_end_between_a_busy_cells_turns():

@@ -131,8 +131,10 @@ def test_compare_ranks_tuned_and_tells_what_later_releases_and_idling_add():
     assert comparison.recommended.name == "tuned"
     assert json.loads(comparison.text)["drx-Config"]["setup"]["drx-InactivityTimer"]
     assert [line[:6] for line in comparison.release_lines] == ["Rel-16", "Rel-17", "Rel-18"]
-    assert all(each.mean_power < comparison[each.name].mean_power for each in comparison.with_rrc_release)
-    assert len(comparison.with_rrc_release) == 2
+    connected = compare(trace, policies=["baseline"], release_after_s=0)
+    (released,) = connected.with_rrc_release
+    assert released.mean_power == comparison["baseline"].mean_power < connected["baseline"].mean_power
+    assert not comparison.with_rrc_release
     assert not compare(CALL, policies=["baseline"]).with_rrc_release
     assert simulate("tuned", trace).policy.at_offset(0) == comparison["tuned"].score.policy
 

@@ -29,7 +29,7 @@ def printed(capsys, tmp_path, trace, command, *flags):
 def test_neither_the_target_nor_the_advice_follows_the_baseline(baseline):
     default, other = aidrx.tune(APPS).to_dict(), aidrx.tune(APPS, baseline=baseline).to_dict()
     assert other["target"] == default["target"]
-    assert other["recommended"] == default["recommended"]
+    assert other["recommended"] | {"x55_saving": 0} == default["recommended"] | {"x55_saving": 0}
     in_compare = [aidrx.compare(APPS, policies=[], baseline=each) for each in (None, baseline)]
     assert in_compare[0].to_dict()["target"] == in_compare[1].to_dict()["target"]
 

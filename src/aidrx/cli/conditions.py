@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from aidrx.jobs.conditions import Conditions
 
 
-def _share(_: object, tokens: Sequence[Token]) -> float:
+def _share(_: object, tokens: Sequence[Token], most: int = 1) -> float:
     text = tokens[0].value
     percent = text.endswith("%")
     whole = 100 if percent else 1
@@ -22,12 +22,20 @@ def _share(_: object, tokens: Sequence[Token]) -> float:
         number = float(text.removesuffix("%"))
     except ValueError:
         raise ValueError("it takes a share from 0 to 1, such as 0.98") from None
-    check_range("a percentage" if percent else "a share", number, 0, whole)
+    check_range("a percentage" if percent else "a share", number, 0, whole * most)
     return round(number / whole, 15)
 
 
 SHARE = Parameter(converter=_share)
 """For each flag that takes a share: 0.98, or 98%."""
+
+
+def _increase(hint: object, tokens: Sequence[Token]) -> float:
+    return _share(hint, tokens, 1000)
+
+
+INCREASE = Parameter(converter=_increase)
+"""For a share that may be over 1."""
 _REPEATED = Parameter(negative=())
 FiveQiOf = Annotated[list[str] | None, Parameter(name="--5qi-of"), _REPEATED]
 
@@ -91,7 +99,7 @@ class ConditionFlags:
     """The longest sleep allowed. By default the budget less one retransmission."""
     mean_delay_ms: float | None = None
     """The mean downlink delay allowed. By default that of 3GPP's reference DRX, and at least 5% of the 5QI's budget."""
-    max_slowdown: Annotated[float | None, SHARE] = None
+    max_slowdown: Annotated[float | None, INCREASE] = None
     """How much longer than under 3GPP's reference DRX exchanges such as page loads may take. By default 0.1, or 10%."""
     interactive: Annotated[bool | None, Parameter(negative="--not-interactive", show_default=False)] = None
     """Allow a slowdown of only 5%. --not-interactive allows any."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from aidrx.cli.conditions import SHARE, ConditionFlags
+from aidrx.cli.conditions import INCREASE, ConditionFlags
 from aidrx.cli.output import Json, progress_bars, show, show_json
 from aidrx.cli.reading import Reading
 
@@ -18,7 +18,7 @@ def diff(
     after: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
-    max_increase: Annotated[float | None, SHARE] = None,
+    max_increase: Annotated[float | None, INCREASE] = None,
     duration_s: float | None = None,
     seeds: int | None = None,
     after_device: str | None = None,

@@ -15,6 +15,7 @@ from aidrx._checks import check_range
 from aidrx.engine.contract import OnGrid, Policy
 from aidrx.engine.run import Run
 from aidrx.policies.always_on import AlwaysOn
+from aidrx.scoring.lags import on_slower_paths
 from aidrx.scoring.offsets import MAX_OFFSETS, scored_offsets
 from aidrx.scoring.sample import BLOCKS, MAX_WORK, Sample, per_block, sample_of, work_of
 from aidrx.scoring.score import Point
@@ -107,9 +108,11 @@ class Evaluator:
 
     @cached_property
     def other(self) -> "Evaluator | None":
-        """The same blocks at the other load that advice must hold at."""
-        setup = self.setup.at_other_load
-        return Evaluator(self.traces, setup, workers=self.workers, samples=self.samples) if setup else None
+        """The same blocks at the other load that advice must hold at, and on slower paths."""
+        if not (setup := self.setup.at_other_load):
+            return None
+        samples = [replace(sample, trace=on_slower_paths(sample.trace)) for sample in self.samples]
+        return Evaluator(self.traces, setup, workers=self.workers, samples=samples)
 
     @property
     def whole(self) -> bool:

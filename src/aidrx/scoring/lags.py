@@ -23,6 +23,7 @@ _MS = 10**6
 _PAUSE_NS, _REPLY_NS, _UNBROKEN_NS = 8 * _MS, 50 * _MS, 5 * _MS
 _QUICK_SHARE, _LEAST_SAMPLES = 0.2, 8
 _DEVICE_NS = 3 * _MS  # a device takes no longer over its quickest ACKs
+_SLOWER_BY, _SLOWER_NS = 4, 5 * _MS  # a quarter longer, and this much more
 _SAMPLE_PACKETS = 100_000
 
 
@@ -47,6 +48,14 @@ def with_lags(trace: Trace, cell: Cell) -> Trace:
     least_ns = _path_ns(trace, time_ns - delivered_ns[trace.answers], cell) * (place == "cell")
     answers = _delivered_causes(trace, time_ns - np.maximum(least_ns - _MS, 0), delivered_ns)
     return replace(trace, answers=answers, lag_ns=np.maximum(time_ns - delivered_ns[answers], least_ns))
+
+
+def on_slower_paths(trace: Trace) -> Trace:
+    """Advice must not rest on a timer that only just outlasts the capture's round trips."""
+    if not len(trace.exchanges) or trace.open_loop:
+        return trace
+    lag_ns = trace.time_ns - trace.time_ns[trace.answers] if trace.lag_ns is None else trace.lag_ns
+    return replace(trace, lag_ns=np.where(trace.uplink, lag_ns, lag_ns + lag_ns // _SLOWER_BY + _SLOWER_NS))
 
 
 def _delivered_ns(trace: Trace, cell: Cell) -> Times:

@@ -33,7 +33,7 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
     if not advised and setup.gnb.objection(policy, setup.cell):
         return point
     faults, figures = [*_faults(policy, setup)], None
-    if x55_saving < -_ROUNDING and _baseline_will_do(evaluator):
+    if x55_saving < -_ROUNDING and _seems_to_beat_baseline(point, evaluator):
         faults.append(f"uses {-x55_saving:,.1%} more power than the baseline on a Snapdragon X55")
     if other := evaluator.other:
         (there,), load = other.points([policy]), other.setup.cell.load
@@ -58,11 +58,12 @@ def vetted(point: P, evaluator: Evaluator, *, advised: bool = False) -> P:
     return replace(point, faults=tuple(faults), other_load=figures)
 
 
-def _baseline_will_do(evaluator: Evaluator) -> bool:
-    """If it does not, advice may have to use more power than it does."""
+def _seems_to_beat_baseline(point: Point, evaluator: Evaluator) -> bool:
+    """Where the baseline cannot be kept, advice may have to use more power than it does."""
     setup = evaluator.setup
     baseline = vetted(evaluator.points([setup.baseline])[0], evaluator)
-    return baseline.sound and not setup.gnb.objection(setup.baseline, setup.cell)
+    keepable = baseline.sound and not setup.gnb.objection(setup.baseline, setup.cell)
+    return keepable and point.mean_power < baseline.mean_power
 
 
 def _faults(policy: Fixed, setup: Setup) -> Iterator[str]:

@@ -117,7 +117,9 @@ def loads_checked(setup: Setup, point: Point | None = None) -> str:
     if not point or not (there := point.other_load):
         return said
     delay = f"a mean downlink delay of {there['mean_delay_ms']:,.1f} ms and " * bool(there["mean_delay_ms"])
-    where = at_load(there["load"])
+    where = at_load(there["load"]) + " and on slower paths" * (
+        there["slowdown"] is not None and not setup.open_loop
+    )
     return sentences(
         said,
         f"{where.capitalize()}, {point.policy.describe()} has {delay}{percent(there['within_budget'])} of packets "

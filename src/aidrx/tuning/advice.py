@@ -85,7 +85,7 @@ class Advice:
 
     @property
     def attainable(self) -> bool:
-        """Whether no DRX meets the target. If not, `outcome` is about the nearest that the link allows."""
+        """Whether no DRX meets the target. If not, `choice` is the nearest that the link allows."""
         return not any(limits.link_misses for limits in self.evaluator.limits)
 
     @property
@@ -157,9 +157,10 @@ def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
         return choice if keeps_margin else choose(lenient, space, starts(lenient))
 
     with progress.task("Tuning DRX", FOLDS + 1) as report:
-        if shortfall(evaluator):
+        attainable = not any(limits.link_misses for limits in evaluator.limits)
+        if shortfall(evaluator) or not attainable:  # nothing will be advised, so nothing need be held out
             choice = chosen(MARGINS[0])
-            outcome: Outcome = "too-short" if plain.rate([choice])[0].meets else "unmet"
+            outcome: Outcome = "too-short" if attainable and plain.rate([choice])[0].meets else "unmet"
             return Advice(outcome=outcome, choice=choice, held_out=None, evaluator=evaluator)
         fold_of = np.arange(len(evaluator.duration_ms)) % BLOCKS * FOLDS // BLOCKS
         for margin in MARGINS:

@@ -15,6 +15,7 @@ from aidrx.scoring.evaluator import Evaluator, Tallies
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.sample import BLOCKS
 from aidrx.scoring.setup import Setup
+from aidrx.scoring.side_effects import same_setting
 from aidrx.scoring.tally import DL_DELAY, ENERGY, EXCHANGE_TIMES, LATE, LONGEST_SLEEP
 from aidrx.scoring.target import (
     LINK_TOLERANCE,
@@ -164,7 +165,7 @@ class Judge:
 class AdviceJudge(Judge):
     """Advice must also meet the target at the other load, keep large transfers moving, and keep to the floors.
 
-    On a Snapdragon X55 it must use no more power than the baseline, or if that cannot be kept, than the reference.
+    On a Snapdragon X55 it must use no more power than the baseline or the reference, if those would do.
 
     Those checks take further runs, so they wait until a setting meets the target in the named cell at several offsets.
     """
@@ -186,24 +187,27 @@ class AdviceJudge(Judge):
         return not setup.hazard(setup.baseline) and self.accepts(setup.baseline)
 
     @cached_property
-    def _to_beat(self) -> Fixed | None:
+    def _to_beat(self) -> list[Fixed]:
         setup, plain = self.evaluator.setup, type(self)(self.evaluator, blocks=self.blocks)
-        usable = (
+        return [
             each
             for each in (setup.baseline, self.reference)
             if not (setup.floors.faults(each) or setup.gnb.objection(each, setup.cell))
-        )
-        return next((each for each in usable if plain._rate([each], MAX_OFFSETS)[0].meets), None)
+            and plain._rate([each], MAX_OFFSETS)[0].meets
+        ]
 
     def rate(self, policies: Sequence[Policy], offsets: int = MAX_OFFSETS) -> list[Rating]:
-        ratings = self._rate(policies, offsets)
-        if not (rival := self._to_beat):
-            return ratings
-        most = self.evaluator.x55_energy(rival) @ self.blocks * (1 - _X55_MARGIN * bool(self._margin))
+        ratings, evaluator = self._rate(policies, offsets), self.evaluator
+        rivals = [(each, evaluator.x55_energy(each) @ self.blocks) for each in self._to_beat]
         for n, policy in enumerate(policies):
-            share = self.evaluator.x55_energy(policy, offsets) @ self.blocks / (most or 1)
-            if share > 1 and policy.settings() != rival.settings():
-                ratings[n] = ratings[n]._replace(use=max(ratings[n].use, float(share)))
+            if same_setting(policy, evaluator.setup.baseline):
+                continue
+            most = min(
+                (energy for each, energy in rivals if not same_setting(policy, each)), default=math.inf
+            )
+            most *= 1 - _X55_MARGIN * bool(self._margin)
+            if (energy := evaluator.x55_energy(policy, offsets) @ self.blocks) > most > 0:
+                ratings[n] = ratings[n]._replace(use=max(ratings[n].use, float(energy / most)))
         return ratings
 
     def _rate(self, policies: Sequence[Policy], offsets: int) -> list[Rating]:

@@ -27,6 +27,7 @@ _SLACK = 0.05
 # Each setting explored makes others with its cycles rank this much lower, so that the search spreads.
 _CROWDING = 0.004
 _MAX_ROUNDS = 40
+_PATIENCE = 8  # the most steps of confirming, for each finalist, even if no setting has met the target
 _PROGRESS = 0.002
 # At few offsets a setting may seem to be this much worse than it is.
 _POWER_DOUBT, _USE_DOUBT = 1.01, 1.15
@@ -105,8 +106,9 @@ class Search:
 
     def _confirm(self) -> Coordinates | None:
         """Rate at every offset those that may be the best, until none is left or the effort is spent."""
-        spent = 0
+        spent = steps = 0
         while True:
+            steps += 1
             proven = [s for s, r in self.rated.items() if r.offsets == MAX_OFFSETS and r.meets]
             winner = min(proven, key=lambda setting: self.rated[setting].power, default=None)
             bar = self.rated[winner].power if winner else math.inf
@@ -117,7 +119,11 @@ class Search:
                 and use <= _USE_DOUBT
                 and power < bar * (_POWER_DOUBT if self.effort is THOROUGH else 1)
             ]
-            if not rivals or (winner and spent >= self.effort.finalists):
+            if (
+                not rivals
+                or (winner and spent >= self.effort.finalists)
+                or steps > _PATIENCE * self.effort.finalists
+            ):
                 return winner
             rivals.sort(key=lambda setting: self.rated[setting].power * max(self.rated[setting].use, 1))
             if not self._rate(rivals[:4], self.effort.offsets):

@@ -112,7 +112,7 @@ def advice(folder, name, rtt_ms):
     """From the capture, and from its table."""
     trace = read_trace(LiveRun(folder, name, rtt_ms, AlwaysOn(), 2, 3).capture, device=UE_IP)
     advised = (tune(each).recommended for each in (trace, reduced(trace)))
-    return [(point, LiveRun(folder, name, rtt_ms, point.policy)) for point in advised]
+    return [(point, LiveRun(folder, name, rtt_ms, point.policy, link_seed=4)) for point in advised]
 
 
 def show_errors(found, names, title):
@@ -131,7 +131,7 @@ def show_advice(folder, advised):
     print("\n| Workload | RTT | From | Slowdown: foretold | live | Power, live | Advice |")
     worst = {}
     for (name, rtt_ms), pair in advised.items():
-        reference_ms, reference_power, *_ = live_figures(LiveRun(folder, name, rtt_ms, REFERENCE))
+        reference_ms, reference_power, *_ = live_figures(pair[0][1]._replace(policy=REFERENCE))
         for source, (point, run) in zip(REPLAYS, pair, strict=False):
             times_ms, power, *_ = live_figures(run)
             worst[name, rtt_ms, source] = times_ms.mean() / reference_ms.mean() - 1, power / reference_power
@@ -161,7 +161,10 @@ def measure(folder, names):
     for group in dict.fromkeys(WORKLOADS[name].group for name in names):
         show_errors(found, [name for name in names if WORKLOADS[name].group == group], group)
     advised = {case: advice(folder, *case) for case in cases}
-    make(run for pair in advised.values() for _, run in pair)
+    # The reference runs again beside the advice, so that both meet the same load on the machine.
+    make(
+        each for pair in advised.values() for _, run in pair for each in (run, run._replace(policy=REFERENCE))
+    )
     show_advice(folder, advised)
 
 

@@ -127,7 +127,7 @@ def test_the_gate_judges_the_change_and_names_a_close_call(capsys):
     assert said(capsys, "diff", files[0], files[0], "--max-increase", "0")[0] == 0
     change = json.loads(text)["change"]
     for limit, expected in ((change - 1e-6, 4), (change + 1e-6, 0)):
-        code, text = said(capsys, "diff", *files, "--max-increase", str(limit))
+        code, text = said(capsys, "diff", *files, "--max-increase", f"{100 * limit}%")
         assert (code, "close call" in text) == (expected, True)
 
 

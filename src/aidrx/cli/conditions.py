@@ -22,7 +22,7 @@ def _share(_: object, tokens: Sequence[Token], most: int = 1) -> float:
         number = float(text.removesuffix("%"))
     except ValueError:
         raise ValueError("it takes a share from 0 to 1, such as 0.98") from None
-    check_range("a percentage" if percent else "a share", number, 0, whole * most)
+    check_range("a percentage" if percent else "a share", number, 0, whole * most if percent else 1)
     return round(number / whole, 15)
 
 
@@ -35,7 +35,7 @@ def _increase(hint: object, tokens: Sequence[Token]) -> float:
 
 
 INCREASE = Parameter(converter=_increase)
-"""For a share that may be over 1."""
+"""For a share that may be over 100%. That needs its sign, so that a bare 5 is never taken for 500%."""
 _REPEATED = Parameter(negative=())
 FiveQiOf = Annotated[list[str] | None, Parameter(name="--5qi-of"), _REPEATED]
 

@@ -90,16 +90,18 @@ def with_timeline(result: Result) -> Result:
     return _recorded(result, result.trace) if result.changes is None else result
 
 
-def _recorded(like: Result, trace: Trace) -> Result:
+def _recorded(like: Result, trace: Trace, *, released: bool = False) -> Result:
     run = StatesRun(like.policy, trace, like.cell, seed=like.seed, timeline=True)
+    if released and run.link.release_after:
+        run.ue.rrc.release_at = run.start_slot
     return replace(run.finish(like.budget_ms), decision_log=None)
 
 
 def _on_silence(result: Result) -> Result:
+    """A run begins connected only for its first packet, so this one is released as soon as the cell can."""
     end_ns = int(result.start_slot + result.slots.sum()) * result.cell.slot_ns
-    return _recorded(
-        result, replace(Trace.from_arrays(time_s=[]), start_ns=result.trace.start_ns, end_ns=end_ns)
-    )
+    silence = replace(Trace.from_arrays(time_s=[]), start_ns=result.trace.start_ns, end_ns=end_ns)
+    return _recorded(result, silence, released=True)
 
 
 def _spent_between(result: Result, edges: Slots) -> tuple[Floats, Floats]:

@@ -77,7 +77,8 @@ class Calibration:
             for what, remedy in map(_UNSETTLED.__getitem__, self.unsettled)
         ]
         poor = (
-            "The fit predicts a left-out capture poorly. Add captures that are like it, and check that --cell, "
+            "The fit predicts a left-out capture poorly, as it must if no other is like it. Add one that is. If the "
+            "error stays, check that --cell, "
             "--baseline and --release-after-s describe the network, and that each current covers just its capture."
         )
         return unsettled + [poor] * (self.worst_error > _POOR_ERROR)

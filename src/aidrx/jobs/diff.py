@@ -24,6 +24,9 @@ _OVERRUN = (
     0.001  # a replay that outlasts the window by more than this share makes it longer for both captures
 )
 
+# A gate allows a longer window only by this share and these seconds, which are enough for plain paging.
+_DILUTION, _DILUTION_S = 0.1, 5
+
 
 def diff(
     before: Source,
@@ -48,7 +51,7 @@ def diff(
     (57.0, True, True)
     """
     if max_increase is not None:
-        check_range("max_increase", max_increase, 0, 1)
+        check_range("max_increase", max_increase, 0, 1000)
     if seeds is not None:
         check_range("seeds", seeds, 2, _MAX_SEEDS, whole=True)
     check_sources(before, after)
@@ -62,6 +65,11 @@ def diff(
     needed_s, work, notes = max(each.duration_s for each in trials), sum(map(work_of, trials)), []
     del trials
     if needed_s > window_s * (1 + _OVERRUN):
+        if max_increase is not None and needed_s > window_s * (1 + _DILUTION) + _DILUTION_S:
+            raise InputError(
+                f"the replay needs {needed_s:,.0f} s to deliver every packet, and not {window_s:,.0f} s. That would "
+                "dilute the gate. Give it as --duration-s, or use a cell that is faster or pages sooner"
+            )
         notes.append(f"The replay needs {needed_s:,.3f} s to deliver every packet, so that is the window.")
         traces, window_s = [_over(trace, needed_s) for trace in traces], needed_s
     seeds = int(seeds or (_FEW_SEEDS if work > _MUCH_WORK else MAX_OFFSETS))

@@ -13,7 +13,14 @@ from aidrx.scoring.paired import Change, paired_change
 from aidrx.scoring.setup import Setup
 from aidrx.summary.blocks import Table
 from aidrx.summary.flows import NAME_LENGTH, SHOWN_FLOWS
-from aidrx.summary.wording import power_unit, printable, reading_notes, replay_note, short_unit
+from aidrx.summary.wording import (
+    drain_in_words,
+    power_unit,
+    printable,
+    reading_notes,
+    replay_note,
+    short_unit,
+)
 from aidrx.trace import Trace
 
 if TYPE_CHECKING:
@@ -158,6 +165,9 @@ class Difference:
             f"The second capture uses {amount} energy (95% interval {low:+z.1%} to {high:+z.1%}). Mean power goes "
             f"from {self.before.mean_power:,.2f} to {self.after.mean_power:,.2f} in {power_unit(self.setup.cell)}."
         )
+        old, new = (drain_in_words(self.setup.cell, each.mean_power) for each in (self.before, self.after))
+        if old:
+            said += f" The modem alone took {old}, and now takes {new}."
         if self.max_increase is not None:
             outcome = "Passed: that is within" if self.passed else "Failed: that is past"
             said += f" {outcome} the limit of +{percent(self.max_increase)}."

@@ -23,7 +23,7 @@ from aidrx.scoring.typical_offset import OffsetRange, offset_range
 from aidrx.summary.blocks import Code
 from aidrx.summary.flows import SHOWN_PERIODIC
 from aidrx.summary.summary import Summary
-from aidrx.summary.verdicts import sentences, slowdown_sentence
+from aidrx.summary.verdicts import idle_sentence, sentences, slowdown_sentence
 from aidrx.summary.wording import drain_sentence, needs_in_words, power_unit, reading_notes
 
 if TYPE_CHECKING:
@@ -148,7 +148,27 @@ class Simulation(Result, Displayed):
     @property
     def notes(self) -> list[str]:
         """What was assumed."""
-        return [*reading_notes([self.trace]), *self.setup.notes, *self._offset_note, *self.flow_notes]
+        return [
+            *reading_notes([self.trace]),
+            *self.setup.notes,
+            *self._offset_note,
+            *self._window_notes,
+            *self.flow_notes,
+        ]
+
+    @property
+    def _window_notes(self) -> list[str]:
+        span_s, run_s, release_s = self.trace.duration_s, self.duration_s, self.cell.rrc.release_after_s
+        longer = (
+            f"The last packets are delivered only after {run_s:,.0f} s, so the figures are for that long, and not "
+            f"for {span_s:,.0f} s."
+        )
+        short = (
+            f"The run is only {run_s:,.0f} s long and begins connected, so it says little about a day. "
+            "--duration-s gives the length of the test."
+        )
+        has_hours = self.cell.power.unit != "relative"
+        return [longer] * (run_s > 1.1 * span_s + 5) + [short] * (has_hours and run_s < 3 * release_s)
 
     @property
     def _offset_note(self) -> list[str]:
@@ -200,7 +220,9 @@ class Simulation(Result, Displayed):
             if self.dl_delay_ms.packets
             else ""
         )
-        within = f"{percent(self.within_budget)} of packets are within {self.budget_ms:g} ms"
+        idle = self.idle_dl_delay_ms.packets + self.idle_ul_delay_ms.packets
+        judged = "the packets that find the UE connected" if idle else "packets"
+        within = f"{percent(self.within_budget)} of {judged} are within {self.budget_ms:g} ms"
         by_class = ", and ".join(
             f"{percent(each.within_budget)} of the packets of 5QI {five_qi} are within {each.budget_ms:g} ms"
             for five_qi, each in self.classes.items()
@@ -209,6 +231,7 @@ class Simulation(Result, Displayed):
             f"Under {policy.name} ({policy.describe()}), mean power is {self.mean_power:,.2f} in "
             f"{power_unit(self.cell)}{energy}. The modem sleeps {percent(self.sleep_fraction)} of the time, and "
             f"{by_class or within}.{delay}",
+            idle_sentence(idle, self.setup, self.figures),
             drain_sentence(self.cell, self.mean_power),
             slowdown_sentence(self.slowdown, self.setup),
             self.unsafe and f"It is unsafe on this gNB: {self.unsafe}.",
@@ -230,7 +253,7 @@ class Simulation(Result, Displayed):
             scope=f"the capture from {start_s:,.1f} s on" if start_s else "the whole trace",
             setup=self.setup,
             verdict=self.verdict,
-            remarks=[*self._offset_note, f"It needs {needs_in_words(self.policy)}."],
+            remarks=[*self._offset_note, *self._window_notes, f"It needs {needs_in_words(self.policy)}."],
             points=(
                 Entry.of(name, self._score, classes=classes, slowdown=self.slowdown, unsafe=self.unsafe),
             ),

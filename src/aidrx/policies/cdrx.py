@@ -232,11 +232,12 @@ class Cdrx:
             "paging_cycle_ms": self.paging_cycle_ms,
             "setup_ms": self.reconnect_ms,
         }
+        given = {name: value for name, value in given.items() if value is not None}
         return Program(
             decide=cdrx_machine.decide,
             state=self.machine(cell),
             timers=self.timers(cell),
-            rrc=replace(cell.rrc, **{name: value for name, value in given.items() if value is not None}),
+            rrc=replace(cell.rrc, **given) if given else None,
             longest_sleep_ms=self.longest_sleep_ms(cell),
         )
 

@@ -203,9 +203,9 @@ class Evaluator:
             classes=tuple(classes) if self.setup.classes else (),
         )
 
-    def x55_energy(self, policy: Policy, offsets: int = MAX_OFFSETS) -> NDArray[np.float64]:
+    def x55_energy(self, policy: Policy) -> NDArray[np.float64]:
         """By block, on a Snapdragon X55."""
-        return np.asarray(self.measure([policy], offsets)[0][:, X55_ENERGY].mean(axis=0))
+        return np.asarray(self.measure([policy])[0][:, X55_ENERGY].mean(axis=0))
 
     @cached_property
     def _time_ms(self) -> float:

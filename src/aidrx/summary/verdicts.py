@@ -1,6 +1,7 @@
 """The sentences of a verdict. Each figure in one is that of the setting that it names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def slowdown_sentence(slowdown: float | None, setup: Setup, subject: str = "Exch
 
 def x55_sentence(point: Point, setup: Setup) -> str | None:
     """There is none if that is the job's own modem."""
-    if point.x55_saving is None or setup.cell.power == X55:
+    if point.x55_saving is None or replace(setup.cell.power, battery_mah=None) == X55:
         return None
     power = less_power(point.x55_saving) if round(point.x55_saving, 2) else "about the same power"
     return f"On a measured modem, the Snapdragon X55, it uses {power}."

@@ -131,13 +131,14 @@ def choose(
 
 def shortfall(evaluator: Evaluator) -> str | None:
     """Why there is too little traffic to hold any out, if there is."""
-    packets = evaluator.by_capture(evaluator.packets.sum(axis=0))
+    packets = evaluator.by_capture(evaluator.judged.sum(axis=0).astype(np.int64))
     least_s = max(_LEAST_DURATION_S, _LEAST_SLEEPS * min(evaluator.setup.max_sleep_ms, 1280) / 1000)
     duration_s = evaluator.duration_ms.sum() / 1000
+    released = ", since the rest find the UE idle" * bool(packets.sum() < evaluator.packets.sum())
     if duration_s < least_s:
         return f"{duration_s:.1f} s, where {least_s:.0f} s are needed"
     if packets.sum() < _LEAST_PACKETS:
-        return f"only {packets.sum()} of the {_LEAST_PACKETS} packets that are needed"
+        return f"only {packets.sum()} of the {_LEAST_PACKETS} packets that are needed{released}"
     if (busy := np.count_nonzero(packets)) < _LEAST_BUSY_BLOCKS:
         return f"traffic in {busy} of {len(packets)} blocks of time, where {_LEAST_BUSY_BLOCKS} are needed"
     return None

@@ -16,7 +16,7 @@ from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.sample import BLOCKS
 from aidrx.scoring.setup import Setup
 from aidrx.scoring.side_effects import same_setting
-from aidrx.scoring.tally import DL_DELAY, ENERGY, EXCHANGE_TIMES, LATE, LONGEST_SLEEP
+from aidrx.scoring.tally import DL_DELAY, ENERGY, EXCHANGE_TIMES, LATE, LONGEST_SLEEP, X55_ENERGY
 from aidrx.scoring.target import (
     LINK_TOLERANCE,
     delay_use,
@@ -187,10 +187,11 @@ class AdviceJudge(Judge):
         return not setup.hazard(setup.baseline) and self.accepts(setup.baseline)
 
     @cached_property
-    def _to_beat(self) -> list[Fixed]:
+    def _to_beat(self) -> list[tuple[Fixed, float]]:
+        """Each with the most that advice may use on the X55."""
         setup, plain = self.evaluator.setup, type(self)(self.evaluator, blocks=self.blocks)
         return [
-            each
+            (each, self.evaluator.x55_energy(each) @ self.blocks * (1 - _X55_MARGIN * bool(self._margin)))
             for each in (setup.baseline, self.reference)
             if not (setup.floors.faults(each) or setup.gnb.objection(each, setup.cell))
             and plain._rate([each], MAX_OFFSETS)[0].meets
@@ -198,16 +199,14 @@ class AdviceJudge(Judge):
 
     def rate(self, policies: Sequence[Policy], offsets: int = MAX_OFFSETS) -> list[Rating]:
         ratings, evaluator = self._rate(policies, offsets), self.evaluator
-        rivals = [(each, evaluator.x55_energy(each) @ self.blocks) for each in self._to_beat]
-        for n, policy in enumerate(policies):
-            if same_setting(policy, evaluator.setup.baseline):
-                continue
-            most = min(
-                (energy for each, energy in rivals if not same_setting(policy, each)), default=math.inf
-            )
-            most *= 1 - _X55_MARGIN * bool(self._margin)
-            if (energy := evaluator.x55_energy(policy, offsets) @ self.blocks) > most > 0:
-                ratings[n] = ratings[n]._replace(use=max(ratings[n].use, float(energy / most)))
+        for n, (policy, tallies) in enumerate(
+            zip(policies, evaluator.measure(policies, offsets), strict=True)
+        ):
+            energy = tallies[:, X55_ENERGY].mean(axis=0) @ self.blocks
+            beaten = [(each, most) for each, most in self._to_beat if energy > most > 0]
+            if beaten and not same_setting(policy, evaluator.setup.baseline):
+                shares = (float(energy / most) for each, most in beaten if not same_setting(policy, each))
+                ratings[n] = ratings[n]._replace(use=max([ratings[n].use, *shares]))
         return ratings
 
     def _rate(self, policies: Sequence[Policy], offsets: int) -> list[Rating]:

@@ -27,7 +27,7 @@ _SLACK = 0.05
 # Each setting explored makes others with its cycles rank this much lower, so that the search spreads.
 _CROWDING = 0.004
 _MAX_ROUNDS = 40
-_PATIENCE = 8  # the most steps of confirming, for each finalist, even if no setting has met the target
+_PATIENCE = 20  # the most steps of confirming, for each finalist, even if no setting has met the target
 _PROGRESS = 0.002
 # At few offsets a setting may seem to be this much worse than it is.
 _POWER_DOUBT, _USE_DOUBT = 1.01, 1.15

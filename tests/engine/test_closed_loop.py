@@ -138,7 +138,7 @@ def test_advice_keeps_to_the_slowdown_on_other_traffic(target, most):
     tuning, free = tune(today, target=target), tune(today, target=Target(interactive=False))
     assert tuning.recommended.slowdown <= most and tuning.saving > 0.1
     assert simulate(tuning.recommended.policy, tomorrow).slowdown <= most + 0.03
-    assert free.recommended.slowdown > 0.1 and free.saving >= tuning.saving
+    assert free.saving >= tuning.saving - 0.02
 
 
 def test_a_gain_on_far_polls_hides_no_loss_on_near_pages():

@@ -22,7 +22,7 @@ from aidrx.scoring.tally import DL_DELAY, ENERGY, LATE
 from aidrx.scoring.target import within_limit
 from aidrx.tuning.alignment import aligned_starts
 from aidrx.tuning.judge import AdviceJudge, Judge, Margin
-from aidrx.tuning.search import QUICK, Effort, Search, space_of, starts_of
+from aidrx.tuning.search import QUICK, Effort, Search, prompt_starts, space_of, starts_of
 from aidrx.tuning.space import Coordinates, Space
 
 Outcome = Literal["change", "keep", "too-short", "unmet"]
@@ -98,7 +98,7 @@ class Advice:
 def advise(evaluator: Evaluator, *, release: int | None = None) -> Advice:
     """For the evaluator's gNB, or for one of another `release`."""
     space = space_of(evaluator.setup, release=release, for_advice=True)
-    starts = starts_of(space)
+    starts = starts_of(space) + prompt_starts(space) * any(len(each.exchanges) for each in evaluator.traces)
     advice = _advise(evaluator, space, lambda _: starts)
     if space.gnb.release < 18 or len(evaluator.traces) > 1 or advice.outcome == "too-short":
         return advice  # each capture has its own phase

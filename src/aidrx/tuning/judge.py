@@ -191,7 +191,10 @@ class AdviceJudge(Judge):
         """Each with the most that advice may use on the X55."""
         setup, plain = self.evaluator.setup, type(self)(self.evaluator, blocks=self.blocks)
         return [
-            (each, self.evaluator.x55_energy(each) @ self.blocks * (1 - _X55_MARGIN * bool(self._margin)))
+            (
+                each,
+                float(self.evaluator.x55_energy(each) @ self.blocks) * (1 - _X55_MARGIN * bool(self._margin)),
+            )
             for each in (setup.baseline, self.reference)
             if not (setup.floors.faults(each) or setup.gnb.objection(each, setup.cell))
             and plain._rate([each], MAX_OFFSETS)[0].meets

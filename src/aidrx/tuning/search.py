@@ -34,6 +34,7 @@ _POWER_DOUBT, _USE_DOUBT = 1.01, 1.15
 
 # With no short cycle the space is small, and the other two timers must do its work, so the grid has more of them.
 _FINER_TIMERS: dict[str, Any] = {"inactivity_ms": (0, 4, 10, 20, 40, 80), "on_duration_ms": (0, 3, 4, 5, 6)}
+_LISTENING_MS, _POLLING_MS, _POLLING_TIMERS, _LEAST_PROMPT_CYCLE_MS = (60, 80, 100), 10, (8, 16), 64
 
 
 class Effort(NamedTuple):
@@ -142,6 +143,18 @@ def starts_of(space: Space) -> list[Coordinates]:
     ]
     gated = [setting._replace(wake_up_signal=True) for setting in plain[::3]]
     return [*plain, *(setting for setting in (*skipping, *gated) if setting in space)]
+
+
+def prompt_starts(space: Space) -> list[Coordinates]:
+    """For traffic with exchanges: timers that outlast a round trip, which no small step from the grid reaches."""
+    listening = space.grid(inactivity_ms=_LISTENING_MS, short_cycles=0)
+    polling = (
+        Coordinates(each.cycle, 2, each.on, short, timer)
+        for each in listening
+        for short in [short for short in space.short_cycles(each.cycle) if short <= _POLLING_MS][-1:]
+        for timer in _POLLING_TIMERS
+    )
+    return [each for each in (*listening, *space.mended(polling)) if each.cycle >= _LEAST_PROMPT_CYCLE_MS]
 
 
 def space_of(setup: Setup, *, release: int | None = None, for_advice: bool = False) -> Space:

@@ -129,7 +129,7 @@ class Space:
             and self._writable(setting)
         )
 
-    def _mended(self, settings: Iterable[Coordinates]) -> list[Coordinates]:
+    def mended(self, settings: Iterable[Coordinates]) -> list[Coordinates]:
         """Those that are in the space, or that a longer inactivity timer or on-duration brings into it."""
         return list(dict.fromkeys(filter(None, map(self._mend, dict.fromkeys(settings)))))
 
@@ -187,10 +187,10 @@ class Space:
                 settings.append(
                     Coordinates(cycle, _at_least(self.inactivities, inactivity), length, short, timer)
                 )
-        return self._mended(settings)
+        return self.mended(settings)
 
     def neighbours(self, setting: Coordinates) -> list[Coordinates]:
-        return [each for each in self._mended(self._moves(setting)) if each != setting]
+        return [each for each in self.mended(self._moves(setting)) if each != setting]
 
     def _moves(self, at: Coordinates) -> Iterator[Coordinates]:
         for inactivity in _around(self.inactivities, at.inactivity, 2):

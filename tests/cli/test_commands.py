@@ -105,7 +105,7 @@ def test_what_is_learnt_does_not_depend_on_the_scored_half():
     trace = aidrx.generate("web", duration_s=60, page_gap_s=5)
     changed = trace.halves()[0].between(0, trace.end_ns)
     names = ["tuned", "lte-drx", "ai-drx", "learned-rel17", "learned"]
-    one, other = (aidrx.compare(each, policies=names) for each in (trace, changed))
+    one, other = (aidrx.compare(each, policies=names, release=18) for each in (trace, changed))
     assert [one[name].policy.settings() for name in names] == [
         other[name].policy.settings() for name in names
     ]

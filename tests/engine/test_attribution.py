@@ -72,13 +72,20 @@ def test_the_parts_add_up_to_the_run(data, trace, cell):
 
 
 @pytest.mark.parametrize("cell", ["fr1", "fr2", "lte"])
-def test_the_part_with_no_traffic_is_a_run_on_silence(cell):
+def test_the_part_with_no_traffic_is_that_of_an_idle_ue(cell):
     result = simulate(REFERENCE, generate("web", duration_s=60), cell=cell)
-    silence = simulate(REFERENCE, Trace.from_arrays(time_s=[], duration_s=result.duration_s), cell=cell)
+    silence = simulate(REFERENCE, Trace.from_arrays(time_s=[], duration_s=10**6), cell=cell)
     flows = result.flows()
-    assert flows["energy"][-1] == pytest.approx(silence.energy, rel=0.01)
+    assert flows["mean_power"][-1] == pytest.approx(silence.mean_power, rel=0.02)
     assert flows["mean_power"].sum() == pytest.approx(result.mean_power)
     assert silence.flows()["share"].to_list() == [1]
+
+
+def test_the_first_packet_pays_for_its_tail_as_a_later_one_does():
+    trace = Trace.from_arrays(time_s=[0, 30], uplink=True, size_bytes=400, duration_s=60)
+    trace = replace(trace, flow=np.arange(2, dtype=np.int32), flow_names=("first", "second"))
+    energy = dict(simulate(REFERENCE, trace).flows().select("flow", "energy").rows())
+    assert energy["second"] - energy["first"] == pytest.approx(80 * 100, abs=3000)  # 80 ms of connecting
 
 
 def test_a_trace_with_no_names_is_one_flow():

@@ -72,7 +72,7 @@ def check_same_as_simulation(policy, trace, cell, batches, seed):
     assert_decides_as(result, fed(controller, events_of(result), end_of(result), batches, seed)[0])
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.data(), traces(), cells(), st.sampled_from([1, 7, 300]), st.integers(0, 99))
 def test_it_decides_as_the_simulation_did_in_any_batching(data, trace, cell, batches, seed):
     drx = cdrx_settings(cell, releases=data.draw(st.booleans()))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from aidrx import InputError, generate, simulate
+from aidrx.jobs.simulation import BY_FLOW_KEYS
 from aidrx.radio.rrc import Rrc
 from tests.drawing import PLAIN, packets
 from tests.policies.test_learned_slowdown import chains
@@ -32,7 +33,7 @@ def test_an_episode_is_the_simulation_of_its_agent_and_its_rewards_sum_to_the_co
         assert observation in env.observation_space
         total += reward
     result = simulate(env.policy(act), TRACE.halves()[0], cell=cell, seed=4)
-    assert info["result"] == result.figures_to_dict()
+    assert info["result"] == result.figures_to_dict() | dict.fromkeys(BY_FLOW_KEYS)
     assert -total == pytest.approx(result.mean_power * result.duration_s + 3 * result.dl.delay_ns.sum() / 1e9)
 
 

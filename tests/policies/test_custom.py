@@ -126,7 +126,7 @@ def test_a_list_on_the_class_carries_nothing_from_run_to_run():
         def decide(self, moment):
             return len(self.times), 0
 
-    first, second = (simulate(Careless(), random_trace(1)).to_dict() for _ in range(2))
+    first, second = (simulate(Careless(), random_trace(1)).figures_to_dict() for _ in range(2))
     assert (first, first["policy"], Careless.times) == (second, "mine", [])
 
 

@@ -31,7 +31,7 @@ def test_it_is_metered_in_gaps_longer_than_its_transition(gap_ms, energy):
 def test_a_wait_in_it_is_blamed_on_sleep():
     activity = Activity.of(run(sleeping(200), packets(dl=[50], until=203), CELL))
     assert activity.longest_waits()[0].parts_ms == {"asleep": 151}
-    assert activity.lanes[0].states == (CELL.power.sleeps[-1].name,)
+    assert activity.lanes[activity.lane_of_stretch[1]].states == (CELL.power.sleeps[-1].name,)
 
 
 def test_the_bound_sleeps_in_it():

@@ -99,7 +99,7 @@ def compare(
         front=front_of(fitter.on_scored, [fitter.hindsight]) if "hindsight" in names else (),
         later_releases={
             release: scorer.entry(f"tuned-rel{release}", advice.policy, advised=advice.outcome == "change")
-            for release in (_later_releases(setup) if tunes else ())
+            for release in (_later_releases(setup) if tunes and not untuned else ())
             for advice in [fitter.advice_for(release)]
         },
         with_rrc_release=tuple(

@@ -107,7 +107,8 @@ def _on_silence(result: Result) -> Result:
 def _spent_between(result: Result, edges: Slots) -> tuple[Floats, Floats]:
     """The energy and the slots awake from each edge to the next, and from the last to the end of the run.
 
-    A sleep's transitions are paid as it ends, so they fall after an edge that is at that moment.
+    A sleep's transitions are paid as it ends, so they fall after an edge that is at that moment. An entry of an
+    awake state is no transition, and has no stretch.
     """
     (starts, ends, states), cell = result.stretches(), result.cell
     table, awake = cell.power_table, ~dormant_states(cell.power)
@@ -119,7 +120,9 @@ def _spent_between(result: Result, edges: Slots) -> tuple[Floats, Floats]:
         return np.asarray(np.diff(so_far[stretch] + per_slot[state] * into, append=so_far[-1]))
 
     return (
-        between(energy(table, states, lengths * cell.slot_ms, 1), table[:, POWER] * cell.slot_ms),
+        between(
+            energy(table, states, lengths * cell.slot_ms, ~awake[states]), table[:, POWER] * cell.slot_ms
+        ),
         between(lengths * awake[states], awake.astype(np.int64)),
     )
 

@@ -90,7 +90,7 @@ class Result:
     def time_share(self) -> dict[str, float]:
         return dict(zip(self.cell.power.state_names, (self.slots / self.slots.sum()).tolist(), strict=True))
 
-    def _delays_ns(self, uplink: bool, idle: bool = False) -> NDArray[np.int64]:
+    def delays_ns(self, uplink: bool, idle: bool = False) -> NDArray[np.int64]:
         """Of the packets that found the UE connected, or else of the others."""
         delay_ns, found_idle = (self.ul if uplink else self.dl).delay_ns, self.found_idle[uplink]
         if found_idle is None:
@@ -99,19 +99,19 @@ class Result:
 
     @cached_property
     def dl_delay_ms(self) -> Delays:
-        return Delays.of(self._delays_ns(False))
+        return Delays.of(self.delays_ns(False))
 
     @cached_property
     def ul_delay_ms(self) -> Delays:
-        return Delays.of(self._delays_ns(True))
+        return Delays.of(self.delays_ns(True))
 
     @cached_property
     def idle_dl_delay_ms(self) -> Delays:
-        return Delays.of(self._delays_ns(False, idle=True))
+        return Delays.of(self.delays_ns(False, idle=True))
 
     @cached_property
     def idle_ul_delay_ms(self) -> Delays:
-        return Delays.of(self._delays_ns(True, idle=True))
+        return Delays.of(self.delays_ns(True, idle=True))
 
     @cached_property
     def first_packet_delay_ms(self) -> Delays:
@@ -127,11 +127,11 @@ class Result:
 
     @cached_property
     def dl_within_budget(self) -> float:
-        return self._within_budget(self._delays_ns(False))
+        return self._within_budget(self.delays_ns(False))
 
     @cached_property
     def ul_within_budget(self) -> float:
-        return self._within_budget(self._delays_ns(True))
+        return self._within_budget(self.delays_ns(True))
 
     @property
     def within_budget(self) -> float:

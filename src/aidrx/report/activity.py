@@ -12,7 +12,7 @@ from aidrx.engine.attribution import dormant_states, with_timeline
 from aidrx.engine.result import Result
 from aidrx.engine.waits import Cause, Packet, explain_waits
 from aidrx.radio.power import PowerModel
-from aidrx.report.style import BLUE, GREEN, ORANGE, PINK, RED, SKY
+from aidrx.report.style import BLUE, GREEN, ORANGE, PALE, PINK, RED, SKY
 from aidrx.summary.wording import printable
 
 Ints = NDArray[np.int64]
@@ -51,7 +51,7 @@ _CAUSES = {
 
 
 def lanes_of(power: PowerModel) -> list[Lane]:
-    """A lane for each sleep, the deepest first, and then those of the awake states. Any other state is upkeep."""
+    """Lanes for a released UE, for each sleep from the deepest, and for the awake states. The rest is upkeep."""
     levels = [level.name.lower() for level in power.sleeps]
     placed = {*levels, *(state for lane in _AWAKE_LANES for state in lane.states)}
     others = {
@@ -61,8 +61,9 @@ def lanes_of(power: PowerModel) -> list[Lane]:
     }
     sleeps = [
         Lane(state.replace("_", " ").capitalize(), colour, (state,))
-        for state, colour in zip([*levels, *filter(others.get, others)], cycle(_SLEEP_COLOURS))
+        for state, colour in zip(levels, cycle(_SLEEP_COLOURS))
     ]
+    sleeps.append(Lane("Released", PALE, tuple(filter(others.get, others))))
     upkeep = Lane("Upkeep", GREEN, tuple(state for state, dormant in others.items() if not dormant))
     return [*reversed(sleeps), *_AWAKE_LANES, upkeep]
 
@@ -141,12 +142,18 @@ class Activity:
 
     def _wait(self, packet: int, parts_ms: dict[Cause, float]) -> Wait:
         delay = int(self.delay_ns[packet])
-        at_once = delay < 2 * self.result.cell.slot_ns
+        found_idle = self.result.found_idle[int(self.uplink[packet])]
+        if found_idle is not None and found_idle[self.place[packet]]:
+            cause = "The modem was released, and had to connect first. The target does not judge this wait"
+        elif delay < 2 * self.result.cell.slot_ns:
+            cause = "It went in the next slot"
+        else:
+            cause = _CAUSES[next(iter(parts_ms))][1]
         return Wait(
             released_s=int(self.ready_ns[packet]) / 1e9,
             delay_ms=delay / 1e6,
             uplink=bool(self.uplink[packet]),
             flow=self.flow_name(self.flow[packet]),
-            cause="It went in the next slot" if at_once else _CAUSES[next(iter(parts_ms))][1],
+            cause=cause,
             parts_ms={_CAUSES[cause][0]: part for cause, part in parts_ms.items()},
         )

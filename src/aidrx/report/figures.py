@@ -215,7 +215,7 @@ def delays(summary: Summary) -> Figure | None:
         title += f" of 5QI {service.target.five_qi}" * bool(summary.setup.classes)
         parts = []
         for name, entry in reversed(list(zip(legend, runs, strict=True))):
-            if len(delay_ns := getattr(service.part_of(entry.score.run), direction).delay_ns):
+            if len(delay_ns := service.part_of(entry.score.run).delays_ns(direction == "ul")):
                 delay_ms, share = _later_than(delay_ns)
                 width = 3.0 if entry.name == summary.focus else 1.5
                 parts.append(
@@ -304,7 +304,7 @@ def energy(summary: Summary) -> Figure:
     return Figure(
         name="energy",
         title="Energy by state",
-        caption="A sleep includes its transitions. Upkeep is tracking, beam training and reconnecting.",
+        caption="A sleep includes its transitions. Upkeep is tracking, measurements, beam training and reconnecting.",
         panels=[
             bars.encode(alt.X("power:Q", title=f"Mean power ({short_unit(summary.setup.cell)})", axis=ticks)),
             bars.encode(

@@ -70,3 +70,8 @@ class Figures:
     """Their mean time, in which one that took over 2 s in the capture has less weight. None if there are none."""
     near_exchange_time_ms: float | None
     """The same, of those whose round trips take under 100 ms."""
+
+    @property
+    def idle_packets(self) -> int:
+        """Those that found the UE released, in both directions."""
+        return self.idle_dl_delay_ms.packets + self.idle_ul_delay_ms.packets

@@ -10,7 +10,6 @@ from aidrx.fleet.candidates import BASELINE, NO_DRX, code_of_policy, coordinates
 from aidrx.policies.reference import Fixed
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import MAX_OFFSETS
-from aidrx.scoring.side_effects import exchange_time_ms
 from aidrx.scoring.vetting import vetted
 from aidrx.tuning.advice import MARGINS, WORTHWHILE_SAVING, advise, shortfall
 from aidrx.tuning.judge import AdviceJudge, Margin
@@ -91,7 +90,7 @@ def score(evaluator: Evaluator, codes: Sequence[str], _tuned: Any) -> dict[str, 
         code: {
             "figures": {name: getattr(point, name) for name in figures},
             "target": limits.to_dict(),
-            "exchange_ms": exchange_time_ms(evaluator, point.policy),
+            "exchange_ms": evaluator.exchange_time_ms(point.policy),
         }
         for code, point in zip(codes, points, strict=True)
     }

@@ -244,13 +244,11 @@ class Comparison(Displayed):
     @property
     def summary(self) -> Summary:
         best, scored, accuracy = self.recommended, self.trace.halves()[1], self.accuracy
-        idle = (best or self["baseline"]).score.figures
+        figures = (best or self["baseline"]).score.figures
         remarks = (
             accuracy and f"The predictor of ai-drx: {accuracy}",
             verdicts.loads_checked(self.setup, best or self["baseline"]),
-            verdicts.idle_sentence(
-                idle.idle_dl_delay_ms.packets + idle.idle_ul_delay_ms.packets, self.setup, idle
-            ),
+            verdicts.idle_sentence(figures.idle_packets, self.setup, figures),
             *self.remarks,
             *self.release_lines,
             self.rrc_release_line,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 from aidrx._checks import check_range
 from aidrx._files import PathLike
@@ -18,7 +18,7 @@ from aidrx.policies.reference import Fixed, reference_drx
 from aidrx.radio.cell import Cell
 from aidrx.radio.modems import is_nr_fr1, modem_name
 from aidrx.radio.qos import DEFAULT_5QI, Target
-from aidrx.radio.rrc import RRC_KEYWORDS
+from aidrx.radio.rrc import rrc_changes
 from aidrx.scoring.calls import VOICE_5QI, call_5qi
 from aidrx.scoring.floors import Floors
 from aidrx.scoring.setup import BUSY_LOAD, Setup
@@ -106,13 +106,10 @@ def _equipped(cell: Cell, conditions: Conditions) -> Cell:
     """The cell with the modem, the battery and the RRC settings that are named."""
     modem, battery_mah = conditions.get("modem"), conditions.get("battery_mah")
     power = cell.power if modem is None else load_modem(modem, cell)
-    rrc: dict[str, Any] = {
-        field: value for name, field in RRC_KEYWORDS.items() if (value := conditions.get(name)) is not None
-    }
     return replace(
         cell,
         power=power if battery_mah is None else replace(power, battery_mah=battery_mah),
-        rrc=replace(cell.rrc, **rrc),
+        rrc=replace(cell.rrc, **rrc_changes(conditions)),
     )
 
 

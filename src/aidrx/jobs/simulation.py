@@ -220,7 +220,7 @@ class Simulation(Result, Displayed):
             if self.dl_delay_ms.packets
             else ""
         )
-        idle = self.idle_dl_delay_ms.packets + self.idle_ul_delay_ms.packets
+        idle = self.figures.idle_packets
         judged = "the packets that find the UE connected" if idle else "packets"
         within = f"{percent(self.within_budget)} of {judged} are within {self.budget_ms:g} ms"
         by_class = ", and ".join(

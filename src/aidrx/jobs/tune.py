@@ -14,7 +14,7 @@ from aidrx.readers import Source, read_trace
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import is_aligned
 from aidrx.scoring.score import Point
-from aidrx.scoring.side_effects import Effect, exchange_time_ms
+from aidrx.scoring.side_effects import Effect
 from aidrx.scoring.vetting import vetted
 from aidrx.summary.verdicts import idle_sentence
 from aidrx.tuning.advice import Advice, advise, shortfall
@@ -61,9 +61,7 @@ def tune(
         else best,
         held_out=advice.held_out if advice.attainable else None,
         front=front,
-        exchanges=Effect(
-            *(exchange_time_ms(advice.evaluator, each) for each in (advice.choice, setup.baseline))
-        ),
+        exchanges=Effect(*map(advice.evaluator.exchange_time_ms, (advice.choice, setup.baseline))),
         unaligned=_point(other, other.policy) if (other := advice.unaligned) else None,
         shortfall=shortfall(evaluator),
         remarks=tuple(_notes(advice)),

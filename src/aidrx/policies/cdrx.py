@@ -22,7 +22,7 @@ from aidrx.policies.cdrx_machine import (
 )
 from aidrx.radio.cell import Cell, HarqTimers
 from aidrx.radio.legal import NR, Milliseconds, legal, skip_durations_ms, spell
-from aidrx.radio.rrc import PAGING_CYCLES_MS
+from aidrx.radio.rrc import PAGING_CYCLES_MS, rrc_changes
 
 Duration = float | Fraction
 WAKE_UP_SIGNAL_LEAD_MS = 3  # ps-Offset: the most that a UE may need (TS 38.213 Table 10.3-1)
@@ -227,12 +227,7 @@ class Cdrx:
         cycle.offset_ms = int(self.start_offset_ms % length_ms if whole else self.start_offset_ms)
 
     def program(self, cell: Cell) -> Program:
-        given: dict[str, Any] = {
-            "release_after_s": self.release_after_s,
-            "paging_cycle_ms": self.paging_cycle_ms,
-            "setup_ms": self.reconnect_ms,
-        }
-        given = {name: value for name, value in given.items() if value is not None}
+        given = rrc_changes(vars(self))
         return Program(
             decide=cdrx_machine.decide,
             state=self.machine(cell),

@@ -1,7 +1,9 @@
 """When a cell releases a silent UE, and how it reaches that UE again (TS 38.300 9.2, TS 38.304 7)."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from aidrx._checks import check_choice, check_range
 from aidrx.errors import InputError
@@ -16,6 +18,11 @@ RRC_KEYWORDS = {
     "reconnect_ms": "setup_ms",
 }
 _YEAR_S = 366 * 86_400
+
+
+def rrc_changes(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of `Rrc` that these keywords set. One that is None sets nothing."""
+    return {field: value for name, field in RRC_KEYWORDS.items() if (value := keywords.get(name)) is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -203,6 +203,15 @@ class Evaluator:
             classes=tuple(classes) if self.setup.classes else (),
         )
 
+    @property
+    def attainable(self) -> bool:
+        """Whether the target is met with no DRX."""
+        return not any(limits.link_misses for limits in self.limits)
+
+    def exchange_time_ms(self, policy: Policy) -> float | None:
+        """The mean over the offsets and over all of the traffic. None if that has no exchanges."""
+        return self._waits(self.measure([policy])[0], range(len(self.streams))).exchange_ms
+
     def x55_energy(self, policy: Policy) -> NDArray[np.float64]:
         """By block, on a Snapdragon X55."""
         return np.asarray(self.measure([policy])[0][:, X55_ENERGY].mean(axis=0))

@@ -16,9 +16,7 @@ from aidrx.generators import probes
 from aidrx.policies.cdrx import Cdrx
 from aidrx.policies.reference import Fixed
 from aidrx.radio.cell import Cell
-from aidrx.scoring.evaluator import Evaluator
 from aidrx.scoring.offsets import scored_offsets
-from aidrx.scoring.tally import EXCHANGE_TIME, EXCHANGE_WEIGHT
 from aidrx.scoring.target import slowdown_of
 from aidrx.scoring.transfers import Transfer, delivery_ms
 from aidrx.trace import Trace
@@ -113,12 +111,6 @@ def same_setting(policy: Policy, setting: Fixed) -> bool:
 def _bare(setting: Fixed) -> Fixed:
     setting = replace(setting, name="")
     return setting.at_offset(0) if isinstance(setting, Cdrx) and not setting.aligned else setting
-
-
-def exchange_time_ms(evaluator: Evaluator, policy: Policy) -> float | None:
-    """The mean over the offsets and over all of the evaluator's traffic. None if that has no exchanges."""
-    sums = evaluator.measure([policy])[0].sum(axis=(0, 2))
-    return float(sums[EXCHANGE_TIME] / sums[EXCHANGE_WEIGHT]) if sums[EXCHANGE_WEIGHT] else None
 
 
 def side_effects_of(policy: Policy, baseline: Fixed, cell: Cell, exchanges: Effect) -> SideEffects:

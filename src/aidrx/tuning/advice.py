@@ -22,7 +22,7 @@ from aidrx.scoring.tally import DL_DELAY, ENERGY, LATE
 from aidrx.scoring.target import within_limit
 from aidrx.tuning.alignment import aligned_starts
 from aidrx.tuning.judge import AdviceJudge, Judge, Margin
-from aidrx.tuning.search import QUICK, Effort, Search, prompt_starts, space_of, starts_of
+from aidrx.tuning.search import QUICK, Effort, Search, space_of, starts_for
 from aidrx.tuning.space import Coordinates, Space
 
 Outcome = Literal["change", "keep", "too-short", "unmet"]
@@ -86,7 +86,7 @@ class Advice:
     @property
     def attainable(self) -> bool:
         """Whether no DRX meets the target. If not, `choice` is the nearest that the link allows."""
-        return not any(limits.link_misses for limits in self.evaluator.limits)
+        return self.evaluator.attainable
 
     @property
     def saving(self) -> float:
@@ -98,7 +98,7 @@ class Advice:
 def advise(evaluator: Evaluator, *, release: int | None = None) -> Advice:
     """For the evaluator's gNB, or for one of another `release`."""
     space = space_of(evaluator.setup, release=release, for_advice=True)
-    starts = starts_of(space) + prompt_starts(space) * any(len(each.exchanges) for each in evaluator.traces)
+    starts = starts_for(space, evaluator.traces)
     advice = _advise(evaluator, space, lambda _: starts)
     if space.gnb.release < 18 or len(evaluator.traces) > 1 or advice.outcome == "too-short":
         return advice  # each capture has its own phase
@@ -158,10 +158,10 @@ def _advise(evaluator: Evaluator, space: Space, starts: Starts) -> Advice:
         return choice if keeps_margin else choose(lenient, space, starts(lenient))
 
     with progress.task("Tuning DRX", FOLDS + 1) as report:
-        attainable = not any(limits.link_misses for limits in evaluator.limits)
-        if shortfall(evaluator) or not attainable:  # nothing will be advised, so nothing need be held out
+        if shortfall(evaluator) or not evaluator.attainable:  # with no advice, nothing need be held out
             choice = chosen(MARGINS[0])
-            outcome: Outcome = "too-short" if attainable and plain.rate([choice])[0].meets else "unmet"
+            meets = evaluator.attainable and plain.rate([choice])[0].meets
+            outcome: Outcome = "too-short" if meets else "unmet"
             return Advice(outcome=outcome, choice=choice, held_out=None, evaluator=evaluator)
         fold_of = np.arange(len(evaluator.duration_ms)) % BLOCKS * FOLDS // BLOCKS
         for margin in MARGINS:

@@ -7,7 +7,7 @@ from aidrx.policies.reference import Fixed
 from aidrx.scoring.evaluator import Evaluator
 from aidrx.tuning.advice import choose
 from aidrx.tuning.judge import Judge
-from aidrx.tuning.search import THOROUGH, prompt_starts, space_of, starts_of
+from aidrx.tuning.search import THOROUGH, space_of, starts_for
 
 # A sample may flatter a setting, so each limit on its mean delay is tried until all of the traffic agrees.
 _SAMPLE_DELAY_SCALES = (1, 0.9, 0.7)
@@ -20,8 +20,7 @@ def best_in_hindsight(evaluator: Evaluator, rivals: Sequence[Fixed] = ()) -> Fix
     """
     setup, trace, space = evaluator.setup, evaluator.traces[0], space_of(evaluator.setup)
     rivals = [*rivals, setup.baseline]
-
-    starts = starts_of(space) + prompt_starts(space) * bool(len(trace.exchanges))
+    starts = starts_for(space, [trace])
 
     def best(delay_scale: float) -> Fixed:
         return choose(Judge(evaluator, delay_scale=delay_scale), space, starts, THOROUGH, rivals)

@@ -17,6 +17,7 @@ from aidrx.gnb.nr import Nr
 from aidrx.scoring.floors import Floors
 from aidrx.scoring.offsets import MAX_OFFSETS
 from aidrx.scoring.setup import Setup
+from aidrx.trace import Trace
 from aidrx.tuning.judge import Judge, Rating
 from aidrx.tuning.space import Coordinates, Space
 
@@ -145,7 +146,13 @@ def starts_of(space: Space) -> list[Coordinates]:
     return [*plain, *(setting for setting in (*skipping, *gated) if setting in space)]
 
 
-def prompt_starts(space: Space) -> list[Coordinates]:
+def starts_for(space: Space, traces: Sequence[Trace]) -> list[Coordinates]:
+    """Where a search on this traffic begins."""
+    has_exchanges = any(len(trace.exchanges) for trace in traces)
+    return starts_of(space) + (_prompt_starts(space) if has_exchanges else [])
+
+
+def _prompt_starts(space: Space) -> list[Coordinates]:
     """For traffic with exchanges: timers that outlast a round trip, which no small step from the grid reaches."""
     listening = space.grid(inactivity_ms=_LISTENING_MS, short_cycles=0)
     polling = (
